@@ -1,0 +1,98 @@
+"""The settings, checked and with their defaults."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
+
+from hanzo_recall.config.embedding import EmbeddingConfig
+from hanzo_recall.errors import ConfigError
+from hanzo_recall.plugins.catalog import DEFAULTS
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+
+
+class Origin(BaseModel):
+    """Where a config came from. One that was made in Python has no files."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    explicit: Path | None = None
+    """The file given with `--config`."""
+    folder: Path | None = None
+    """The working directory at the time."""
+    files: list[Path] = []
+    """The files that were read, weakest first."""
+    fields: dict[str, Path] = {}
+    """The file that set each field, by its dotted name."""
+    notices: list[str] = []
+    """What the user should know, such as a file that is not in effect."""
+
+
+class PluginConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True, hide_input_in_errors=True)
+
+    enabled_backends: list[str] = ["sqlite"]
+    backend_configs: dict[str, dict[str, Any]] = Field(default={}, validate_default=True, repr=False)
+    embedding: EmbeddingConfig = Field(default_factory=EmbeddingConfig, repr=False)
+
+    _origin: Origin = PrivateAttr(default_factory=Origin)
+
+    @field_validator("enabled_backends")
+    @classmethod
+    def _each_once(cls, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(names))
+
+    @field_validator("backend_configs")
+    @classmethod
+    def _over_defaults(cls, given: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        return {name: {**DEFAULTS.get(name, {}), **given.get(name, {})} for name in (*DEFAULTS, *given)}
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    def place(self, field: str) -> str:
+        """A dotted field name for a message, after the file that set it."""
+        file = self.origin.fields.get(field)
+        return f"{file}: {field}" if file else field
+
+    def settings_of(self, name: str) -> dict[str, Any]:
+        """A backend's constructor arguments, with variables filled in."""
+        place = self.place(f"backend_configs.{name}")
+        given = self.backend_configs.get(name, {})
+        settings = {key: expand(value, f"{place}.{key}") for key, value in given.items() if key != "scopes"}
+        if isinstance(settings.get("path"), str):
+            file = self.origin.fields.get(f"backend_configs.{name}.path")
+            settings["path"] = resolve(settings["path"], file, f"{place}.path")
+        return settings
+
+
+def expand(value: Any, place: str) -> Any:
+    """Fill in each `${NAME}` from the environment."""
+
+    def lookup(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise ConfigError(
+                f"{place} needs the environment variable {found[1]}, which is not set. Set it where the"
+                " server starts; some clients pass on only the variables named in their own config."
+            )
+        return os.environ[found[1]]
+
+    if isinstance(value, dict):
+        return {key: expand(item, f"{place}.{key}") for key, item in value.items()}
+    return _VARIABLE.sub(lookup, value) if isinstance(value, str) else value
+
+
+def resolve(path: str, file: Path | None, place: str) -> str:
+    """Make a path absolute, against the file that names it. An address such as `s3://…` stays as it is."""
+    if "://" in path:
+        return path
+    if not path.strip() or "\0" in path:
+        raise ConfigError(f"{place} is not a path. Name a place, or remove the setting to use the default.")
+    if os.name != "nt" and _WINDOWS_PATH.match(path):
+        raise ConfigError(f"{place} is the Windows path {path}. Under WSL, write D:\\notes as /mnt/d/notes.")
+    return os.path.normpath((file.parent if file else Path.cwd()) / os.path.expanduser(path))  # noqa: PTH111

@@ -1,0 +1,45 @@
+"""The one error family. Each message names the cause and the next step, and holds no secret."""
+
+
+class RecallError(Exception):
+    """Base of every error that this package raises on purpose."""
+
+
+class InvalidInput(RecallError, ValueError):
+    """An argument or a file is malformed, or past a limit."""
+
+
+class NotFound(RecallError, LookupError):
+    """No such memory, as far as the caller may see."""
+
+
+class Forbidden(RecallError):
+    """The caller may not do this."""
+
+
+class Unsupported(RecallError):
+    """The backend lacks a capability that the operation needs."""
+
+
+class ConfigError(RecallError):
+    """A config file or value cannot be used."""
+
+
+class UnknownBackend(ConfigError):
+    """No installed package offers a plugin of this name."""
+
+
+class MissingDependency(RecallError):
+    """The plugin is known, but a package that it needs is not installed."""
+
+
+class BackendError(RecallError):
+    """A backend failed to start or to answer."""
+
+
+class Unavailable(BackendError):
+    """A backend is down, slow or busy. The same call may work later."""
+
+
+class Fenced(BackendError):
+    """The store has handed its role to another backend, and takes no more writes."""

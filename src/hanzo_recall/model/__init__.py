@@ -1,0 +1,1 @@
+"""What a memory is, and how it becomes a record that any backend can store."""

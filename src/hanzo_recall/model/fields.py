@@ -1,0 +1,132 @@
+"""The types of arguments, with their limits and the loose spellings that clients send."""
+
+import json
+from datetime import date
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError, WithJsonSchema
+
+from hanzo_recall.model import limits, times
+from hanzo_recall.model.memory import Link
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty; give some text")
+    return text
+
+
+def _one_scope(name: str) -> str:
+    if name == "*" or name.endswith("/*"):
+        raise ValueError(f"{name!r} stands for many scopes; name the one to write to")
+    return name
+
+
+def _decoded(value: Any) -> Any:
+    """Some clients send a list or an object as JSON inside a string."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def _one_or_many(value: Any) -> Any:
+    decoded = _decoded(value)
+    return [value] if isinstance(decoded, str | dict) else decoded
+
+
+def _comma_list(value: Any) -> Any:
+    value = _decoded(value)
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _distinct(items: list[str]) -> list[str]:
+    return list(dict.fromkeys(item.strip() for item in items))
+
+
+def _json_object(value: Any) -> dict[str, Any]:
+    value = _decoded(value)
+    if not isinstance(value, dict):
+        raise ValueError('must be a JSON object, such as {"source": "chat"}')
+    level: list[Any] = [value]
+    for _ in range(limits.METADATA_DEPTH):
+        inner = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [child for children in inner for child in children if isinstance(child, dict | list | tuple)]
+        if not level or len(level) > limits.METADATA_BYTES:
+            break
+    if level:
+        raise ValueError(f"nests deeper than {limits.METADATA_DEPTH} levels; flatten it")
+    try:
+        data = json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"must hold only JSON values: {error}") from None
+    if len(data) > limits.METADATA_BYTES:
+        raise ValueError(f"is over {limits.METADATA_BYTES:,} bytes; put long text in the content")
+    return dict(json.loads(data))
+
+
+def _link(value: Any) -> Link:
+    link = {"id": value} if isinstance(value, str) else value
+    if isinstance(link, dict) and link.keys() <= {"id", "type"}:
+        parts = link.get("id"), link.get("type", "related")
+        if all(isinstance(p, str) and p.isprintable() and 0 < len(p) <= limits.NAME_CHARS for p in parts):
+            return {"id": str(parts[0]), "type": str(parts[1])}
+    raise ValueError('a link looks like {"id": "ID", "type": "related"}')
+
+
+_TEXT = WithJsonSchema({"type": "string"})
+
+Content = Annotated[str, Field(max_length=limits.CONTENT_CHARS), AfterValidator(_not_blank)]
+Query = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
+Text = Annotated[str, Field(max_length=limits.NAME_CHARS)]
+Name = Annotated[Text, AfterValidator(_not_blank)]
+Scope = Annotated[Name, AfterValidator(_one_scope)]
+Limit = Annotated[int, Field(ge=1, le=limits.RESULTS)]
+
+# A validated time is always canonical text; `date` is there for callers in Python.
+Time = Annotated[str | date, PlainValidator(lambda value: times.canonical(value)), _TEXT]
+EndTime = Annotated[str | date, PlainValidator(lambda value: times.canonical(value, end_of_day=True)), _TEXT]
+TimeOrBlank = Annotated[str | date, PlainValidator(lambda v: "" if v == "" else times.canonical(v)), _TEXT]
+
+_Names = Annotated[list[Name], AfterValidator(_distinct)]
+Tags = Annotated[_Names, Field(max_length=limits.TAGS), BeforeValidator(_comma_list)]
+Ids = Annotated[_Names, Field(max_length=limits.IDS), BeforeValidator(_comma_list)]
+Phrasings = Annotated[list[Query], Field(max_length=limits.PHRASINGS), BeforeValidator(_one_or_many)]
+Scopes = Annotated[
+    str | list[str], BeforeValidator(_one_or_many), AfterValidator(lambda names: _scope_list(list(names))), _TEXT
+]
+JsonObject = Annotated[dict[str, Any], PlainValidator(_json_object), WithJsonSchema({"type": "object"})]
+_LINK_SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}, "type": {"type": "string"}}}
+Links = Annotated[
+    list[Annotated[Any, PlainValidator(_link), WithJsonSchema(_LINK_SCHEMA)]],
+    Field(max_length=limits.LINKS),
+    BeforeValidator(_one_or_many),
+]
+
+
+def _scope_list(names: list[str]) -> list[str]:
+    if len(names) > limits.SCOPES or not all(0 < len(name.encode()) <= 4 * limits.NAME_CHARS for name in names):
+        raise ValueError(f"give up to {limits.SCOPES:,} scopes, each of 1 to {limits.NAME_CHARS} characters")
+    return names
+
+
+def describe(error: ValidationError, valid: list[str]) -> str:
+    """One line for a person or a model. It never repeats the input, which may be long or secret."""
+    problems = []
+    for each in error.errors(include_url=False)[:5]:
+        place = ".".join(str(part)[:60] for part in each["loc"])
+        match each["type"]:
+            case "extra_forbidden" | "unexpected_keyword_argument":
+                problem = f"is not a known name; the valid ones are {', '.join(valid)}"
+            case "missing" | "missing_argument":
+                problem = "is required"
+            case "string_too_long":
+                problem = f"is over {each['ctx']['max_length']:,} characters; shorten or split it"
+            case "string_unicode":
+                problem = "is not valid Unicode; send it as UTF-8"
+            case _:
+                problem = each["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        problems.append(f"{place}: {problem}" if place else problem)
+    return ". ".join(problems) + "."

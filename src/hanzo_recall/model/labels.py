@@ -1,0 +1,106 @@
+"""Labels: the strings by which backends filter, so that none has to know what a tag or a scope is.
+
+A label is `kind:value`, in printable ASCII with no space or quote.
+"""
+
+import json
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any
+from urllib.parse import quote, unquote
+
+from hanzo_recall.model.memory import Memory
+
+PINNED = "is:pinned"
+CURRENT = "state:current"
+SUPERSEDED = "state:superseded"
+FORGOTTEN = "state:forgotten"
+
+# Prefixes, for `tally`.
+STATES = "state:"
+SCOPES = "scope:"
+TAGS = "tag:"
+DAYS = "day:"
+FORGOTTEN_DAYS = "forgot:"
+MODELS = "model:"
+
+
+def digest(*parts: str) -> str:
+    return blake2b("\0".join(parts).encode(), digest_size=8).hexdigest()
+
+
+def value_of(label: str) -> str:
+    """The scope, tag, day or state that a label stands for."""
+    return unquote(label.partition(":")[2])
+
+
+@lru_cache(maxsize=4096)
+def _readable(prefix: str, value: str) -> str:
+    return prefix + quote(value, safe="/")
+
+
+def scope(pattern: str) -> str:
+    """The label of one scope, or of all that lie under `name/*`."""
+    return _readable("under:", pattern[:-1]) if pattern.endswith("/*") else _readable(SCOPES, pattern)
+
+
+@lru_cache(maxsize=1024)
+def of_scope(name: str) -> tuple[str, ...]:
+    """Every label that a memory in this scope carries."""
+    folders = (name[: at + 1] + "*" for at, char in enumerate(name) if char == "/")
+    return (_readable(SCOPES, name), *map(scope, folders))
+
+
+def tag(name: str) -> str:
+    return _readable(TAGS, name)
+
+
+def thread(scope_name: str, name: str) -> str:
+    return "thread:" + digest(scope_name, name)
+
+
+def link(target: str) -> str:
+    """Carried by the memories that link to `target`, or that it superseded."""
+    return "link:" + digest(target)
+
+
+def source(key: str, value: str) -> str:
+    return "source:" + digest(key, value)
+
+
+def model(name: str) -> str:
+    return MODELS + digest(name)
+
+
+def has_field(key: str) -> str:
+    return "field:" + digest(key)
+
+
+def field(key: str, value: Any) -> str:
+    """Carried where metadata has this value at `key`, or a list there that holds it."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "value:" + digest(key, json.dumps(value, sort_keys=True))
+
+
+def of_memory(memory: Memory) -> list[str]:
+    found = [*of_scope(memory["scope"]), DAYS + memory["created_at"][:10]]
+    if "forgotten_at" in memory:
+        found += FORGOTTEN, FORGOTTEN_DAYS + memory["forgotten_at"][:10]
+    else:
+        found.append(SUPERSEDED if "superseded_at" in memory else CURRENT)
+    if "pinned" in memory:
+        found.append(PINNED)
+    if "thread" in memory:
+        found.append(thread(memory["scope"], memory["thread"]))
+    if "superseded_by" in memory:
+        found.append(link(memory["superseded_by"]))
+    found += map(tag, memory.get("tags", ()))
+    for each in memory.get("links", ()):
+        found.append(link(each["id"]))
+    for key, text in memory.get("source", {}).items():
+        found.append(source(key, text))
+    for key, value in memory.get("metadata", {}).items():
+        found.append(has_field(key))
+        found += (field(key, item) for item in (value if isinstance(value, list) else (value,)))
+    return list(dict.fromkeys(found))

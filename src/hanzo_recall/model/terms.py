@@ -1,0 +1,89 @@
+"""Text to search terms, the same for every backend and for queries.
+
+Terms are stored, so a change here needs a new store format.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+import Stemmer
+
+PAST = "~"
+"""Starts a term that only an earlier version of the memory had."""
+
+_LONGEST = 64
+_HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+_HANGUL = "\uac00-\ud7a3"
+# Scripts with no spaces between words, or with endings glued on: also kana, Thai, Lao, Myanmar, Khmer.
+_UNSPACED = f"{_HAN}{_HANGUL}\u3005\u3041-\u30fa\u30fc-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3"
+# `\w` leaves out the vowel signs of Indic scripts.
+_WORD = f"(?:[^\\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
+_EMOJI = "\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
+
+_TOKEN = re.compile(f"([{_UNSPACED}]+)|({_WORD}(?:[-./\\\\:@']{_WORD})*(?:\\+\\+|#(?!\\w))?)|([{_EMOJI}])")
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]")
+_CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$", re.IGNORECASE)
+_JOINT = re.compile(r"[-./\\:@'_+#]+")
+_HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_ALONE = re.compile(f"[{_HAN}]|^[{_HANGUL}]")
+_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+
+_english = Stemmer.Stemmer("english", 0)
+_russian = Stemmer.Stemmer("russian", 0)
+
+
+def terms_of(text: str) -> str:
+    """The terms of a text, in order and with repeats, joined by spaces."""
+    made = [_cached(chunk) if len(chunk) < 32 else _chunk_terms(chunk) for chunk in text.split()]
+    return " ".join(filter(None, made))
+
+
+def _chunk_terms(chunk: str) -> str:
+    if not chunk.isascii():
+        chunk = _without_accents(chunk.replace("’", "'"))
+    found: list[str] = []
+    for run, word, emoji in _TOKEN.findall(chunk):
+        if run:
+            found += _ALONE.findall(run)
+            found += map("".join, pairwise(run))
+        else:
+            found += _word_terms(word) if word else emoji
+    return " ".join(term[:_LONGEST] for term in found if term)
+
+
+_cached = lru_cache(maxsize=20_000)(_chunk_terms)
+
+
+def _without_accents(text: str) -> str:
+    # Russian й is a letter of its own, which the stemmer needs.
+    apart = unicodedata.normalize("NFKD", text).replace("и\u0306", "й").replace("И\u0306", "Й")
+    return unicodedata.normalize("NFC", _ACCENT.sub("", apart))
+
+
+def _word_terms(word: str) -> Iterator[str]:
+    """A word, or an identifier whole and by its parts."""
+    word = _CLITIC.sub("", word)
+    if word.lower().endswith("n't"):
+        yield "not"
+        return
+    pieces = [piece for piece in _JOINT.split(word) if piece]
+    parts = [part for piece in pieces for part in (_HUMP.findall(piece) if piece.isascii() else [piece])]
+    # Without its underscores, get_user_by_id is the same name as getUserById.
+    whole = word.replace("_", "").replace("\\", "/")
+    yield _stem(whole)
+    if parts != [whole]:
+        if "/" in whole and "." in (name := whole.rpartition("/")[2]):
+            yield _stem(name)
+        if len(pieces) > 1:
+            yield from (_stem(piece) for piece in pieces if piece not in parts)
+        yield from map(_stem, parts)
+
+
+def _stem(word: str) -> str:
+    word = word.casefold().translate(_LETTERS)
+    if not word.isalpha():
+        return word
+    return str((_russian if "а" <= word[-1] <= "я" else _english).stemWord(word))

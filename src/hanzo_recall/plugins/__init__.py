@@ -1,0 +1,1 @@
+"""The seam that backends implement, and the registry that finds and starts them."""

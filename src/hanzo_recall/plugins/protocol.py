@@ -1,0 +1,159 @@
+"""The two levels of plugin: six members for the simplest, and the record protocol for a full backend."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from hanzo_recall.model import labels, times
+from hanzo_recall.model.memory import tidy
+from hanzo_recall.model.packing import pack, unpack
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, rarity
+from hanzo_recall.model.terms import terms_of
+
+FORMAT = 1
+"""The version of the records that this release stores. A backend refuses a newer store, untouched."""
+
+FENCE = "fence"
+"""The key in a store's state that, while it is set, makes the store refuse writes."""
+
+# Capabilities. A backend with RECORDS implements all of `Store`, but `nearest` only with VECTORS.
+RECORDS = "records"
+VECTORS = "vectors"
+VECTOR_INDEX = "vector_index"
+"""`nearest` uses an index, so that a mirror with it is worth asking before a primary without."""
+
+
+@runtime_checkable
+class MemoryBackendPlugin(Protocol):
+    """The least that a backend must be."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def capabilities(self) -> list[str]: ...
+
+    async def initialize(self) -> None: ...
+
+    async def shutdown(self) -> None: ...
+
+    async def store_memory(self, content: str, metadata: dict[str, Any]) -> str: ...
+
+    async def retrieve_memory(self, query: str, limit: int = 10) -> list[dict[str, Any]]: ...
+
+
+class Store(ABC):
+    """The record protocol: hold records, filter them before any limit, and find candidates.
+
+    Any number of processes use one store at once, and each sees a write as soon as it returns.
+    A failure is a `BackendError` (`Unavailable` if it may pass), never an empty answer.
+    """
+
+    @abstractmethod
+    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+        """Store records durably, each atomically, and return the ids that were refused.
+
+        A record is refused unless its revision is one more than the stored one, which is 0 when there
+        is none. Ids in one call are distinct. Raises `Fenced` while `FENCE` is set in the state, and no
+        write lands once the call that set it has returned. A `copy` skips both checks.
+        """
+
+    @abstractmethod
+    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+        """Remove records and, as far as the engine allows, every trace of their text. Fenced like `write`."""
+
+    @abstractmethod
+    async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
+        """The records that have one of these ids or keys, live or not, in any order."""
+
+    @abstractmethod
+    async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
+        """Records in descending order of `(created_at, id)`, starting below `before`."""
+
+    @abstractmethod
+    async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
+        """For each label that starts with one of the prefixes, how many records have it. No zeros."""
+
+    @abstractmethod
+    async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
+        """Of the records that hold any of these distinct terms, the `limit` that hold the most.
+
+        "Most" is the sum of `rarity` over the terms held, each counted once. Of equals, take those
+        that were added last. The hits may come in any order.
+        """
+
+    @abstractmethod
+    async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
+        """The records in these slots, in any order."""
+
+    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        """The records with a vector from `query.model` closest to the one in `query`, by cosine.
+
+        The hits carry their vectors, and may come in any order.
+        """
+        return []
+
+    @abstractmethod
+    async def changes(self, cursor: str | None, limit: int) -> Changes:
+        """The present state of about `limit` ids that changed after `cursor`; from None, of all ids.
+
+        No change is skipped, however commits interleave. An empty page means "caught up".
+        """
+
+    @abstractmethod
+    async def state(self, prefix: str = "") -> dict[str, str]:
+        """The store's small notes (its identity, tokens, leases) whose keys start with `prefix`."""
+
+    @abstractmethod
+    async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
+        """Atomically and durably set a note if it is `old` now. None stands for absent."""
+
+    def check_writable(self, records: Sequence[Record]) -> None:
+        """Raise `Forbidden` if the caller may not change these. Backends leave it as it is."""
+        return
+
+
+class RecordBackend(Store):
+    """The base class of a full backend. Its constructor takes its settings as keyword arguments."""
+
+    name: str
+
+    @property
+    def capabilities(self) -> list[str]:
+        return [RECORDS]
+
+    @property
+    def location(self) -> str:
+        """The path or address, for people. It holds no secret."""
+        return self.name
+
+    @abstractmethod
+    async def initialize(self) -> None:
+        """Connect, and create what is missing. Several processes may do so at once."""
+
+    @abstractmethod
+    async def shutdown(self) -> None:
+        """Release everything. It is also called after a failed start, and may be called twice."""
+
+    async def check_durable(self) -> None:
+        """Raise `ConfigError` if the store may lose what it acknowledged. Mirrors are not asked."""
+        return
+
+    async def store_memory(self, content: str, metadata: dict[str, Any]) -> str:
+        """Store a global memory directly, without the service's validation."""
+        created_at = times.to_text(times.now())
+        fields = {"content": content, "scope": "global", "created_at": created_at, "metadata": metadata}
+        record = pack(tidy({"id": labels.digest(repr(fields)), **fields}))
+        await self.write([record])
+        return record.id
+
+    async def retrieve_memory(self, query: str, limit: int = 10) -> list[dict[str, Any]]:
+        """Search every scope directly, by shared terms alone. The service ranks far better."""
+        asked = list(dict.fromkeys(terms_of(query).split()))
+        total, counts, hits = await self.match(asked, Filter(live_at=times.now()), limit)
+        weights = {term: rarity(count, total) for term, count in zip(asked, counts, strict=True)}
+        found: list[dict[str, Any]] = [
+            {"metadata": {}, **unpack(record), "score": sum(weights.get(t, 0) for t in set(record.terms.split()))}
+            for record in await self.read(ids=[hit.id for hit in hits])
+        ]
+        return sorted(found, key=lambda memory: -memory["score"])
