@@ -1,0 +1,1 @@
+"""The built-in backends. Each is imported only when it is enabled."""

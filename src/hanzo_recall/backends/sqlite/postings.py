@@ -1,0 +1,181 @@
+"""The inverted index: for each term and label, a bitmap of the records that hold it.
+
+Bitmaps give exact counts and filters in microseconds at a million records, where FTS5's ranking reads
+every match. The newest records (the tail) are left out of the table, so that a single write touches
+few pages. Each process indexes the tail in memory, and a writer folds it in once it is long.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pyroaring import BitMap
+
+from hanzo_recall.backends.sqlite.database import Database
+from hanzo_recall.model.times import FOREVER
+
+# Labels are marked, since a term can look like one. No term starts with a space.
+LABEL = " "
+ALL = " *"
+RETIRED = " -"
+PERIOD = " @"
+PERIOD_BITS = 38  # about three days
+
+_BLOCK_BITS = 16
+_TAIL = 200
+_CACHED = 1024
+
+
+def period(index: int) -> str:
+    return f"{PERIOD}{index + 2**24:08x}"
+
+
+def tokens_of(created_at: int, live_until: int, terms: str, labels: str) -> set[str]:
+    tokens = {ALL, period(created_at >> PERIOD_BITS), *terms.split()}
+    tokens.update([LABEL + label for label in labels.split()])
+    if live_until == 0:
+        tokens.add(RETIRED)
+    return tokens
+
+
+class Postings:
+    """Call `refresh` at the start of each transaction. Never change a bitmap that `docs` returns."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self.reset()
+
+    def reset(self) -> None:
+        self.seq = self._indexed = self._epoch = -1
+        self._tail: defaultdict[str, list[int]] = defaultdict(list)
+        self._stored: dict[str, BitMap] = {}
+        self._added: defaultdict[str, list[int]] = defaultdict(list)
+        self._removed: defaultdict[str, list[int]] = defaultdict(list)
+        self._expired = (0, BitMap())
+
+    def refresh(self) -> None:
+        [(seq, indexed, epoch)] = self._db.rows("SELECT seq, indexed, epoch FROM recall_header")
+        if epoch != self._epoch:
+            self.reset()
+            self.seq = indexed
+        if seq != self.seq:
+            sql = "SELECT doc, created_at, live_until, terms, labels FROM recall_records WHERE doc > ?"
+            for doc, *fields in self._db.rows(sql, self.seq):
+                self.append(doc, tokens_of(*fields), fields[1])
+        self.seq, self._indexed, self._epoch = seq, indexed, epoch
+
+    def docs(self, token: str) -> BitMap:
+        stored = self._stored.pop(token, None)
+        if stored is None:
+            rows = self._rows("token = ?2", token)
+            stored = BitMap().union(*[BitMap.deserialize(docs) for _, docs in rows])
+            if len(self._stored) >= _CACHED:
+                del self._stored[next(iter(self._stored))]
+        self._stored[token] = stored
+        return stored | BitMap(self._tail[token]) if token in self._tail else stored
+
+    def between(self, low: str, high: str) -> Iterable[tuple[str, BitMap]]:
+        """The tokens from `low` up to, not with, `high`. One token may come in several pieces."""
+        for token, docs in self._rows("token >= ?2 AND token < ?3", low, high):
+            yield token, BitMap.deserialize(docs)
+        yield from ((token, BitMap(docs)) for token, docs in self._tail.items() if low <= token < high)
+
+    def starting(self, prefixes: Sequence[str]) -> Iterable[tuple[str, BitMap]]:
+        """The tokens that start with one of the prefixes, in pieces like `between`."""
+        widest: list[str] = []
+        for prefix in sorted(prefixes):
+            if not widest or not prefix.startswith(widest[-1]):
+                widest.append(prefix)
+                for token, docs in self._rows("token >= ?2 AND token < ?2 || char(127)", prefix):
+                    yield token, BitMap.deserialize(docs)
+        starts = tuple(widest)
+        yield from ((token, BitMap(docs)) for token, docs in self._tail.items() if token.startswith(starts))
+
+    def expired(self, moment: int) -> BitMap:
+        checked, docs = self._expired if self._expired[0] <= moment else (0, BitMap())
+        docs.update(
+            doc
+            for (doc,) in self._db.rows(
+                f"SELECT doc FROM recall_records WHERE live_until BETWEEN 1 AND {FOREVER - 1}"
+                " AND live_until > ? AND live_until <= ?",
+                checked,
+                moment,
+            )
+        )
+        self._expired = moment, docs
+        return docs
+
+    def replace(self, doc: int, old: set[str], new: set[str]) -> None:
+        if doc <= self._indexed:
+            gained, lost = self._added, self._removed
+            for token in old - new:
+                lost[token].append(doc)
+        else:
+            gained = self._tail
+            for token in old - new:
+                gained[token].remove(doc)
+        for token in new - old:
+            gained[token].append(doc)
+
+    def commit(self, seq: int, *, rewritten: bool) -> None:
+        """End a write whose last change was `seq`. `rewritten` says that it did more than append."""
+        if len(self._tail.get(ALL, ())) >= _TAIL:
+            for token, docs in self._added.items():
+                self._tail[token] = sorted(self._tail[token] + docs)
+            self._added, self._tail = self._tail, defaultdict(list)
+            self._indexed, rewritten = seq, True
+        if rewritten:
+            self._save()
+            self._epoch += 1
+            self._expired = (0, BitMap())
+        self.seq = seq
+        self._db.rows("UPDATE recall_header SET seq = ?, indexed = ?, epoch = ?", seq, self._indexed, self._epoch)
+
+    def append(self, doc: int, tokens: set[str], live_until: int) -> None:
+        tail = self._tail
+        for token in tokens:
+            tail[token].append(doc)
+        if 0 < live_until <= self._expired[0]:
+            self._expired[1].add(doc)
+
+    def _rows(self, condition: str, *values: str) -> list[Any]:
+        return self._db.rows(
+            f"SELECT token, docs FROM recall_postings WHERE block IN (SELECT value FROM json_each(?1)) AND {condition}",
+            str(list(range((self._indexed >> _BLOCK_BITS) + 1))),
+            *values,
+        )
+
+    def _save(self) -> None:
+        blocks: defaultdict[int, dict[str, tuple[Sequence[int], Sequence[int]]]] = defaultdict(dict)
+        for token in self._added.keys() | self._removed.keys():
+            self._stored.pop(token, None)
+            added, removed = self._added.get(token, ()), self._removed.get(token, ())
+            touched = (*added, *removed)
+            if touched and (first := min(touched) >> _BLOCK_BITS) == max(touched) >> _BLOCK_BITS:
+                blocks[first][token] = added, removed
+                continue
+            for block in {doc >> _BLOCK_BITS for doc in touched}:
+                blocks[block][token] = [doc for doc in added if doc >> _BLOCK_BITS == block], removed
+        for block, edits in blocks.items():
+            self._save_block(block, edits)
+        self._added, self._removed = defaultdict(list), defaultdict(list)
+
+    def _save_block(self, block: int, edits: dict[str, tuple[Sequence[int], Sequence[int]]]) -> None:
+        many = self._db.connection.executemany
+        places = [(block, token) for token in sorted(edits)]
+        stored = dict(many("SELECT token, docs FROM recall_postings WHERE block = ? AND token = ?", places))
+        kept, emptied = [], []
+        for _, token in places:
+            added, removed = edits[token]
+            docs = BitMap(added)
+            if token in stored:
+                docs |= BitMap.deserialize(stored[token])
+            if removed:
+                docs -= BitMap(removed)
+            if docs:
+                docs.run_optimize()
+                kept.append((block, token, docs.serialize()))
+            else:
+                emptied.append((block, token))
+        many("INSERT INTO recall_postings VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET docs = excluded.docs", kept)
+        many("DELETE FROM recall_postings WHERE block = ? AND token = ?", emptied)

@@ -1,0 +1,213 @@
+"""The default backend: everything in one SQLite file, shared by any number of processes."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import apsw
+from pydantic_core import to_json
+from pyroaring import BitMap
+
+from hanzo_recall.backends.sqlite.database import Database
+from hanzo_recall.backends.sqlite.postings import LABEL, Postings, tokens_of
+from hanzo_recall.backends.sqlite.selection import select
+from hanzo_recall.backends.strongest import strongest
+from hanzo_recall.errors import Fenced
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
+from hanzo_recall.plugins.catalog import DEFAULTS
+from hanzo_recall.plugins.protocol import FENCE, RECORDS, RecordBackend
+
+T = TypeVar("T")
+
+_FIELDS = "id, revision, key, slot, created_at, live_until, terms, labels, body, model, dims, vectors"
+_HIT = "id, slot, created_at, terms, iif(model = ?, vectors, NULL)"
+_INDEXED = "created_at, live_until, terms, labels"
+_NUMBERS = "IN carray(?)"
+_TEXTS = "IN (SELECT value FROM json_each(?))"
+
+
+class SQLiteBackendPlugin(RecordBackend):
+    name = "sqlite"
+
+    def __init__(self, path: str = DEFAULTS["sqlite"]["path"]) -> None:
+        self._db = Database(Path(path).expanduser())
+        self._postings = Postings(self._db)
+
+    @property
+    def capabilities(self) -> list[str]:
+        return [RECORDS]
+
+    @property
+    def location(self) -> str:
+        return str(self._db.path)
+
+    async def initialize(self) -> None:
+        await self._db.open()
+
+    async def shutdown(self) -> None:
+        self._db.close()
+        self._postings.reset()
+
+    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+        def work() -> set[str]:
+            stored = self._stored([record.id for record in records])
+            seq, rows, refused, rewritten = self._postings.seq, [], set(), False
+            for record in records:
+                doc, revision, *old = stored.get(record.id, (0, 0))
+                if not copy and record.revision != revision + 1:
+                    refused.add(record.id)
+                    continue
+                seq += 1
+                tokens = tokens_of(record.created_at, record.live_until, record.terms, record.labels)
+                if doc:
+                    self._postings.replace(doc, tokens_of(*old), tokens)
+                    rewritten = True
+                else:
+                    self._postings.append(seq, tokens, record.live_until)
+                rows.append((doc or seq, seq, *record[:-1], *(record.vectors or (None, None, None))))
+            if rows:
+                sql = f"INSERT OR REPLACE INTO recall_records (doc, seq, {_FIELDS}) VALUES ({'?, ' * 13}?)"
+                self._db.connection.executemany(sql, rows)
+                self._db.rows(f"DELETE FROM recall_erased WHERE id {_TEXTS}", _texts(str(row[2]) for row in rows))
+                self._postings.commit(seq, rewritten=rewritten)
+            return refused
+
+        return await self._changing(work, copy)
+
+    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+        def work() -> None:
+            seq = self._postings.seq
+            for memory_id, (doc, _, *old) in self._stored(ids).items():
+                seq += 1
+                self._postings.replace(doc, tokens_of(*old), set())
+                self._db.rows("DELETE FROM recall_records WHERE doc = ?", doc)
+                self._db.rows("INSERT INTO recall_erased VALUES (?, ?)", seq, memory_id)
+            self._postings.commit(seq, rewritten=True)
+
+        await self._changing(work, copy)
+        # The write-ahead log still holds the old pages.
+        await self._db.patiently(lambda: self._db.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE))
+
+    async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
+        condition = f"id {_TEXTS} OR key {_TEXTS}"
+        return await self._db.patiently(lambda: self._records(condition, _texts(ids), _texts(keys)))
+
+    async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
+        newest_first = "(created_at, id) < (?, ?) ORDER BY created_at DESC, id DESC LIMIT ?"
+        start = min(before or (2**62, ""), (2**62 if where.until is None else where.until + 1, ""))
+
+        def work(allowed: BitMap) -> list[Record]:
+            # Walk back in time while that is cheaper than sorting all that pass.
+            found, steps = [], 8 * len(allowed) if len(allowed) > limit else 0
+            walk = self._db.connection.execute(f"SELECT doc FROM recall_records WHERE {newest_first}", (*start, steps))
+            for (doc,) in walk:
+                if doc in allowed:
+                    found.append(doc)
+                    if len(found) == limit:
+                        break
+            walk.close(True)
+            if len(found) < limit:
+                sql = f"SELECT doc FROM recall_records NOT INDEXED WHERE doc {_NUMBERS} AND {newest_first}"
+                found = [doc for (doc,) in self._db.rows(sql, _numbers(allowed), *start, limit)]
+            records = self._records(f"doc {_NUMBERS}", _numbers(found))
+            return sorted(records, key=lambda record: (record.created_at, record.id), reverse=True)
+
+        return await self._selecting(where, work)
+
+    async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
+        def work(allowed: BitMap) -> dict[str, int]:
+            counts: Counter[str] = Counter()
+            for token, docs in self._postings.starting([LABEL + prefix for prefix in prefixes]):
+                counts[token.removeprefix(LABEL)] += docs.intersection_cardinality(allowed)
+            return dict(+counts)
+
+        return await self._selecting(where, work)
+
+    async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
+        def work(allowed: BitMap) -> Matches:
+            holders = [self._postings.docs(term) & allowed for term in terms]
+            docs = strongest(holders, len(allowed), limit)
+            return Matches(len(allowed), [len(each) for each in holders], self._hits(docs, model))
+
+        return await self._selecting(where, work)
+
+    async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
+        def work(allowed: BitMap) -> list[Hit]:
+            sql = f"SELECT doc, {_HIT} FROM recall_records WHERE slot {_NUMBERS}"
+            return [Hit._make(row[1:]) for row in self._db.rows(sql, model, _numbers(slots)) if row[0] in allowed]
+
+        return await self._selecting(where, work)
+
+    async def changes(self, cursor: str | None, limit: int) -> Changes:
+        def work() -> Changes:
+            after = int(cursor or 0)
+            page = self._db.rows(
+                "SELECT seq, NULL FROM recall_records WHERE seq > ?1 UNION ALL"
+                " SELECT seq, id FROM recall_erased WHERE seq > ?1 ORDER BY seq LIMIT ?2",
+                after,
+                limit,
+            )
+            last = page[-1][0] if page else after
+            records = self._records("seq > ? AND seq <= ? ORDER BY seq", after, last)
+            return Changes(records, [erased for _, erased in page if erased is not None], str(last))
+
+        return await self._db.reading(work)
+
+    async def state(self, prefix: str = "") -> dict[str, str]:
+        sql = "SELECT key, value FROM recall_state WHERE key >= ?1 AND key < ?1 || char(1114111)"
+        return dict(await self._db.patiently(lambda: self._db.rows(sql, prefix)))
+
+    async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
+        def work() -> bool:
+            if self._note(key) != old:
+                return False
+            if new is None:
+                self._db.rows("DELETE FROM recall_state WHERE key = ?", key)
+            else:
+                self._db.rows("INSERT OR REPLACE INTO recall_state VALUES (?, ?)", key, new)
+            return True
+
+        return await self._db.writing(work)
+
+    async def _selecting(self, where: Filter, work: Callable[[BitMap], T]) -> T:
+        def selected() -> T:
+            self._postings.refresh()
+            return work(select(self._db, self._postings, where))
+
+        return await self._db.reading(selected)
+
+    async def _changing(self, work: Callable[[], T], copy: bool) -> T:
+        def checked() -> T:
+            if not copy and self._note(FENCE) is not None:
+                raise Fenced(f"The SQLite store {self.location} has handed over to another backend.")
+            self._postings.refresh()
+            return work()
+
+        return await self._db.writing(checked, undo=self._postings.reset)
+
+    def _note(self, key: str) -> str | None:
+        rows = self._db.rows("SELECT value FROM recall_state WHERE key = ?", key)
+        return rows[0][0] if rows else None
+
+    def _stored(self, ids: Sequence[str]) -> dict[str, Any]:
+        sql = f"SELECT id, doc, revision, {_INDEXED} FROM recall_records WHERE id {_TEXTS}"
+        return {row[0]: row[1:] for row in self._db.rows(sql, _texts(ids))}
+
+    def _records(self, condition: str, *values: Any) -> list[Record]:
+        rows = self._db.rows(f"SELECT {_FIELDS} FROM recall_records WHERE {condition}", *values)
+        return [Record._make((*row[:9], None if row[9] is None else Vectors(*row[9:]))) for row in rows]
+
+    def _hits(self, docs: Iterable[int], model: str | None) -> list[Hit]:
+        sql = f"SELECT {_HIT} FROM recall_records WHERE doc {_NUMBERS}"
+        return list(map(Hit._make, self._db.rows(sql, model, _numbers(docs))))
+
+
+def _numbers(values: Iterable[int]) -> Any:
+    # SQLite refuses an empty array, and no doc or slot is negative.
+    return apsw.carray(array("q", values) or array("q", [-1]), flags=apsw.SQLITE_CARRAY_INT64)
+
+
+def _texts(values: Iterable[str]) -> str:
+    return to_json(list(values)).decode()
