@@ -1,0 +1,61 @@
+"""The list of commands. Each is imported only when it runs."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from hanzo_recall.errors import RecallError
+
+# The module under `cli` that defines each command, as a function named `NAME_command`.
+_COMMANDS = {
+    "memories": ("remember", "recall", "get", "update", "forget", "restore"),
+    "transfer": ("import", "export"),
+    "serve": ("serve",),
+    "clients": ("connect", "hook"),
+    "health": ("status", "doctor"),
+    "backends": ("backends", "enable", "disable", "use", "trust"),
+    "sharing": ("token", "ui"),
+}
+_MODULES = {name: module for module, names in _COMMANDS.items() for name in names}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(import_module(f"hanzo_recall.cli.{_MODULES[cmd_name]}"), f"{cmd_name}_command")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RecallError as error:
+            from hanzo_recall.cli.printing import printable
+
+            raise click.ClickException(printable(str(error))) from error
+
+
+def remember_option(ctx: click.Context, option: click.Parameter, value: Any) -> None:
+    """Options that may stand before or after the command are kept where both can see them."""
+    if value:
+        ctx.meta[option.name or ""] = value
+
+
+config_option = click.option(
+    "--config", metavar="FILE", expose_value=False, callback=remember_option, help="A config file, read last."
+)
+json_option = click.option(
+    "--json", is_flag=True, expose_value=False, callback=remember_option, help="Print the reply as JSON."
+)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@config_option
+@json_option
+@click.version_option(package_name="hanzo-recall")
+def cli() -> None:
+    """Long-term memory for AI agents."""

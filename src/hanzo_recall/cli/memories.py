@@ -1,0 +1,152 @@
+"""The commands that match the tools."""
+
+import json
+import sys
+import textwrap
+from typing import Any
+
+import click
+
+from hanzo_recall.cli.printing import Reply, counted, local_time, printable, say, show
+from hanzo_recall.cli.running import command, options_of, run
+from hanzo_recall.errors import InvalidInput
+from hanzo_recall.model import limits
+from hanzo_recall.service import MemoryService
+
+_FIELDS = {
+    "scope": "NAME: project (the default), global, or any name.",
+    "tags": "A,B...: Tags.",
+    "metadata": "JSON: A JSON object.",
+    "thread": "NAME: The conversation or document that it belongs to.",
+    "created_at": "TIME: When it happened, like 2027-03-05 or 2027-03-05T14:30+01:00.",
+    "expires_at": "TIME: When recall stops showing it.",
+    "pinned": "Lift it in rankings, and put it in briefings.",
+}
+
+
+@command("remember")
+@click.argument("text")
+@options_of(MemoryService.remember, {**_FIELDS, "supersedes": "ID...: A memory that this replaces."})
+def remember_command(text: str, **given: Any) -> None:
+    """Save a memory. TEXT may be - for standard input."""
+    if text == "-":
+        text = sys.stdin.buffer.read(4 * limits.CONTENT_CHARS + 4).decode("utf-8-sig", "surrogateescape")
+
+    def plainly(reply: Reply) -> None:
+        say(f"{'Already saved as' if 'repeat' in reply else 'Saved'} {reply['id']}")
+        for each in reply["similar"]:
+            say(f"  close to {each['id']}: {textwrap.shorten(each['content'], 80)}", dim=True)
+
+    show(run(lambda service: service.remember(text, **given)), plainly)
+
+
+@command("recall")
+@click.argument("query", nargs=-1)
+@options_of(
+    MemoryService.recall,
+    {
+        "also": "TEXT...: Another phrasing of the query.",
+        "limit": "N: How many to show; 10 by default.",
+        "scope": "NAME...: Where to look: project, global and session by default, * for all.",
+        "tags": "A,B...: Only memories with all of these.",
+        "where": 'JSON: Conditions on metadata, like {"size": {"gt": 5}}.',
+        "since": "TIME: Only memories from this time on.",
+        "until": "TIME: Only memories up to this time.",
+        "as_of": "TIME: Read the memories as they were then.",
+        "cursor": "TEXT: Go on from an earlier page.",
+        "explain": "Show each signal's share of a score.",
+        "whole": "Never shorten a long memory.",
+    },
+)
+def recall_command(query: tuple[str, ...], **given: Any) -> None:
+    """Find memories, or list the newest."""
+
+    def plainly(reply: Reply) -> None:
+        for memory in reply["memories"]:
+            _show_memory(memory)
+            click.echo()
+        if not reply["memories"]:
+            say("Nothing found." + ("" if given["scope"] else " To look in every scope, add --scope '*'."))
+        if "cursor" in reply:
+            say(f"For more, add --cursor {reply['cursor']}", dim=True)
+
+    show(run(lambda service: service.recall(" ".join(query), **given)), plainly)
+
+
+@command("get")
+@click.argument("memory_id", metavar="ID")
+def get_command(memory_id: str) -> None:
+    """Show a memory with its history and links."""
+    show(run(lambda service: service.get(memory_id)), _show_detail)
+
+
+@command("update")
+@click.argument("memory_id", metavar="ID")
+@options_of(
+    MemoryService.update,
+    {
+        "content": "TEXT: The new text.",
+        **_FIELDS,
+        "links": 'ID...: Links: ids, or [{"id": "ID", "type": "fixes"}].',
+    },
+)
+def update_command(memory_id: str, **given: Any) -> None:
+    """Change a memory, and keep its old version. An empty value clears a field."""
+    show(run(lambda service: service.update(memory_id, **given)), _show_detail)
+
+
+@command("forget")
+@click.argument("ids", nargs=-1)
+@options_of(
+    MemoryService.clear,
+    {
+        "scope": "NAME...: In place of ids: everything in this scope.",
+        "tags": "A,B...: With --scope: only what has all of these.",
+        "purge": "Erase the text now, for good.",
+    },
+)
+def forget_command(ids: tuple[str, ...], scope: Any, tags: Any, purge: bool) -> None:
+    """Remove memories. restore undoes it for 30 days."""
+    if bool(ids) == bool(scope) or (ids and tags):
+        raise InvalidInput("Give either ids, or --scope with any --tags.")
+    reply = run(lambda s: s.forget(list(ids), purge=purge) if ids else s.clear(scope, tags=tags, purge=purge))
+    show(reply, lambda _: say(f"{'Erased' if purge else 'Forgot'} {counted(reply['count'])}."))
+
+
+@command("restore")
+@click.argument("ids", nargs=-1, required=True)
+def restore_command(ids: tuple[str, ...]) -> None:
+    """Bring back forgotten, superseded or expired memories."""
+    show(
+        run(lambda service: service.restore(list(ids))),
+        lambda reply: say(f"Restored {counted(reply['count'])}."),
+    )
+
+
+def _show_memory(memory: Reply) -> None:
+    facts = [
+        local_time(memory.get("created_at", "")),
+        memory.get("scope"),
+        "pinned" if "pinned" in memory else None,
+    ]
+    facts += [f"#{tag}" for tag in memory.get("tags", ())]
+    heading = click.style(printable(memory.get("id", "")), fg="cyan")
+    click.echo(f"{heading}  {click.style(printable('  '.join(filter(None, facts))), dim=True)}")
+    say(textwrap.indent(memory["content"], "  "))
+    if total := sum(map(abs, memory.get("explain", {}).values())):
+        shares = ", ".join(f"{name} {part / total:.0%}" for name, part in memory["explain"].items())
+        say(f"  score {memory['score']}: {shares}", dim=True)
+
+
+def _show_detail(memory: Reply) -> None:
+    _show_memory(memory)
+    for name in "thread", "metadata", "author", "source", "expires_at", "superseded_by":
+        if value := memory.get(name):
+            say(
+                f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}",
+                dim=True,
+            )
+    for link in memory["links"]:
+        say(f"link: {link['type']} {'from' if 'direction' in link else 'to'} {link['id']}", dim=True)
+    for version in reversed(memory["history"]):
+        say(f"until {local_time(version['until'])}:\n{textwrap.indent(version['content'], '  ')}", dim=True)

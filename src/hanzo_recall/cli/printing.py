@@ -1,0 +1,65 @@
+"""Replies for a terminal, or as JSON."""
+
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+from pydantic_core import to_json
+
+# Stored text must not move the cursor, retitle the window or reorder the line.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+Reply = Mapping[str, Any]
+
+
+def printable(text: object) -> str:
+    shown = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+    encoding = sys.stdout.encoding or "utf-8"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(text: object, **style: Any) -> None:
+    click.secho(printable(text), **style)
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get("json"))
+
+
+def show(reply: Reply, plainly: Callable[[Reply], None]) -> None:
+    """Print a reply as JSON if that was asked for, and otherwise with `plainly`."""
+    if wants_json():
+        click.echo(to_json(reply))
+        return
+    plainly(reply)
+    for notice in reply.get("notices", ()):
+        say(f"Note: {notice}", fg="yellow", err=True)
+
+
+def table(rows: Sequence[Sequence[object]], *, heading: bool = False) -> None:
+    cells = [[printable("" if cell is None else cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for at, row in enumerate(cells):
+        click.secho("  ".join(map(str.ljust, row, widths)).rstrip(), bold=heading and at == 0)
+
+
+def local_time(text: str) -> str:
+    try:
+        return datetime.fromisoformat(text).astimezone().strftime("%Y-%m-%d %H:%M")
+    except (ValueError, OverflowError, OSError):
+        return text
+
+
+def counted(count: int) -> str:
+    return f"{count:,} {'memory' if count == 1 else 'memories'}"
+
+
+def show_backends(reply: Reply) -> None:
+    columns = ("name", "role", "health", "count", "lag", "location")
+    table([columns, *([row.get(name) for name in columns] for row in reply["backends"])], heading=True)
+    for row in reply["backends"]:
+        if "error" in row:
+            say(f"{row['name']}: {row['error']}", fg="red")

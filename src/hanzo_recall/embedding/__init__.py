@@ -1,0 +1,1 @@
+"""Search by meaning: embedders, and keeping every memory embedded."""

@@ -1,0 +1,1 @@
+"""Finding memories: choosing those that may answer, ranking them, and fitting them into a reply."""

@@ -1,0 +1,72 @@
+"""An operation's arguments are declared once, in its method's signature.
+
+The checks, the tools' schemas, the command line's options and the HTTP API all come from there.
+"""
+
+import inspect
+from collections.abc import Callable, Coroutine, Mapping
+from functools import cache, wraps
+from typing import Any, ParamSpec, cast
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from hanzo_recall.errors import InvalidInput
+from hanzo_recall.model.fields import describe
+from hanzo_recall.notices import gathering
+
+P = ParamSpec("P")
+Reply = dict[str, Any]
+Operation = Callable[..., Coroutine[Any, Any, Reply]]
+
+
+def operation(method: Callable[P, Coroutine[Any, Any, Reply]]) -> Callable[P, Coroutine[Any, Any, Reply]]:
+    """Check the arguments, where None means "not given", and add any notices to the reply."""
+    parameters = list(inspect.signature(method).parameters.values())[1:]
+    positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+
+    @wraps(method)
+    async def checked(service: Any, /, *values: Any, **named: Any) -> Reply:
+        if len(values) > len(positional):
+            raise TypeError(f"{method.__name__}() takes only {', '.join(positional)} by position")
+        arguments = check(checked, {**dict(zip(positional, values, strict=False)), **named})
+        with gathering() as notices:
+            reply = await cast(Operation, method)(service, **arguments)
+        return {**reply, "notices": notices} if notices else reply
+
+    return cast(Callable[P, Coroutine[Any, Any, Reply]], checked)
+
+
+def check(method: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    model = arguments_of(method)
+    try:
+        return model.model_validate({name: value for name, value in given.items() if value is not None}).__dict__
+    except ValidationError as error:
+        raise InvalidInput(describe(error, list(model.model_fields))) from error
+
+
+@cache
+def arguments_of(method: Callable[..., Any]) -> type[BaseModel]:
+    """Built on first use, so that a command pays only for the operation that it runs."""
+    fields: dict[str, Any] = {
+        each.name: (_required(each.annotation), ... if each.default is each.empty else each.default)
+        for each in list(inspect.signature(method).parameters.values())[1:]
+    }
+    return create_model(method.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def schema_of(method: Callable[..., Any]) -> dict[str, Any]:
+    """A JSON Schema in which each property has one plain type, since some clients reject any other."""
+    schema = arguments_of(method).model_json_schema()
+    properties = {name: _plain(each) for name, each in schema["properties"].items()}
+    return {"type": "object", "properties": properties} | ({"required": r} if (r := schema.get("required")) else {})
+
+
+def _required(annotation: Any) -> Any:
+    """`X` for `X | None`."""
+    options: tuple[Any, ...] = getattr(annotation, "__args__", ())
+    return options[0] if len(options) == 2 and options[1] is type(None) else annotation
+
+
+def _plain(schema: dict[str, Any]) -> dict[str, Any]:
+    plain = {key: schema[key] for key in ("type", "enum", "properties") if key in schema}
+    return plain | ({"items": _plain(schema["items"])} if "items" in schema else {})

@@ -1,0 +1,272 @@
+"""The operations. Each returns the JSON data that its tool replies with."""
+
+from collections import Counter
+from typing import Any, Literal
+
+from hanzo_recall.errors import InvalidInput, NotFound
+from hanzo_recall.model import labels, times
+from hanzo_recall.model.fields import (
+    Content,
+    EndTime,
+    Ids,
+    JsonObject,
+    Limit,
+    Links,
+    Name,
+    Phrasings,
+    Query,
+    Scope,
+    Scopes,
+    Tags,
+    Text,
+    Time,
+    TimeOrBlank,
+)
+from hanzo_recall.model.memory import Memory, revise, tidy
+from hanzo_recall.model.packing import unpack
+from hanzo_recall.model.record import Filter
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall import paging, reply
+from hanzo_recall.recall.browsing import pages
+from hanzo_recall.recall.detail import detail
+from hanzo_recall.recall.selection import select
+from hanzo_recall.recall.similar import similar
+from hanzo_recall.service import basic
+from hanzo_recall.service.lifecycle import Lifecycle
+from hanzo_recall.service.operation import Reply, operation
+from hanzo_recall.writing import retiring
+from hanzo_recall.writing.adding import Draft, add, check_size
+from hanzo_recall.writing.editing import batches, edit, existing
+
+_SIMILAR_BYTES = 400
+
+
+class MemoryService(Lifecycle):
+    @operation
+    async def remember(
+        self,
+        content: Content,
+        *,
+        scope: Scope | None = None,
+        tags: Tags | None = None,
+        metadata: JsonObject | None = None,
+        thread: Text | None = None,
+        created_at: Time | None = None,
+        expires_at: Time | None = None,
+        pinned: bool = False,
+        supersedes: Ids | None = None,
+    ) -> Reply:
+        """Save a memory. A repeat returns the stored one's id. `similar` lists what it may correct."""
+        given = {
+            "tags": tags,
+            "thread": thread,
+            "created_at": created_at,
+            "expires_at": expires_at,
+            "pinned": pinned,
+        }
+        if (plugin := await self._basic()) and not (scope or supersedes or any(given.values())):
+            return {"id": await basic.store(plugin, content, metadata or {}), "similar": []}
+        store = await self.store()
+        scope = self.caller.writing(scope)
+        if supersedes:
+            store.check_writable(await existing(store, supersedes))
+        memory = tidy({"content": content, "scope": scope, **given, "metadata": metadata, "author": self.caller.name})
+        vectors = await self.meaning.of_memories([content])
+        [(record, new)] = await add(store, [Draft(memory, vectors[0] if vectors else None)])
+        if supersedes:
+            await retiring.supersede(
+                store, supersedes, record.id, times.to_text(record.created_at if new else times.now())
+            )
+        close = [{"id": each["id"], "content": each["content"]} for each in await similar(store, record, scope)]
+        close = [reply.cut(each, _SIMILAR_BYTES) if len(each["content"]) > _SIMILAR_BYTES else each for each in close]
+        return {"id": record.id, "similar": close} | ({} if new else {"repeat": True})
+
+    @operation
+    async def recall(
+        self,
+        query: Query | None = None,
+        *,
+        also: Phrasings | None = None,
+        limit: Limit = 10,
+        scope: Scopes | None = None,
+        tags: Tags | None = None,
+        where: JsonObject | None = None,
+        since: Time | None = None,
+        until: EndTime | None = None,
+        as_of: EndTime | None = None,
+        cursor: Query | None = None,
+        explain: bool = False,
+        whole: bool = False,
+    ) -> Reply:
+        """Find memories by a plain question, best first. With no query, list them, newest first."""
+        phrasings = [text for text in (query, *(also or ())) if text and text.strip()]
+        filters: dict[str, Any] = {
+            "tags": tags or (),
+            "where": where,
+            "since": since,
+            "until": until,
+            "as_of": as_of,
+        }
+        if (plugin := await self._basic()) and phrasings and not (scope or cursor or any(filters.values())):
+            found = await basic.retrieve(plugin, " ".join(phrasings), limit)
+            return {"memories": reply.fit(found, 2**62 if whole else reply.budget(limit), explain=False)}
+        store = await self.store()
+        selection = select(self.caller.reading(scope), **filters)
+        return await paging.page(
+            store,
+            self.meaning,
+            phrasings,
+            selection,
+            limit=limit,
+            cursor=cursor,
+            explain=explain,
+            whole=whole,
+        )
+
+    @operation
+    async def get(self, id: Name) -> Reply:
+        """One memory, whole, with its history and links."""
+        store = await self.store()
+        return await detail(store, await _present(store, id))
+
+    @operation
+    async def update(
+        self,
+        id: Name,
+        *,
+        content: Content | None = None,
+        scope: Scope | None = None,
+        tags: Tags | None = None,
+        metadata: JsonObject | None = None,
+        thread: Text | None = None,
+        created_at: Time | None = None,
+        expires_at: TimeOrBlank | None = None,
+        pinned: bool | None = None,
+        links: Links | None = None,
+    ) -> Reply:
+        """Replace the fields that are given; an empty value clears one. The old values stay in the history."""
+        given = {
+            "content": content,
+            "scope": scope and self.caller.writing(scope),
+            "tags": tags,
+            "metadata": metadata,
+            "thread": thread,
+            "created_at": created_at,
+            "expires_at": expires_at,
+            "pinned": pinned,
+            "links": links,
+        }
+        changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        if not changes:
+            raise InvalidInput(f"There is nothing to change. Give one of: {', '.join(given)}.")
+        store = await self.store()
+        before = await _present(store, id)
+        await existing(store, [link["id"] for link in links or ()])
+        moved = tidy({**before, **changes})
+        if (moved["scope"], moved.get("thread")) != (before["scope"], before.get("thread")):
+            changes["position"] = await _thread_length(store, moved)
+        if self.caller.name:
+            changes["author"] = self.caller.name
+
+        def change(memory: Memory) -> Memory:
+            check_size(revised := revise(memory, changes, times.to_text(times.now())))
+            return revised
+
+        vectors = await self.meaning.of_memories([content]) if content else None
+        [after] = await edit(store, [id], change, vectors[0] if vectors else None) or [await _present(store, id)]
+        return await detail(store, after)
+
+    @operation
+    async def forget(self, ids: Ids, *, purge: bool = False) -> Reply:
+        """Hide memories; `restore` undoes it for 30 days. `purge` erases them now, for good."""
+        store = await self._holding(ids)
+        return {"count": await (retiring.purge if purge else retiring.forget)(store, ids)}
+
+    @operation
+    async def restore(self, ids: Ids) -> Reply:
+        """Bring back memories that were forgotten, superseded or have expired."""
+        return {"count": await retiring.restore(await self._holding(ids), ids)}
+
+    @operation
+    async def clear(self, scope: Scopes, *, tags: Tags | None = None, purge: bool = False) -> Reply:
+        """Forget, or purge, every memory in a scope, or those with all of the tags."""
+        if not scope:
+            raise InvalidInput("scope: name the scope to clear, or * for all.")
+        store, count = await self.store(), 0
+        where = select(self.caller.reading(scope), tags=tags or ()).where._replace(live_at=None)
+        async for page in pages(store, where if purge else where._replace(without=(labels.FORGOTTEN,))):
+            count += await (retiring.purge if purge else retiring.forget)(store, [record.id for record in page])
+        return {"count": count}
+
+    @operation
+    async def backends(self, action: Literal["list", "enable", "disable"] = "list", name: Name | None = None) -> Reply:
+        """Each backend's role, capabilities, health, count and lag; or turn a configured one on or off."""
+        if action != "list":
+            if not name:
+                raise InvalidInput(f"name: say which backend to {action}.")
+            await self._router.toggle(name, on=action == "enable")
+        return {"backends": await self._router.report()}
+
+    @operation
+    async def overview(self, *, scope: Scopes = "*") -> Reply:
+        """How many live memories there are in each scope, with each tag and from each day."""
+        kinds = {"scopes": labels.SCOPES, "tags": labels.TAGS, "days": labels.DAYS}
+        counts = await (await self.store()).tally(list(kinds.values()), select(self.caller.reading(scope)).where)
+        return {
+            kind: {labels.value_of(label): count for label, count in sorted(counts.items()) if label.startswith(prefix)}
+            for kind, prefix in kinds.items()
+        }
+
+    @operation
+    async def status(self) -> Reply:
+        """How many memories there are, where they are kept, and whether search by meaning is on."""
+        if await self._basic():
+            return {"memories": None, "backends": await self._router.report()}
+        store = await self.store()
+        live = sum((await store.tally([labels.CURRENT], Filter(live_at=times.now()))).values())
+        counts = Counter(await store.tally([labels.STATES], Filter()))
+        summary = {
+            "memories": live,
+            "superseded": counts[labels.SUPERSEDED],
+            "expired": max(counts[labels.CURRENT] - live, 0),
+            "forgotten": counts[labels.FORGOTTEN],
+            "scope": self.caller.home,
+        }
+        # The rest tells of the whole store.
+        if self._guard:
+            return summary
+        return summary | {"meaning": await self.meaning.status(), "backends": await self._router.report()}
+
+    async def store_memory(self, content: str, metadata: dict[str, Any] | None = None) -> str:
+        """`remember`, in the shape of the plugin protocol."""
+        return str((await self.remember(content, metadata=metadata))["id"])
+
+    async def retrieve_memory(self, query: str, limit: int = 10) -> list[dict[str, Any]]:
+        """`recall`, in the shape of the plugin protocol, and never cut."""
+        found = await self.recall(query, limit=limit, whole=True)
+        return [{"metadata": {}, "score": 0.0, **memory} for memory in found["memories"]]
+
+    async def _holding(self, ids: list[str]) -> Store:
+        """The store, once it is sure that all these memories exist and may be changed."""
+        if not ids:
+            raise InvalidInput("ids: give at least one id. Use recall to find ids.")
+        store = await self.store()
+        for some in batches(ids):
+            store.check_writable(await existing(store, some))
+        return store
+
+
+async def _present(store: Store, memory_id: str) -> Memory:
+    [record] = await existing(store, [memory_id])
+    memory = unpack(record)
+    if "forgotten_at" in memory or memory.get("expires_at", "~") <= times.to_text(times.now()):
+        ended = "was forgotten" if "forgotten_at" in memory else "has expired"
+        raise NotFound(f"Memory {memory_id} {ended}. Use restore to bring it back.")
+    return memory
+
+
+async def _thread_length(store: Store, memory: Memory) -> int | None:
+    if "thread" not in memory:
+        return None
+    where = Filter().having(labels.scope(memory["scope"]))
+    return sum((await store.tally([labels.thread(memory["scope"], memory["thread"])], where)).values())

@@ -1,0 +1,1 @@
+"""The rules for adding, changing and erasing memories."""

@@ -1,0 +1,69 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from hanzo_recall import MemoryService, PluginConfig
+from hanzo_recall.model import times
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# Tests get a home of their own, but share the downloaded models.
+os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))  # noqa: PTH111
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty home and working directory. Meaning is off unless a test's own config turns it on."""
+    folder = tmp_path / "home"
+    (folder / ".hanzo").mkdir(parents=True)
+    (folder / ".hanzo" / "hanzo_config.json").write_text('{"embedding": {"enabled": false}}')
+    (tmp_path / "work").mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
+    monkeypatch.chdir(tmp_path / "work")
+    return folder
+
+
+@pytest.fixture
+async def service():
+    async with MemoryService(PluginConfig(embedding={"enabled": False})) as started:
+        yield started
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Call it with a number of seconds to move the service's clock."""
+    real, shift = times.now, [0]
+    monkeypatch.setattr(times, "now", lambda: real() + shift[0])
+
+    def move(seconds):
+        shift[0] += int(seconds * times.SECOND)
+
+    return move
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failing_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failing_if_skipped_in_ci((yield))
+
+
+def _failing_if_skipped_in_ci(report):
+    if report.skipped and os.environ.get("HANZO_RECALL_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"CI skips nothing: {report.longrepr}"
+    return report
