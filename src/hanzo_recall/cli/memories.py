@@ -56,6 +56,7 @@ def remember_command(text: str, **given: Any) -> None:
         "cursor": "TEXT: Go on from an earlier page.",
         "explain": "Show each signal's share of a score.",
         "whole": "Never shorten a long memory.",
+        "forgotten": "Look among the forgotten memories, which restore can bring back.",
     },
 )
 def recall_command(query: tuple[str, ...], **given: Any) -> None:

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from hanzo_recall.errors import InvalidInput, RecallError
 from hanzo_recall.mcp_server.tools import INSTRUCTIONS, Tool, standard_tools
-from hanzo_recall.plugins.catalog import DISTRIBUTION
+from hanzo_recall.plugins.installing import DISTRIBUTION
 from hanzo_recall.service import MemoryService
 
 log = logging.getLogger(__name__)

@@ -81,7 +81,7 @@ def standard_tools() -> list[Tool]:
                 "as_of": "Read memory as it was at this time",
                 "cursor": "From the last page",
             },
-            hidden=("explain", "whole"),
+            hidden=("explain", "whole", "forgotten"),
             read_only_hint=True,
         ),
         tool(MemoryService.get, "Read one memory whole, with its history and links.", read_only_hint=True),

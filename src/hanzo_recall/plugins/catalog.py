@@ -2,16 +2,14 @@
 
 import inspect
 import json
-import shlex
-import sys
 from collections.abc import Callable, Mapping
 from importlib import metadata
 from typing import Any
 
 from hanzo_recall.errors import BackendError, ConfigError, MissingDependency, UnknownBackend
+from hanzo_recall.plugins import installing
 
 BACKENDS = "hanzo_recall.backends"
-DISTRIBUTION = "hanzo-recall"
 
 DEFAULTS: dict[str, dict[str, Any]] = {
     "sqlite": {"path": "~/.hanzo/memory.db"},
@@ -25,32 +23,19 @@ def offered(group: str = BACKENDS) -> dict[str, metadata.EntryPoint]:
     return {point.name: point for point in metadata.entry_points(group=group)}
 
 
-def requirements(extra: str) -> list[str]:
-    """The packages that one of our extras adds; none for any other name."""
-    lines = (line.partition(";") for line in metadata.requires(DISTRIBUTION) or ())
-    return [name.strip() for name, _, marker in lines if f"'{extra}'" in marker.replace('"', "'")]
-
-
 def load(name: str, group: str = BACKENDS, extra: str | None = None) -> Callable[..., Any]:
     """Import a plugin's class. `extra` names the extra that it needs, if that is not its own name."""
+    installing.refresh()
     points = offered(group)
     if name not in points:
         raise UnknownBackend(f"{name!r} is not installed. The valid names are {', '.join(sorted(points))}.")
     try:
         factory: Callable[..., Any] = points[name].load()
     except ImportError as error:
-        raise MissingDependency(f"{name} cannot be loaded ({error}). {install_hint(extra or name)}") from error
+        raise MissingDependency(f"{name} cannot be loaded ({error}). {installing.hint(extra or name)}") from error
     except Exception as error:  # The module is anyone's code.
         raise BackendError(f"{name} failed to load: {error!r}. Upgrade or remove its package.") from error
     return factory
-
-
-def install_hint(extra: str) -> str:
-    packages = requirements(extra)
-    if not packages:
-        return "Install the packages that it needs."
-    by_hand = shlex.join(["uv", "pip", "install", "--python", sys.executable, *packages])
-    return f"Run `hanzo-recall enable {extra} --install`, or `{by_hand}`."
 
 
 def build(factory: Callable[..., Any], settings: Mapping[str, Any], place: str) -> Any:

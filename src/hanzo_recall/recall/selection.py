@@ -62,6 +62,7 @@ def select(
     since: str | None = None,
     until: str | None = None,
     as_of: str | None = None,
+    forgotten: bool = False,
 ) -> Selection:
     """Live memories in these scopes (None for all), or with `as_of` those that were live then."""
     if since and until and since > until:
@@ -72,6 +73,8 @@ def select(
     stored = (Filter() if as_of else wanted._replace(live_at=times.now()))._replace(
         since=times.to_micros(since) if since else None, until=times.to_micros(last) if last else None
     )
+    if forgotten:
+        stored = stored._replace(live_at=None).having(labels.FORGOTTEN)
     if scopes is not None:
         stored = stored.having(*map(labels.scope, scopes))
     return Selection(stored, comparisons, as_of, wanted)

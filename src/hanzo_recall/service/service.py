@@ -97,8 +97,12 @@ class MemoryService(Lifecycle):
         cursor: Query | None = None,
         explain: bool = False,
         whole: bool = False,
+        forgotten: bool = False,
     ) -> Reply:
-        """Find memories by a plain question, best first. With no query, list them, newest first."""
+        """Find memories by a plain question, best first. With no query, list them, newest first.
+
+        `whole` never shortens a memory, and `forgotten` looks among those that can be restored.
+        """
         phrasings = [text for text in (query, *(also or ())) if text and text.strip()]
         filters: dict[str, Any] = {
             "tags": tags or (),
@@ -107,11 +111,15 @@ class MemoryService(Lifecycle):
             "until": until,
             "as_of": as_of,
         }
-        if (plugin := await self._basic()) and phrasings and not (scope or cursor or any(filters.values())):
+        if (
+            (plugin := await self._basic())
+            and phrasings
+            and not (scope or cursor or forgotten or any(filters.values()))
+        ):
             found = await basic.retrieve(plugin, " ".join(phrasings), limit)
             return {"memories": reply.fit(found, 2**62 if whole else reply.budget(limit), explain=False)}
         store = await self.store()
-        selection = select(self.caller.reading(scope), **filters)
+        selection = select(self.caller.reading(scope), forgotten=forgotten, **filters)
         return await paging.page(
             store,
             self.meaning,
