@@ -1,0 +1,1 @@
+"""Who may read and change what, on a server that several callers share."""

@@ -1,0 +1,154 @@
+"""The one place where grants are enforced: a store that holds, for its caller, only what they may read."""
+
+import logging
+from collections.abc import Awaitable, Sequence
+from typing import NoReturn, TypeVar
+
+from hanzo_recall.access import redaction
+from hanzo_recall.access.grants import Grants
+from hanzo_recall.errors import BackendError, Forbidden, Unavailable
+from hanzo_recall.model.packing import pack, unpack
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
+from hanzo_recall.model.terms import PAST
+from hanzo_recall.notices import gathering, notice
+from hanzo_recall.plugins.protocol import Store
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+OUTAGE = "The server's storage did not answer. Try again shortly; the server's log has the cause."
+
+
+class GuardedStore(Store):
+    """A hidden record behaves like one that does not exist."""
+
+    def __init__(self, store: Store, grants: Grants) -> None:
+        self._store = store
+        self._readable, self._writable = grants.readable, grants.writable
+
+    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+        if copy:
+            _refuse()
+        self.check_writable(records)
+        # A first revision cannot replace anything: the store refuses it.
+        new = [record for record in records if record.revision == 1]
+        edits = {record.id: record for record in records if record.revision != 1}
+        # The store also refuses an edit if the record changes after this look at its scope.
+        stored = [old for old in await self._open(list(edits)) if old.revision + 1 == edits[old.id].revision]
+        self.check_writable(stored)
+        passed = new + await self._reunited(edits, stored)
+        refused = await self._ask(self._store.write(passed)) if passed else set()
+        return refused | (edits.keys() - {old.id for old in stored})
+
+    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+        if copy:
+            _refuse()
+        if stored := await self._open(ids):
+            self.check_writable(stored)
+            await self._ask(self._store.erase([record.id for record in stored]))
+
+    def check_writable(self, records: Sequence[Record]) -> None:
+        for record in records:
+            if not self._writable.cover(record.labels.split()):
+                raise Forbidden(
+                    f"This token may not write to the scope {unpack(record)['scope']!r}."
+                    f" It may write to {', '.join(self._writable.patterns[:10])}."
+                )
+        self._store.check_writable(records)
+
+    async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
+        return await self._redacted(await self._open(ids, keys))
+
+    async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
+        return await self._redacted(await self._ask(self._store.scan(self._readable.narrow(where), limit, before)))
+
+    async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
+        return await self._ask(self._store.tally(prefixes, self._readable.narrow(where)))
+
+    async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
+        total, counts, hits = await self._ask(self._store.match(terms, self._readable.narrow(where), limit, model))
+        hits = await self._without_hidden_past(hits)
+        if self._readable.everything or not any(term.startswith(PAST) for term in terms):
+            return Matches(total, counts, hits)
+        # The index counts the words of hidden versions too, so these are counted again among the hits.
+        held = [set(hit.terms.split()) for hit in hits]
+        counts = [
+            sum(term in each for each in held) if term.startswith(PAST) else count
+            for term, count in zip(terms, counts, strict=True)
+        ]
+        return Matches(total, counts, [hit for hit, each in zip(hits, held, strict=True) if not each.isdisjoint(terms)])
+
+    async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
+        hits = await self._ask(self._store.at_slots(slots, self._readable.narrow(where), model))
+        return await self._without_hidden_past(hits)
+
+    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        hits = await self._ask(self._store.nearest(query, self._readable.narrow(where), limit))
+        return await self._without_hidden_past(hits)
+
+    async def changes(self, cursor: str | None, limit: int) -> Changes:
+        """Refused: the cursor and the erased ids tell of every scope."""
+        _refuse()
+
+    async def state(self, prefix: str = "") -> dict[str, str]:
+        return {}
+
+    async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
+        _refuse()
+
+    async def _open(self, ids: Sequence[str], keys: Sequence[str] = ()) -> list[Record]:
+        """The readable ones of these records, as they are stored."""
+        records = await self._ask(self._store.read(ids=ids, keys=keys)) if ids or keys else []
+        return [record for record in records if self._readable.cover(record.labels.split())]
+
+    async def _redacted(self, records: list[Record]) -> list[Record]:
+        if self._readable.everything:
+            return records
+        telling = {record.id: unpack(record) for record in records if redaction.may_tell(record)}
+        named = set[str]().union(*map(redaction.references, telling.values()))
+        visible = {record.id for record in await self._open(list(named))}
+
+        def shown(record: Record) -> Record:
+            memory = redaction.redact(telling[record.id], self._readable, visible)
+            return record if memory == telling[record.id] else pack(memory, record.revision, record.vectors)
+
+        return [shown(record) if record.id in telling else record for record in records]
+
+    async def _reunited(self, edits: dict[str, Record], stored: list[Record]) -> list[Record]:
+        """The edits of the `stored` records, each with the parts that `_redacted` took out."""
+        telling = {old.id: unpack(old) for old in stored if redaction.may_tell(old) and not self._readable.everything}
+        named = list(set[str]().union(*map(redaction.references, telling.values())))
+        others = await self._ask(self._store.read(ids=named)) if named else []
+        hidden = {other.id for other in others if not self._readable.cover(other.labels.split())}
+
+        def whole(edit: Record) -> Record:
+            memory = redaction.reunite(unpack(edit), telling[edit.id], self._readable, hidden)
+            return pack(memory, edit.revision, edit.vectors)
+
+        return [whole(edits[old.id]) if old.id in telling else edits[old.id] for old in stored]
+
+    async def _without_hidden_past(self, hits: list[Hit]) -> list[Hit]:
+        """A hit's terms end with those of its earlier versions, some of which may be hidden."""
+        edited = [] if self._readable.everything else [hit.id for hit in hits if PAST in hit.terms]
+        if not edited:
+            return hits
+        terms = {record.id: record.terms for record in await self.read(ids=edited)}
+        gone = set(edited) - terms.keys()
+        return [hit._replace(terms=terms.get(hit.id, hit.terms)) for hit in hits if hit.id not in gone]
+
+    async def _ask(self, call: Awaitable[T]) -> T:
+        """Errors and notices from below name addresses, paths and other people's scopes."""
+        try:
+            with gathering() as notices:
+                answer = await call
+        except BackendError as error:
+            log.warning("%s", error)
+            raise Unavailable(OUTAGE) from error
+        if notices:
+            notice("Part of the server's storage is down, so this answer may be incomplete or out of date.")
+        return answer
+
+
+def _refuse() -> NoReturn:
+    raise Forbidden("A token cannot do this. Run it with the command line, on the server.")

@@ -1,0 +1,86 @@
+"""The commands for tokens, and the one that opens the page."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from hanzo_recall.access import tokens
+from hanzo_recall.cli.printing import Reply, local_time, say, show, table
+from hanzo_recall.cli.running import command, current_config, run
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.service import MemoryService
+
+T = TypeVar("T")
+
+
+@command("create")
+@click.argument("name")
+@click.option("--read", metavar="SCOPE", multiple=True, help="Grant reading: a scope, team/* or *. Repeatable.")
+@click.option("--write", metavar="SCOPE", multiple=True, help="Grant reading and writing. Repeatable.")
+@click.option("--admin", is_flag=True, help="Let it change backends. It opens no scope.")
+@click.option("--private", metavar="SCOPE", help="Take over this private scope, such as a revoked token's.")
+def create_command(name: str, **grants: Any) -> None:
+    """Make a token with a private scope, and print it once."""
+    token, text = _on_store(lambda store: tokens.create(store, name, **grants))
+
+    def plainly(reply: Reply) -> None:
+        say(text)
+        say(f"Keep it now: only its hash is stored. Its private scope is {reply['private']}.", err=True)
+        if any(scope in ("*", "private/*") for scope in token.grants.readable.patterns):
+            say("It can read every other token's private scope.", fg="yellow", err=True)
+
+    show({"token": text, **token.described()}, plainly)
+
+
+@command("list")
+def list_command() -> None:
+    """List the tokens and their scopes."""
+
+    def plainly(reply: Reply) -> None:
+        if not reply["tokens"]:
+            say("There are no tokens. Make one with `hanzo-recall token create NAME`.")
+            return
+        table([("name", "private", "read", "write", "admin", "created"), *map(_row, reply["tokens"])], heading=True)
+
+    show({"tokens": [token.described() for token in _on_store(tokens.every)]}, plainly)
+
+
+@command("revoke")
+@click.argument("name")
+def revoke_command(name: str) -> None:
+    """End a token at once, on every copy of the server."""
+    show(
+        _on_store(lambda store: tokens.revoke(store, name)).described(),
+        lambda reply: say(f"Revoked {name}. Its memories stay in {reply['private']}; `--private` hands them on."),
+    )
+
+
+token_command = click.Group(
+    "token", [create_command, list_command, revoke_command], help="Manage the tokens of a shared server."
+)
+
+
+@command("ui")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
+@click.option("--open/--no-open", "launch", default=True, help="Open a browser, or only print the link.")
+def ui_command(port: int, launch: bool) -> None:
+    """Open your memories in a browser."""
+    from hanzo_recall.web.serving import serve_page
+
+    def announce(link: str) -> None:
+        show({"url": link}, lambda _: say(f"Your memories are at {link}\nThe link works until you press Ctrl+C."))
+
+    serve_page(MemoryService(current_config()), port, announce, launch=launch)
+
+
+def _on_store(call: Callable[[Store], Awaitable[T]]) -> T:
+    async def with_store(service: MemoryService) -> T:
+        return await call(await service.store())
+
+    return run(with_store)
+
+
+def _row(token: Reply) -> Sequence[str]:
+    granted = ", ".join(token["read"]), ", ".join(token["write"]), "yes" if token["admin"] else ""
+    return token["name"], token["private"], *granted, local_time(token["created_at"])
