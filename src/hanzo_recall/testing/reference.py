@@ -1,0 +1,108 @@
+"""The record protocol as plainly as it can be written. The suite holds every backend to its answers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import hypot
+
+from hanzo_recall.errors import Fenced
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, hit_of, rarity
+from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend
+
+
+class ReferenceBackend(RecordBackend):
+    """It lives in one process's memory, so it is a model and no place to keep anything."""
+
+    name = "reference"
+
+    def __init__(self) -> None:
+        self.records: dict[str, Record] = {}
+        """In the order in which they were added."""
+        self.notes: dict[str, str] = {}
+        self.log: list[str] = []
+
+    @property
+    def capabilities(self) -> list[str]:
+        return [RECORDS, VECTORS]
+
+    async def initialize(self) -> None:
+        pass
+
+    async def shutdown(self) -> None:
+        pass
+
+    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+        self._check_fence(copy)
+        refused = set()
+        for record in records:
+            if copy or record.revision == self.revision(record.id) + 1:
+                self.records[record.id] = record
+                self.log.append(record.id)
+            else:
+                refused.add(record.id)
+        return refused
+
+    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+        self._check_fence(copy)
+        self.log += [each for each in ids if self.records.pop(each, None)]
+
+    async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
+        wanted_ids, wanted_keys = set(ids), set(keys)
+        return [record for record in self.records.values() if record.id in wanted_ids or record.key in wanted_keys]
+
+    async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
+        found = [record for record in self.passing(where) if before is None or (record.created_at, record.id) < before]
+        return sorted(found, key=lambda record: (record.created_at, record.id), reverse=True)[:limit]
+
+    async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
+        held = (label for record in self.passing(where) for label in set(record.labels.split()))
+        return dict(Counter(label for label in held if label.startswith(tuple(prefixes))))
+
+    async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
+        passing = [(record, set(record.terms.split())) for record in self.passing(where)]
+        counts = [sum(term in held for _, held in passing) for term in terms]
+        weights = {term: rarity(count, len(passing)) for term, count in zip(terms, counts, strict=True)}
+        scored = [(sum(sorted(weights[term] for term in held & weights.keys())), record) for record, held in passing]
+        best = sorted(scored[::-1], key=lambda pair: -pair[0])[:limit]
+        return Matches(len(passing), counts, [hit_of(record, model) for score, record in best if score])
+
+    async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
+        wanted = set(slots)
+        return [hit_of(record, model) for record in self.passing(where) if record.slot in wanted]
+
+    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        hits = [hit for record in self.passing(where) if (hit := hit_of(record, query.model)).vectors]
+        return sorted(hits, key=lambda hit: -closeness(query, hit))[:limit]
+
+    async def changes(self, cursor: str | None, limit: int) -> Changes:
+        start = int(cursor or 0)
+        page = self.log[start : start + limit]
+        erased = sorted(set(page) - self.records.keys())
+        return Changes(await self.read(ids=page), erased, str(start + len(page)))
+
+    async def state(self, prefix: str = "") -> dict[str, str]:
+        return {key: value for key, value in self.notes.items() if key.startswith(prefix)}
+
+    async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
+        if self.notes.get(key) != old:
+            return False
+        self.notes.pop(key, None)
+        if new is not None:
+            self.notes[key] = new
+        return True
+
+    def revision(self, record_id: str) -> int:
+        return self.records[record_id].revision if record_id in self.records else 0
+
+    def passing(self, where: Filter) -> list[Record]:
+        return [record for record in self.records.values() if where.passes(record)]
+
+    def _check_fence(self, copy: bool) -> None:
+        if FENCE in self.notes and not copy:
+            raise Fenced("The reference store is fenced.")
+
+
+def closeness(query: Vectors, hit: Hit) -> float:
+    """The cosine between the query and the closest of a hit's vectors."""
+    asked, data = memoryview(query.data).cast("b"), memoryview(hit.vectors or b"").cast("b")
+    parts = [data[at : at + query.dims] for at in range(0, len(data), query.dims)]
+    return max(sum(a * b for a, b in zip(asked, part, strict=True)) / hypot(*asked) / hypot(*part) for part in parts)
