@@ -1,23 +1,27 @@
 """The default backend: everything in one SQLite file, shared by any number of processes."""
 
-from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import apsw
 from pydantic_core import to_json
 from pyroaring import BitMap
 
-from hanzo_recall.backends.sqlite.database import Database
+from hanzo_recall.backends.sqlite import codes
+from hanzo_recall.backends.sqlite.database import Database, numbers
 from hanzo_recall.backends.sqlite.postings import LABEL, Postings, tokens_of
 from hanzo_recall.backends.sqlite.selection import select
 from hanzo_recall.backends.strongest import strongest
-from hanzo_recall.errors import Fenced
+from hanzo_recall.errors import Fenced, MissingDependency
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
+from hanzo_recall.plugins import installing
 from hanzo_recall.plugins.catalog import DEFAULTS
-from hanzo_recall.plugins.protocol import FENCE, RECORDS, RecordBackend
+from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend
+
+if TYPE_CHECKING:
+    from hanzo_recall.backends.sqlite.vectors import VectorIndex
 
 T = TypeVar("T")
 
@@ -34,10 +38,11 @@ class SQLiteBackendPlugin(RecordBackend):
     def __init__(self, path: str = DEFAULTS["sqlite"]["path"]) -> None:
         self._db = Database(Path(path).expanduser())
         self._postings = Postings(self._db)
+        self._vectors: VectorIndex | None = None
 
     @property
     def capabilities(self) -> list[str]:
-        return [RECORDS]
+        return [RECORDS, VECTORS]
 
     @property
     def location(self) -> str:
@@ -49,6 +54,7 @@ class SQLiteBackendPlugin(RecordBackend):
     async def shutdown(self) -> None:
         self._db.close()
         self._postings.reset()
+        self._vectors = None
 
     async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
         def work() -> set[str]:
@@ -72,19 +78,21 @@ class SQLiteBackendPlugin(RecordBackend):
                 self._db.connection.executemany(sql, rows)
                 self._db.rows(f"DELETE FROM recall_erased WHERE id {_TEXTS}", _texts(str(row[2]) for row in rows))
                 self._postings.commit(seq, rewritten=rewritten)
+                codes.fold(self._db, seq)
             return refused
 
         return await self._changing(work, copy)
 
     async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
         def work() -> None:
-            seq = self._postings.seq
-            for memory_id, (doc, _, *old) in self._stored(ids).items():
+            seq, stored = self._postings.seq, self._stored(ids)
+            for memory_id, (doc, _, *old) in stored.items():
                 seq += 1
                 self._postings.replace(doc, tokens_of(*old), set())
                 self._db.rows("DELETE FROM recall_records WHERE doc = ?", doc)
                 self._db.rows("INSERT INTO recall_erased VALUES (?, ?)", seq, memory_id)
             self._postings.commit(seq, rewritten=True)
+            codes.fold(self._db, seq, erased=[doc for doc, *_ in stored.values()])
 
         await self._changing(work, copy)
         # The write-ahead log still holds the old pages.
@@ -110,8 +118,8 @@ class SQLiteBackendPlugin(RecordBackend):
             walk.close(True)
             if len(found) < limit:
                 sql = f"SELECT doc FROM recall_records NOT INDEXED WHERE doc {_NUMBERS} AND {newest_first}"
-                found = [doc for (doc,) in self._db.rows(sql, _numbers(allowed), *start, limit)]
-            records = self._records(f"doc {_NUMBERS}", _numbers(found))
+                found = [doc for (doc,) in self._db.rows(sql, numbers(allowed), *start, limit)]
+            records = self._records(f"doc {_NUMBERS}", numbers(found))
             return sorted(records, key=lambda record: (record.created_at, record.id), reverse=True)
 
         return await self._selecting(where, work)
@@ -136,7 +144,20 @@ class SQLiteBackendPlugin(RecordBackend):
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         def work(allowed: BitMap) -> list[Hit]:
             sql = f"SELECT doc, {_HIT} FROM recall_records WHERE slot {_NUMBERS}"
-            return [Hit._make(row[1:]) for row in self._db.rows(sql, model, _numbers(slots)) if row[0] in allowed]
+            return [Hit._make(row[1:]) for row in self._db.rows(sql, model, numbers(slots)) if row[0] in allowed]
+
+        return await self._selecting(where, work)
+
+    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        try:
+            from hanzo_recall.backends.sqlite.vectors import VectorIndex
+        except ImportError as error:
+            raise MissingDependency(f"Vector search needs the `memory` extra. {installing.hint('memory')}") from error
+
+        def work(allowed: BitMap) -> list[Hit]:
+            if not self._vectors or self._vectors.space != (query.model, query.dims):
+                self._vectors = VectorIndex(self._db, query.model, query.dims)
+            return self._hits(self._vectors.nearest(query, allowed, limit, self._postings.seq), query.model)
 
         return await self._selecting(where, work)
 
@@ -201,12 +222,7 @@ class SQLiteBackendPlugin(RecordBackend):
 
     def _hits(self, docs: Iterable[int], model: str | None) -> list[Hit]:
         sql = f"SELECT {_HIT} FROM recall_records WHERE doc {_NUMBERS}"
-        return list(map(Hit._make, self._db.rows(sql, model, _numbers(docs))))
-
-
-def _numbers(values: Iterable[int]) -> Any:
-    # SQLite refuses an empty array, and no doc or slot is negative.
-    return apsw.carray(array("q", values) or array("q", [-1]), flags=apsw.SQLITE_CARRAY_INT64)
+        return list(map(Hit._make, self._db.rows(sql, model, numbers(docs))))
 
 
 def _texts(values: Iterable[str]) -> str:

@@ -4,7 +4,8 @@ import asyncio
 import os
 import random
 import time
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,9 +24,10 @@ CREATE TABLE recall_header (
     format INTEGER NOT NULL,
     seq INTEGER NOT NULL,      -- the number of the last change
     indexed INTEGER NOT NULL,  -- records with a doc up to this are in recall_postings
-    epoch INTEGER NOT NULL     -- moves at any change but an append, and so ends cached postings
+    epoch INTEGER NOT NULL,    -- moves at any change but an append, and so ends cached postings
+    coded INTEGER NOT NULL     -- changes up to this are in recall_codes
 );
-INSERT INTO recall_header VALUES ({FORMAT}, 0, 0, 0);
+INSERT INTO recall_header VALUES ({FORMAT}, 0, 0, 0, 0);
 CREATE TABLE recall_records (
     doc INTEGER PRIMARY KEY,   -- the seq of its first write, so never reused
     seq INTEGER NOT NULL UNIQUE,
@@ -52,9 +54,22 @@ CREATE TABLE recall_postings (
     docs BLOB NOT NULL,        -- a roaring bitmap
     UNIQUE (block, token)
 );
+CREATE TABLE recall_codes (
+    block INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    dims INTEGER NOT NULL,
+    docs BLOB NOT NULL,        -- the doc of each code
+    codes BLOB NOT NULL,       -- the signs of each vector
+    UNIQUE (block, model, dims)
+);
 CREATE TABLE recall_erased (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
 CREATE TABLE recall_state (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 """
+
+
+def numbers(values: Iterable[int]) -> Any:
+    """A value for `carray(?)`. SQLite refuses an empty one, and no doc or slot is negative."""
+    return apsw.carray(array("q", values) or array("q", [-1]), flags=apsw.SQLITE_CARRAY_INT64)
 
 
 class Database:

@@ -1,0 +1,96 @@
+"""Embedding the memories that have no vectors, or those of another model.
+
+What remains is read from the store's labels, so the work resumes wherever it stopped.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from hanzo_recall.embedding.lease import Lease
+from hanzo_recall.embedding.protocol import Rejected
+from hanzo_recall.model import labels
+from hanzo_recall.model.packing import unpack, with_vectors
+from hanzo_recall.model.record import Filter, Record
+from hanzo_recall.plugins.protocol import Store
+
+if TYPE_CHECKING:
+    from hanzo_recall.embedding.encoder import Encoder
+
+_RECORDS = 64
+_CHARS = 12_000
+# Looking for work may take a hundredth of the time.
+_REST = 100
+
+
+class Backlog:
+    def __init__(self, encoder: "Encoder", store: Store) -> None:
+        self.encoder, self.store = encoder, store
+        self.behind: bool | None = None
+        """Whether memories were waiting at the last look; None before the first."""
+        self.next_look = 0.0
+        self.lease = Lease(encoder.model)
+        self._lacking = Filter(without=(labels.model(encoder.model), labels.FORGOTTEN))
+        self._before: tuple[int, str] | None = None
+        self._rejected: set[str] = set()
+        self._contested = False
+        self._stepping = asyncio.Lock()
+
+    async def count(self) -> tuple[int, int]:
+        """How many memories have this model's vectors, and how many should."""
+        label = labels.model(self.encoder.model)
+        counts = await self.store.tally([labels.STATES, label], Filter(without=(labels.FORGOTTEN,)))
+        return counts.pop(label, 0), sum(counts.values())
+
+    async def step(self) -> int:
+        """Embed the next few, newest first, and return how many. Zero means that there is nothing to do now."""
+        async with self._stepping:
+            began = time.monotonic()
+            records = await self._next()
+            self.behind = bool(records)
+            # Who replaced another model's vectors keeps the lease, or that model's process would undo the work.
+            if not (records or self._contested):
+                await self.lease.release(self.store)
+            elif await self.lease.take(self.store) and records:
+                self._contested |= any(record.vectors for record in records)
+                await self._embed(records)
+                self._before = records[-1].created_at, records[-1].id
+                return len(records)
+            self.next_look = began + _REST * (time.monotonic() - began)
+            return 0
+
+    async def _next(self) -> list[Record]:
+        """The next records of this pass, or the first of a new one."""
+        records = await self._from_here()
+        if not records and self._before:
+            self._before = None
+            records = await self._from_here()
+        size = 0
+        for taken, record in enumerate(records):
+            size += len(record.body)
+            if taken and size > _CHARS:
+                return records[:taken]
+        return records
+
+    async def _from_here(self) -> list[Record]:
+        before = self._before
+        while page := await self.store.scan(self._lacking, _RECORDS, before):
+            if records := [record for record in page if record.key not in self._rejected]:
+                return records
+            before = page[-1].created_at, page[-1].id
+        return []
+
+    async def _embed(self, records: Sequence[Record]) -> None:
+        try:
+            vectors = await self.encoder.encode([unpack(record)["content"] for record in records], query=False)
+        except Rejected:
+            if len(records) == 1:
+                self._rejected.add(records[0].key)
+            else:
+                await self._embed(records[: len(records) // 2])
+                await self._embed(records[len(records) // 2 :])
+            return
+        # The store refuses any that was edited or erased meanwhile.
+        revised = [record._replace(revision=record.revision + 1) for record in records]
+        await self.store.write(list(map(with_vectors, revised, vectors)))

@@ -1,0 +1,89 @@
+"""Finding a model in the Hugging Face cache, and fetching it there.
+
+A download runs as a process of its own, so that it outlives the command that began it.
+"""
+
+import asyncio
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from hanzo_recall.embedding.model_folder import DESCRIPTIONS, ModelFolder, lacking, weights_among
+from hanzo_recall.embedding.protocol import Downloading, EmbeddingError
+from hanzo_recall.model.labels import digest
+
+_ARRIVING = "arriving"
+_CONNECT_SECONDS = 20
+
+
+def cached(repo: str, file: str | None) -> ModelFolder | None:
+    """It reads the cache's documented layout, since the library's own look-up is slow to import."""
+    root = _cache() / f"models--{repo.replace('/', '--')}"
+    main = root / "refs" / "main"
+    current = main.read_text().strip() if main.is_file() else ""
+    snapshots = sorted(root.glob("snapshots/*"), key=lambda each: (each.name != current, each.name))
+    return next((folder for folder in map(ModelFolder, snapshots) if weights_among(folder, file)), None)
+
+
+async def download(repo: str, file: str | None, downloading: Downloading) -> ModelFolder:
+    report = _cache() / ".locks" / f"hanzo-recall-{digest(repo, file or '')}"
+    report.parent.mkdir(parents=True, exist_ok=True)
+    report.touch()
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, repo, file or "", str(report)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        start_new_session=True,
+    )
+    while child.poll() is None:
+        downloading(report.read_text() == _ARRIVING)
+        await asyncio.sleep(0.05)
+    if folder := cached(repo, file):
+        return folder
+    reason = report.read_text().removeprefix(_ARRIVING)
+    raise EmbeddingError(reason or f"The download of {repo} was cut short. It will be tried again.")
+
+
+def _cache() -> Path:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return Path(HF_HUB_CACHE)
+
+
+def _fetch(repo: str, file: str | None, report: Path) -> None:
+    from huggingface_hub import hf_hub_download, model_info
+
+    report.write_text("")
+    names = [each.rfilename for each in model_info(repo, timeout=_CONNECT_SECONDS).siblings or ()]
+    if not (weights := weights_among(names, file)):
+        raise lacking(repo, file)
+    report.write_text(_ARRIVING)
+    # The ONNX file comes last, so that where it is, the rest is too.
+    wanted = [name for name in names if name in DESCRIPTIONS or name.startswith(weights)]
+    for name in sorted(wanted, key=lambda name: name == weights):
+        hf_hub_download(repo, name)
+
+
+def _main(repo: str, file: str, report_path: str) -> None:
+    report = Path(report_path)
+    with FileLock(report.with_suffix(".lock"), timeout=3_600) as _:
+        try:
+            if not cached(repo, file or None):
+                _fetch(repo, file or None, report)
+            report.write_text("")
+        except EmbeddingError as error:
+            report.write_text(str(error))
+        except Exception as error:  # noqa: BLE001 (The library raises those of its transports too.)
+            report.write_text(
+                f"{repo} could not be downloaded ({type(error).__name__}). Check the network and"
+                " embedding.model, which can also name a folder."
+            )
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])
