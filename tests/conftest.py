@@ -1,4 +1,6 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,7 +14,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # Tests get a home of their own, but share the downloaded models.
-os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))  # noqa: PTH111
+os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
 
 
 @pytest.fixture
@@ -38,6 +40,20 @@ def home(tmp_path, monkeypatch):
 async def service():
     async with MemoryService(PluginConfig(embedding={"enabled": False})) as started:
         yield started
+
+
+@pytest.fixture
+def tiny_plugin(tmp_path, monkeypatch):
+    """Install tests/tiny_backend.py by entry point, as the sole backend."""
+    site = tmp_path / "site"
+    info = site / "tiny-1.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[hanzo_recall.backends]\ntiny = tiny_backend:Tiny\n")
+    shutil.copy(Path(__file__).with_name("tiny_backend.py"), site)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.syspath_prepend(site)
+    Path("hanzo_config.json").write_text('{"enabled_backends": ["tiny"]}')
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from pydantic_core import to_json
 
@@ -13,8 +13,16 @@ from hanzo_recall.errors import InvalidInput, RecallError
 from hanzo_recall.mcp_server.tools import INSTRUCTIONS, Tool, standard_tools
 from hanzo_recall.plugins.installing import DISTRIBUTION
 from hanzo_recall.service import MemoryService
+from hanzo_recall.service.briefing import briefing
 
 log = logging.getLogger(__name__)
+
+_BRIEFING = types.Resource(
+    uri="memory://briefing",
+    name="briefing",
+    description="The pinned and newest memories of this project and user.",
+    mime_type="text/plain",
+)
 
 Context = ServerRequestContext[Any]
 ServiceFor = Callable[[Context], Awaitable[MemoryService]]
@@ -22,7 +30,8 @@ ServiceFor = Callable[[Context], Awaitable[MemoryService]]
 
 
 def build_server(service_for: ServiceFor, toolset: str = "standard") -> Server[Any]:
-    tools = {each.listing.name: each for each in _toolset(toolset)}
+    instructions, offered = _toolset(toolset)
+    tools = {each.listing.name: each for each in offered}
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[each.listing for each in tools.values()])
@@ -38,20 +47,40 @@ def build_server(service_for: ServiceFor, toolset: str = "standard") -> Server[A
             log.exception("%s failed", params.name)
             return _result({"error": f"Unexpected {type(error).__name__}. Run `hanzo-recall doctor`."}, failed=True)
 
+    async def list_resources(context: Context, params: object) -> types.ListResourcesResult:
+        return types.ListResourcesResult(resources=[_BRIEFING])
+
+    async def read_resource(context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        if params.uri != _BRIEFING.uri:
+            raise MCPError(types.INVALID_PARAMS, f"The only resource is {_BRIEFING.uri}.", {"uri": params.uri[:500]})
+        try:
+            text = await briefing(await service_for(context)) or "No memories are saved yet."
+        except RecallError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
+        contents = types.TextResourceContents(uri=params.uri, mime_type=_BRIEFING.mime_type, text=text)
+        return types.ReadResourceResult(contents=[contents])
+
     server: Server[Any] = Server(
         DISTRIBUTION,
         version=version(DISTRIBUTION),
-        instructions=INSTRUCTIONS,
+        instructions=instructions,
+        get_tool_input_schema=lambda name: tools[name].listing.input_schema if name in tools else None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_resources=list_resources,
+        on_read_resource=read_resource,
     )
     # The SDK's only default middleware emits tracing spans.
     server.middleware.clear()
     return server
 
 
-def _toolset(name: str) -> Sequence[Tool]:
-    return standard_tools()
+def _toolset(name: str) -> tuple[str, Sequence[Tool]]:
+    if name == "unified":
+        from hanzo_recall.mcp_server import unified
+
+        return unified.INSTRUCTIONS, unified.unified_tools()
+    return INSTRUCTIONS, standard_tools()
 
 
 def _result(reply: dict[str, Any], *, failed: bool = False) -> types.CallToolResult:

@@ -1,12 +1,14 @@
 """Serving one client over standard input and output."""
 
-import sys
+import gc
 from collections.abc import Callable
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
+from typing import Any
 
 from mcp.server.stdio import stdio_server
 
 from hanzo_recall.errors import RecallError
+from hanzo_recall.mcp_server.pipes import Pipes
 from hanzo_recall.mcp_server.server import build_server
 from hanzo_recall.service import MemoryService
 
@@ -23,13 +25,14 @@ async def serve_stdio(make_service: Callable[[], MemoryService], toolset: str) -
         return service
 
     server = build_server(service_for, toolset)
-    async with stdio_server() as (incoming, outgoing):
-        # What a plugin prints would otherwise wait in the buffer, and reach the client at exit.
-        with redirect_stdout(sys.stderr):
-            try:
-                with suppress(RecallError):
-                    await service_for(None)
-                await server.run(incoming, outgoing, server.create_initialization_options())
-            finally:
-                if service:
-                    await service.shutdown()
+    pipes: Any = Pipes()
+    try:
+        with suppress(RecallError):
+            await service_for(None)
+        # What is loaded by now stays, so later collections need not walk it.
+        gc.freeze()
+        async with stdio_server(pipes, pipes) as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+    finally:
+        if service:
+            await service.shutdown()

@@ -17,6 +17,10 @@ class Caller(NamedTuple):
     """Words that stand for scopes: reads cover all of them, and writes go to the first."""
     name: str = ""
     """Recorded as the author of what they write."""
+    admin: bool = True
+    """May change the backends, and see their details."""
+    salt: str = ""
+    """Mixed into the ids of new memories, so that nobody can work out an id from its text."""
 
     @classmethod
     def local(cls, folder: Path | None = None) -> "Caller":

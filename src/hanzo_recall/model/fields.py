@@ -98,6 +98,8 @@ Scopes = Annotated[
     str | list[str], BeforeValidator(_one_or_many), AfterValidator(lambda names: _scope_list(list(names))), _TEXT
 ]
 JsonObject = Annotated[dict[str, Any], PlainValidator(_json_object), WithJsonSchema({"type": "object"})]
+Contents = Annotated[list[Content], Field(max_length=limits.RESULTS), BeforeValidator(_one_or_many)]
+Objects = Annotated[list[dict[str, Any]], Field(max_length=limits.RESULTS), BeforeValidator(_one_or_many)]
 _LINK_SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}, "type": {"type": "string"}}}
 Links = Annotated[
     list[Annotated[Any, PlainValidator(_link), WithJsonSchema(_LINK_SCHEMA)]],

@@ -21,6 +21,7 @@ STATES = "state:"
 SCOPES = "scope:"
 TAGS = "tag:"
 DAYS = "day:"
+CHANGED_DAYS = "changed:"
 FORGOTTEN_DAYS = "forgot:"
 MODELS = "model:"
 
@@ -89,6 +90,10 @@ def of_memory(memory: Memory) -> list[str]:
         found += FORGOTTEN, FORGOTTEN_DAYS + memory["forgotten_at"][:10]
     else:
         found.append(SUPERSEDED if "superseded_at" in memory else CURRENT)
+    if "updated_at" in memory or "superseded_at" in memory:
+        ends = [version["until"] for version in memory.get("history", ())]
+        changes = filter(None, [*ends, memory.get("updated_at"), memory.get("superseded_at")])
+        found += (CHANGED_DAYS + moment[:10] for moment in changes)
     if "pinned" in memory:
         found.append(PINNED)
     if "thread" in memory:

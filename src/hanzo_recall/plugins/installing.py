@@ -45,7 +45,7 @@ def left_behind() -> list[str]:
     """Extras that were installed for another version of Python, and that this one lacks."""
     refresh()
     names = {folder.name for version in _extras(_packages().parent) for folder in _extras(version)}
-    return sorted(name for name in names if _missing(name))
+    return sorted(name for name in names if not present(name))
 
 
 def install(extra: str) -> None:
@@ -61,7 +61,7 @@ def install(extra: str) -> None:
     _packages().mkdir(parents=True, exist_ok=True)
     with FileLock(_packages() / ".lock"), tempfile.TemporaryDirectory(prefix=".", dir=_packages()) as scratch:
         refresh()
-        if _missing(extra):
+        if not present(extra):
             _run_installer(extra, Path(scratch))
             # Running servers see the folder whole or not at all.
             shutil.rmtree(_packages() / extra, ignore_errors=True)
@@ -104,9 +104,10 @@ def _extras(folder: Path) -> list[Path]:
     return sorted(each for each in folder.glob("[!.]*") if each.is_dir())
 
 
-def _missing(extra: str) -> bool:
+def present(extra: str) -> bool:
+    """Whether all of an extra's packages are installed. It imports none."""
     names = (re.split(r"[^\w.-]", line)[0] for line in requirements(extra))
-    return any(next(iter(metadata.distributions(name=name)), None) is None for name in names)
+    return all(next(iter(metadata.distributions(name=name)), None) for name in names)
 
 
 def _canonical(name: str) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any, Literal
 
-from hanzo_recall.errors import InvalidInput, NotFound
+from hanzo_recall.errors import Forbidden, InvalidInput, NotFound
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.fields import (
     Content,
@@ -39,6 +39,8 @@ from hanzo_recall.writing.adding import Draft, add, check_size
 from hanzo_recall.writing.editing import batches, edit, existing
 
 _SIMILAR_BYTES = 400
+# A backend's count, lag, place and errors tell of scopes that a caller may not see.
+_PUBLIC = ("name", "role", "health", "capabilities")
 
 
 class MemoryService(Lifecycle):
@@ -210,10 +212,15 @@ class MemoryService(Lifecycle):
     async def backends(self, action: Literal["list", "enable", "disable"] = "list", name: Name | None = None) -> Reply:
         """Each backend's role, capabilities, health, count and lag; or turn a configured one on or off."""
         if action != "list":
+            if not self.caller.admin:
+                raise Forbidden("Only an admin token changes backends. Ask whoever runs the server.")
             if not name:
                 raise InvalidInput(f"name: say which backend to {action}.")
             await self._router.toggle(name, on=action == "enable")
-        return {"backends": await self._router.report()}
+        rows = await self._router.report()
+        if not self.caller.admin:
+            rows = [{name: row[name] for name in _PUBLIC if name in row} for row in rows]
+        return {"backends": rows}
 
     @operation
     async def overview(self, *, scope: Scopes = "*") -> Reply:

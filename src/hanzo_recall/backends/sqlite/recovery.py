@@ -1,0 +1,87 @@
+"""Checking a store's file for damage, and saving what can still be read from it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
+from hanzo_recall.errors import BackendError
+from hanzo_recall.model.packing import pack
+from hanzo_recall.model.record import Record
+
+_DAMAGE = (apsw.CorruptError, apsw.IOError, UnicodeDecodeError)
+
+
+def damage(path: Path) -> str | None:
+    """What SQLite's own check finds wrong. It reads the whole file."""
+    try:
+        with closing(_open(path)) as connection:
+            verdict = str(connection.execute("PRAGMA integrity_check(1)").get)
+    except (apsw.Error, UnicodeDecodeError) as error:
+        verdict = str(error)
+    return None if verdict == "ok" else " ".join(verdict.split())
+
+
+async def recover(path: Path, target: Path) -> int:
+    """Copy every readable memory into a new store, and return how many. The old file is only read."""
+    if target.exists():
+        raise BackendError(f"{target} is there already. Move it away and try again.")
+    count, store = 0, SQLiteBackendPlugin(str(target))
+    try:
+        with closing(_open(path)) as connection:
+            # With this set, SQLite reads on in a file that has been cut short.
+            connection.execute("PRAGMA writable_schema = ON")
+            records = filter(None, map(_record, _bodies(connection)))
+            while batch := {record.id: record for record in islice(records, 2_000)}:
+                await store.initialize()
+                await store.write(list(batch.values()), copy=True)
+                count += len(batch)
+            for key, value in _readable(connection, "SELECT * FROM recall_state WHERE key GLOB 'shared/*'"):
+                await store.initialize()
+                await store.swap_state(key, None, value)
+    except apsw.Error as error:
+        raise BackendError(f"Nothing in {path} can be read ({error}). Import your last export.") from error
+    finally:
+        await store.shutdown()
+    if not count:
+        raise BackendError(f"No memory in {path} can be read. Import your last export.")
+    return count
+
+
+def _open(path: Path) -> apsw.Connection:
+    connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)
+    connection.set_busy_timeout(5_000)
+    return connection
+
+
+def _readable(connection: apsw.Connection, sql: str, *values: int) -> Iterator[Any]:
+    """The rows up to the first damaged page."""
+    try:
+        yield from connection.execute(sql, values)
+    except _DAMAGE:
+        return
+
+
+def _bodies(connection: apsw.Connection) -> Iterator[str]:
+    """Read in order; at a damaged page, try each later number until rows come again."""
+    pages = connection.execute("PRAGMA page_count").get
+    last = next(_readable(connection, "SELECT seq FROM recall_header"), (100 * pages,))[0]
+    doc = 0
+    while doc <= last:
+        start = doc
+        for doc, body in _readable(connection, "SELECT doc, body FROM recall_records WHERE doc >= ?", start):
+            start = max(start, doc)
+            yield body
+        doc = start + 1
+
+
+def _record(body: str) -> Record | None:
+    try:
+        return pack(json.loads(body))
+    except (ValueError, TypeError, KeyError, AttributeError):
+        return None

@@ -1,0 +1,1 @@
+"""Fitting into agents' clients: their config files, and Claude Code's hooks."""
