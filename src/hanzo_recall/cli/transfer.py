@@ -1,0 +1,149 @@
+"""The commands that bring memories in and write them out."""
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hanzo_recall.cli.printing import Reply, counted, local_time, say, show, table
+from hanzo_recall.cli.running import command, run
+from hanzo_recall.errors import InvalidInput
+from hanzo_recall.service import MemoryService
+
+_SHOWN = 20
+
+
+@command("import")
+@click.argument("path", required=False)
+@click.option("--scope", metavar="NAME", help="Put everything in this scope.")
+@click.option("--user", metavar="NAME", help="Which of the source's users you are. Others get scopes of their own.")
+@click.option("--format", metavar="NAME", help="The reader to use, if the format is not recognised.")
+@click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+@click.option("--redact/--no-redact", default=True, help="Hide keys and tokens in chats (the default).")
+@click.option("--undo", is_flag=True, help="Undo the last import, or the one that PATH names by path or id.")
+@click.option("--list", "listing", is_flag=True, help="List the imports that can be undone.")
+def import_command(path: str | None, undo: bool, listing: bool, **given: Any) -> None:
+    """Bring in a file, folder or zip. PATH may be - for standard input."""
+    from hanzo_recall.transfer.importing import import_path, list_imports, undo_import
+
+    if (undo or listing) and (given["dry_run"] or given["scope"] or undo == listing):
+        raise InvalidInput("Give --undo or --list with no other option.")
+    if listing:
+        show({"imports": run(list_imports)}, _show_imports)
+    elif undo:
+        show(run(lambda service: undo_import(service, path)), _show_undone)
+    elif not path:
+        raise InvalidInput("Name the file, folder or zip to import.")
+    else:
+        with _rereadable(path) as (file, name), _bar("Importing", "B") as progress:
+            reply = run(lambda service: import_path(service, file, name=name, progress=progress, **given))
+        show(reply, _show_report)
+        if reply["failed"]:
+            sys.exit(1)
+
+
+@command("export")
+@click.argument("file", required=False)
+@click.option("--scope", metavar="NAME", multiple=True, help="Only this scope. Every scope by default.")
+@click.option("--tags", "--tag", metavar="A,B", multiple=True, help="Only memories with all of these.")
+@click.option("--format", type=click.Choice(["jsonl", "markdown"]), help="jsonl, unless FILE ends in .md.")
+def export_command(file: str | None, scope: tuple[str, ...], tags: tuple[str, ...], format: Any) -> None:
+    """Write memories to FILE or standard output. JSON Lines loses nothing, so it is also the backup."""
+    from hanzo_recall.transfer.exporting import export_lines, save, write_out
+
+    target = Path(file).expanduser() if file and file != "-" else None
+    format = format or ("markdown" if target and target.suffix.lower() in (".md", ".markdown") else "jsonl")
+    stdout = sys.stdout.buffer
+
+    async def export(service: MemoryService) -> int:
+        lines = export_lines(service, scope=list(scope), tags=",".join(tags), format=format, progress=progress)
+        return await (save(service, lines, target) if target else write_out(lines, stdout))
+
+    with _bar("Exporting", " memories", wanted=bool(target) or not stdout.isatty()) as progress:
+        count = run(export)
+    if target:
+        show({"count": count, "file": str(target)}, lambda _: say(f"Exported {counted(count)} to {target}."))
+
+
+@contextmanager
+def _bar(title: str, unit: str, *, wanted: bool = True) -> Iterator[Callable[[int, int], None] | None]:
+    if not wanted or not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=title, unit=unit, unit_scale=True, leave=False) as bar:
+
+        def move(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield move
+
+
+@contextmanager
+def _rereadable(path: str) -> Iterator[tuple[Path, str | None]]:
+    """A file is read more than once, so what comes through a pipe is saved first."""
+    file = Path(path).expanduser()
+    if path != "-" and not (file.is_fifo() or path == "/dev/stdin"):
+        yield file, None
+        return
+    with tempfile.TemporaryDirectory() as folder, click.open_file(path, "rb") as pipe:
+        with Path(folder, "input").open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        # Each has a name of its own, or one piped document would replace the last.
+        yield Path(copy.name), f"input-{os.urandom(4).hex()}"
+
+
+def _show_report(report: Reply) -> None:
+    for title, files in report["formats"].items():
+        say(f"Found {title}" + (f" in {files:,} files." if files > 1 else "."))
+    retired = f" ({report['retired']:,} expired, superseded or forgotten)" if report["retired"] else ""
+    say(f"{'Would import' if report['dry_run'] else 'Imported'} {counted(report['added'])}{retired}.")
+    scopes = sorted(report["scopes"].items(), key=lambda item: -item[1])
+    table([(f"  {count:>9,}", scope) for scope, count in scopes[:_SHOWN]])
+    lines = {
+        "unchanged": "Already here, or forgotten or edited since",
+        "updated": "Updated",
+        "replaced": "Replaced by a newer version",
+        "redacted": "Messages with a key or token redacted",
+        "skipped": "Files in no known format, left out",
+    }
+    for name, text in lines.items():
+        if report[name]:
+            say(f"{text}: {report[name]:,}")
+    if elsewhere := report["elsewhere"]:
+        say(
+            f"A plain recall does not cover {', '.join(elsewhere[:5])}{' and more' * (len(elsewhere) > 5)}."
+            f" Search with `hanzo-recall recall --scope {shlex.quote(elsewhere[0])} QUERY`, or --scope '*'."
+        )
+        if any("/user/" in f"/{scope}" for scope in elsewhere):
+            say("If one of those users is you, undo this and import with --user NAME.")
+    if report["id"]:
+        say(f"To undo: hanzo-recall import --undo {report['id']}", dim=True)
+    for problem in report["problems"][:_SHOWN]:
+        say(f"{', '.join(filter(None, (problem['file'], problem['place'])))}: {problem['reason']}", fg="red", err=True)
+    if report["failed"]:
+        more = " Add --json to list more of them." if report["failed"] > _SHOWN else ""
+        say(f"Not imported: {report['failed']:,}. Mend them and import again; nothing is added twice.{more}", err=True)
+
+
+def _show_undone(reply: Reply) -> None:
+    say(f"Undid the import of {reply['path']}: removed {counted(reply['removed'])}, restored {reply['restored']:,}.")
+    if reply["kept"]:
+        say(f"Kept {counted(reply['kept'])} edited since.")
+
+
+def _show_imports(reply: Reply) -> None:
+    rows = [
+        (run["id"], local_time(run["at"]), "unfinished" if run["added"] is None else run["added"], run["path"])
+        for run in reply["imports"]
+    ]
+    table([("id", "when", "added", "path"), *rows], heading=True)

@@ -1,0 +1,101 @@
+"""Keeping the stored parts of a document in step with its file."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from typing import Any, NamedTuple
+
+from hanzo_recall.model import labels, limits, times
+from hanzo_recall.model.memory import Link, Memory, revise, tidy
+from hanzo_recall.model.packing import unpack
+from hanzo_recall.model.record import Filter
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall.browsing import pages
+from hanzo_recall.transfer.reading import Entry
+from hanzo_recall.writing.editing import batches, edit
+
+_REPLACED = "replaced"
+"""In `source`: it was an import that retired this part, so an import may bring it back."""
+
+
+class _Part(NamedTuple):
+    position: int | None
+    tags: list[str] | None
+    metadata: dict[str, Any] | None
+    links: Sequence[tuple[str, str]]
+
+
+class Documents:
+    """Hears of each part that a run reads. `settle` then deals with what the parts alone do not say."""
+
+    def __init__(self, run: str) -> None:
+        self._run = run
+        self._now = times.to_text(times.now())
+        self._parts: dict[str, _Part] = {}
+        self._names: dict[str, str] = {}
+        self._scopes: set[str] = set()
+        self._whole: set[str] = set()
+        self._files: list[str] = []
+
+    def saw(self, memory: Memory, entry: Entry) -> None:
+        part = _Part(memory.get("position"), memory.get("tags"), memory.get("metadata"), entry.links)
+        self._parts.setdefault(memory["id"], part)
+        self._scopes.add(memory["scope"])
+        for name in entry.names:
+            self._names.setdefault(name.casefold(), memory["id"])
+
+    def finished(self, file: str, *, whole: bool) -> None:
+        """A file that was not read whole loses none of its parts: they may be in what was unreadable."""
+        self._files.append(file)
+        if whole:
+            self._whole.add(file)
+
+    async def settle(
+        self, store: Store, scope: str, folder: str | None, present: Collection[str]
+    ) -> AsyncIterator[list[tuple[Memory, Memory]]]:
+        """Retire, revive, move and link parts, and yield those that are older than the run, before and after.
+
+        The documents that an earlier import found in `folder`, and that are not `present`, are retired too.
+        """
+        within = Filter().having(*map(labels.scope, {scope, *self._scopes}))
+        groups = [[labels.source("file", file) for file in some] for some in batches(self._files)]
+        for group in [*groups, *([[labels.source("folder", folder)]] if folder else [])]:
+            async for page in pages(store, within.having(*group)):
+                stored = {record.id: unpack(record) for record in page}
+                stale = [key for key, memory in stored.items() if self._settled(memory, present) is not memory]
+                changed = await edit(store, stale, lambda memory: self._settled(memory, present))
+                yield [(stored[new["id"]], new) for new in changed if not self._is_new(new)]
+
+    def _settled(self, memory: Memory, present: Collection[str]) -> Memory:
+        if part := self._parts.get(memory["id"]):
+            settled = self._following(memory, part)
+            return memory if settled == memory else settled
+        file = memory.get("source", {}).get("file", "")
+        rewritten = any("content" in version for version in memory.get("history", ()))
+        if (file in self._whole or file not in present) and not rewritten and "superseded_at" not in memory:
+            source = {**memory["source"], _REPLACED: self._run}
+            return {**memory, "superseded_at": max(self._now, memory["created_at"]), "source": source}
+        return memory
+
+    def _following(self, memory: Memory, part: _Part) -> Memory:
+        if _REPLACED in memory["source"] and "superseded_at" in memory:
+            source = {key: value for key, value in memory["source"].items() if key != _REPLACED}
+            memory = tidy({**memory, "superseded_at": None, "source": source})
+        if not any("thread" in version or "scope" in version for version in memory.get("history", ())):
+            memory = tidy({**memory, "position": part.position})
+        described = {"tags": part.tags, "metadata": part.metadata, "links": self._links(memory, part)}
+        if self._is_new(memory):
+            return tidy({**memory, **described})
+        # Only a person's edit sets `updated_at`, and what a person has set, the file does not undo.
+        if "updated_at" in memory or len(memory.get("history", ())) >= limits.VERSIONS:
+            return memory
+        return tidy({**revise(memory, described, self._now), "updated_at": None})
+
+    def _links(self, memory: Memory, part: _Part) -> list[Link]:
+        targets = [(kind, self._names.get(name.casefold())) for kind, name in part.links]
+        # A target that this run did not read may have been linked by an earlier one.
+        unknown = {kind for kind, target in targets if not target}
+        targets += ((link["type"], link["id"]) for link in memory.get("links", ()) if link["type"] in unknown)
+        links = (Link(id=to, type=kind) for kind, to in dict.fromkeys(targets) if to and to != memory["id"])
+        return sorted(links, key=lambda link: (link["type"], link["id"]))[: limits.LINKS]
+
+    def _is_new(self, memory: Memory) -> bool:
+        return memory.get("source", {}).get("import") == self._run

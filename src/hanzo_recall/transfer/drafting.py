@@ -1,0 +1,84 @@
+"""From a reader's entries to checked memories, each with its scope, identity and source."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hanzo_recall.model import labels, limits, times
+from hanzo_recall.model.caller import Caller
+from hanzo_recall.model.memory import Memory
+from hanzo_recall.transfer.checking import checked
+from hanzo_recall.transfer.reading import Entry, Reader
+from hanzo_recall.transfer.redaction import redact
+from hanzo_recall.transfer.sources import Source
+from hanzo_recall.transfer.splitting import pieces
+
+
+class Options(NamedTuple):
+    scope: str | None = None
+    """Where everything goes, in place of the scopes that the source implies."""
+    user: str | None = None
+    """Which of the source's users the caller is. Every other user gets a scope of their own."""
+    redact: bool = True
+    dry_run: bool = False
+
+
+def scope_of(entry: Entry, caller: Caller, options: Options) -> str:
+    given = options.scope or entry.fields.get("scope") or None
+    if not isinstance(given, str | None):
+        raise ValueError("scope: should be text")
+    scope = caller.writing(given)
+    if not entry.user or entry.user == options.user:
+        return scope
+    user = "user/" + entry.user.replace("%", "%25").replace("/", "%2F").replace("*", "%2A")
+    return user if scope == "global" else f"{scope}/{user}"
+
+
+def id_of(scope: str, ref: str, part: int = 0) -> str:
+    """Ids derive from the source, so the next import finds a memory however it was changed meanwhile."""
+    return labels.digest("import", scope, ref, str(part))
+
+
+class Drafter:
+    """Serves one file. `stamp` becomes the `source` of its memories."""
+
+    def __init__(self, source: Source, reader: Reader, caller: Caller, options: Options, stamp: dict[str, str]) -> None:
+        self._source, self._reader, self._caller, self._options, self._stamp = source, reader, caller, options, stamp
+        self._lengths: Counter[str] = Counter()
+        self.redacted = 0
+
+    def memories(self, entry: Entry) -> Iterator[Memory]:
+        scope = scope_of(entry, self._caller, self._options)
+        fields = {**entry.fields, "scope": scope}
+        content = fields.get("content")
+        if not isinstance(content, str):
+            checked(fields)
+            raise ValueError("content: should be text")
+        if self._reader.chat and self._options.redact:
+            content = redact(content)
+            self.redacted += content != fields["content"]
+        too_long = len(content) > limits.CONTENT_CHARS and self._reader.splits
+        for number, piece in enumerate(pieces(content, limits.CONTENT_CHARS) if too_long else [content]):
+            memory = checked({**fields, "content": piece})
+            # One with an id is from our own export, and stays exactly as it was.
+            if "id" not in memory:
+                self._identify(memory, entry, number)
+            yield memory
+
+    def _identify(self, memory: Memory, entry: Entry, number: int) -> None:
+        scope, thread = memory["scope"], memory.get("thread", "")
+        memory["source"] = self._stamp
+        if self._caller.name:
+            memory["author"] = self._caller.name
+        if "updated_at" in memory and memory["updated_at"] <= memory.get("created_at", ""):
+            del memory["updated_at"]
+        if entry.successor:
+            memory["superseded_by"] = id_of(scope, entry.successor)
+        if entry.ref:
+            memory["id"] = id_of(scope, entry.ref, number)
+        elif self._reader.document:
+            memory["id"] = id_of(scope, "\0".join((thread, memory.get("created_at", ""), memory["content"])))
+            memory.setdefault("created_at", times.to_text(min(int(self._source.modified * times.SECOND), times.now())))
+        if thread and "id" in memory:
+            memory["position"] = self._lengths[thread]
+            self._lengths[thread] += 1

@@ -1,0 +1,97 @@
+"""Writing memories out: lossless JSON Lines, or Markdown to read."""
+
+import os
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from pydantic_core import to_json
+
+from hanzo_recall.errors import InvalidInput
+from hanzo_recall.model.memory import Memory, is_live
+from hanzo_recall.recall.selection import select
+from hanzo_recall.service import MemoryService
+from hanzo_recall.transfer import readable
+from hanzo_recall.transfer.checking import VERSION, VERSION_FIELD, checked_filters
+from hanzo_recall.transfer.snapshot import Progress, snapshot
+from hanzo_recall.transfer.sources import store_files
+
+Format = Literal["jsonl", "markdown"]
+
+_ORDER = tuple(Memory.__annotations__)
+
+
+async def export_lines(
+    service: MemoryService,
+    *,
+    scope: str | Sequence[str] | None = None,
+    tags: str | Sequence[str] | None = None,
+    format: Format = "jsonl",
+    progress: Progress | None = None,
+) -> AsyncIterator[str]:
+    """One piece of text for each memory, ending in a newline. Any error comes before the first piece.
+
+    With no `scope` it covers every scope that the caller may see. A memory must have all the `tags`.
+    """
+    if format not in ("jsonl", "markdown"):
+        raise InvalidInput("format: give jsonl or markdown.")
+    scopes, wanted = checked_filters(scope or "*", tags or [])
+    where = select(service.caller.reading(scopes), tags=wanted).where._replace(live_at=None)
+    store = await service.store()
+    if format == "jsonl":
+        async for memory in snapshot(store, where, progress=progress):
+            fields = {name: memory.get(name) for name in _ORDER if name in memory}
+            yield to_json({VERSION_FIELD: VERSION, **fields}).decode() + "\n"
+        return
+    previous = None
+    async for memory in snapshot(store, where, readable.group, progress):
+        if is_live(memory):
+            yield readable.section(memory, previous)
+            previous = memory
+
+
+async def write_out(lines: AsyncIterator[str], stream: BinaryIO) -> int:
+    """Write an export to a stream, and return how many memories it holds."""
+    count = 0
+    async for line in lines:
+        stream.write(line.encode())
+        count += 1
+    stream.flush()
+    return count
+
+
+async def save(service: MemoryService, lines: AsyncIterator[str], file: Path) -> int:
+    """Write an export to a file that only its owner can read. An earlier file stays until this one is whole."""
+    if file.resolve() in store_files(service):
+        raise InvalidInput(f"{file} is the store itself. Export to another file.")
+    try:
+        with _replacing(file) as stream:
+            return await write_out(lines, stream)
+    except OSError as error:
+        raise InvalidInput(f"{file} cannot be written ({error.strerror}). Name a file in a writable folder.") from error
+
+
+@contextmanager
+def _replacing(file: Path) -> Iterator[BinaryIO]:
+    if file.exists() and not file.is_file():
+        # A pipe or a device is written to, never replaced.
+        with file.open("wb") as stream:
+            yield stream
+        return
+    file = file.resolve()
+    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=".export-")
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            yield stream
+            os.fsync(descriptor)
+        Path(draft).replace(file)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    if os.name == "posix":
+        folder = os.open(file.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

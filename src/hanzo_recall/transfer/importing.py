@@ -1,0 +1,234 @@
+"""Importing a file, a folder or a zip, and undoing it."""
+
+import lzma
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, cast
+
+from hanzo_recall.errors import InvalidInput, MissingDependency, RecallError
+from hanzo_recall.model.memory import Memory
+from hanzo_recall.model.packing import unpack
+from hanzo_recall.model.record import Record
+from hanzo_recall.plugins import catalog
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.service import MemoryService
+from hanzo_recall.transfer import journal
+from hanzo_recall.transfer.checking import checked_scope
+from hanzo_recall.transfer.documents import Documents
+from hanzo_recall.transfer.drafting import Drafter, Options
+from hanzo_recall.transfer.readers.native import LINES
+from hanzo_recall.transfer.reading import GROUP, MALFORMED, Problem, Reader, explain
+from hanzo_recall.transfer.report import Report
+from hanzo_recall.transfer.snapshot import Progress
+from hanzo_recall.transfer.sources import Source, full_name, sources_of, store_files
+from hanzo_recall.writing.adding import Draft, outcomes_of
+
+_BATCH = 5_000
+_BATCH_CHARS = 2_000_000
+_UNREADABLE = (*MALFORMED, OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+
+
+async def import_path(
+    service: MemoryService,
+    path: str | Path,
+    *,
+    scope: str | None = None,
+    user: str | None = None,
+    format: str | None = None,
+    redact: bool = True,
+    dry_run: bool = False,
+    name: str | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Import what is at `path`, and report on it. `progress` counts bytes.
+
+    `format` names the reader, for a file that is not recognised. `name` is recorded in place of a file's path.
+    """
+    options = Options(None if scope is None else checked_scope(scope), user, redact, dry_run)
+    path, report = Path(path).expanduser(), Report()
+    store = await service.store()
+    with ExitStack() as stack:
+        try:
+            sources = sources_of(
+                path, store_files(service), stack, lambda e: report.problem(e.filename, "", explain(e))
+            )
+        except (OSError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+            raise InvalidInput(f"{path}: {explain(error)} Name a readable file, folder or zip.") from error
+        if name:
+            sources[0].name = name
+        whole = name or full_name(path)
+        # Only a folder that was listed in full can say that a document is gone.
+        folder = whole if [source.name for source in sources] != [whole] and not report.failed else None
+        work = _plan(sources, whole, format, report)
+        run = _Run(service, cast(Store, _Rehearsal(store)) if dry_run else store, options, whole, folder, report)
+        await run.read(work, {source.name for source in sources}, progress)
+    return report.reply(service.caller, dry_run=dry_run)
+
+
+async def list_imports(service: MemoryService) -> list[journal.Run]:
+    """The imports that can be undone, newest first."""
+    return await journal.runs(await service.store())
+
+
+async def undo_import(service: MemoryService, which: str | None = None) -> dict[str, Any]:
+    """Undo the import with this id, or every import of this path, or else the last one."""
+    store, runs = await service.store(), await list_imports(service)
+    path = full_name(Path(which).expanduser()) if which else None
+    chosen = [run for run in runs if run["id"] == which or run["path"] == path] if which else runs[:1]
+    if not chosen:
+        raise journal.not_found(which)
+    counts: Counter[str] = Counter()
+    for run in chosen:
+        counts.update(await journal.undo(store, run))
+    return {"undone": [run["id"] for run in chosen], "path": chosen[0]["path"], **counts}
+
+
+def _readers(report: Report) -> dict[str, Reader]:
+    readers = {"jsonl": LINES}
+    for name in catalog.offered(GROUP):
+        try:
+            reader: object = catalog.load(name, GROUP)
+            if not isinstance(reader, Reader):
+                raise InvalidInput(f"The reader {name} is not a Reader. Upgrade or remove its package.")
+            readers[name] = reader
+        except RecallError as error:
+            report.notices.append(str(error))
+    return dict(sorted(readers.items(), key=lambda item: item[1].general))
+
+
+def _plan(sources: list[Source], whole: str, format: str | None, report: Report) -> list[tuple[Source, Reader]]:
+    """Pair each file with its reader. Whatever refuses the import does so here, before any write."""
+    readers = _readers(report)
+    if format and format not in readers:
+        raise InvalidInput(f"format: {format[:60]!r} is not known. The valid ones are {', '.join(sorted(readers))}.")
+    work = []
+    for source in sources:
+        try:
+            reader = readers[format] if format else next((r for r in readers.values() if r.recognises(source)), None)
+            if reader and reader.vet:
+                reader.vet(source)
+        except InvalidInput:
+            raise
+        except _UNREADABLE as error:
+            report.problem(source.name, "", explain(error))
+            continue
+        finally:
+            vars(source).pop("head", None)
+        if reader:
+            work.append((source, reader))
+        else:
+            report.skipped.append(source.name)
+    if not work and not report.failed:
+        raise InvalidInput(
+            f"{whole} holds nothing in a known format. If it is UTF-8 text in one, name that with --format:"
+            f" {', '.join(sorted(readers))}."
+        )
+    return work
+
+
+class _Run:
+    def __init__(
+        self, service: MemoryService, store: Store, options: Options, path: str, folder: str | None, report: Report
+    ) -> None:
+        self._caller, self._store, self._options = service.caller, store, options
+        self._folder, self._report = folder, report
+        self._journal = journal.Journal(store, path)
+        self._documents = Documents(self._journal.id)
+        self._batch: list[Draft] = []
+        self._places: list[tuple[str, str]] = []
+        self._chars = 0
+        self._rehearsed: set[str] = set()
+
+    async def read(self, work: list[tuple[Source, Reader]], present: set[str], progress: Progress | None) -> None:
+        done, total = 0, sum(source.size for source, _ in work)
+        tell = progress or (lambda *_: None)
+        await self._journal.begin()
+        for source, reader in work:
+            await self._read_file(source, reader, lambda part, before=done: tell(before + part, total))  # type: ignore[misc]
+            vars(source).pop("head", None)
+            tell(done := done + source.size, total)
+        await self._flush()
+        scope = self._caller.writing(self._options.scope)
+        async for changes in self._documents.settle(self._store, scope, self._folder, present):
+            await self._changed(changes)
+        if await self._journal.end(self._report.added) and not self._options.dry_run:
+            self._report.id = self._journal.id
+
+    async def _read_file(self, source: Source, reader: Reader, tell: Callable[[int], None]) -> None:
+        report, failed = self._report, self._report.failed
+        stamp = {"file": source.name, "import": self._journal.id}
+        stamp |= {"folder": self._folder} if reader.document and self._folder else {}
+        drafter = Drafter(source, reader, self._caller, self._options, stamp)
+        report.formats[reader.title] += 1
+        for entry in _entries(source, reader):
+            if isinstance(entry, Problem):
+                report.problem(source.name, *entry)
+                continue
+            try:
+                memories = list(drafter.memories(entry))
+            except MALFORMED as error:
+                report.problem(source.name, entry.place, explain(error))
+                continue
+            for memory in memories:
+                if reader.document:
+                    self._documents.saw(memory, entry)
+                self._batch.append(Draft(memory, mark=self._journal.label))
+                self._places.append((source.name, entry.place))
+                self._chars += len(memory["content"])
+            if len(self._batch) >= _BATCH or self._chars >= _BATCH_CHARS:
+                await self._flush()
+                tell(source.done)
+        report.redacted += drafter.redacted
+        if reader.document:
+            self._documents.finished(source.name, whole=report.failed == failed)
+
+    async def _flush(self) -> None:
+        batch, places, report = self._batch, self._places, self._report
+        self._batch, self._places, self._chars = [], [], 0
+        changes: dict[str, tuple[Record, Record]] = {}
+        outcomes = await outcomes_of(self._store, batch, self._caller.salt)
+        for draft, place, added in zip(batch, places, outcomes, strict=True):
+            if added.refusal:
+                report.problem(*place, added.refusal)
+            elif added.new and added.record.id not in self._rehearsed:
+                report.count(draft.memory["scope"], added.record)
+                if self._options.dry_run:
+                    self._rehearsed.add(added.record.id)
+            elif added.before and draft.mark and draft.mark not in added.before.labels:
+                changes[added.record.id] = added.before, added.record
+            else:
+                report.unchanged += 1
+        await self._changed([(unpack(old), unpack(new)) for old, new in changes.values()])
+
+    async def _changed(self, changes: Sequence[tuple[Memory, Memory]]) -> None:
+        await self._journal.note(changes)
+        for old, new in changes:
+            self._report.changed(old, new)
+
+
+def _entries(source: Source, reader: Reader) -> Any:
+    """A file that breaks off costs only its own rest."""
+    try:
+        yield from reader.read(source)
+    except (*_UNREADABLE, MissingDependency) as error:
+        yield Problem("", explain(error))
+
+
+class _Rehearsal:
+    """A store that reads as the real one, and drops every write."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
+
+    async def write(self, records: Sequence[Record]) -> set[str]:
+        return set()
+
+    async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
+        return True

@@ -1,0 +1,115 @@
+"""The notes by which an import is undone, kept in the store's state. They hold no memory's text."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from hanzo_recall.errors import NotFound
+from hanzo_recall.model import labels, times
+from hanzo_recall.model.memory import EDITABLE, Memory, tidy
+from hanzo_recall.model.packing import unpack
+from hanzo_recall.model.record import Filter
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall.browsing import pages
+from hanzo_recall.writing.adding import earlier
+from hanzo_recall.writing.editing import edit
+from hanzo_recall.writing.retiring import purge
+
+KEPT = 100
+"""How many imports can be undone."""
+
+_RUNS = "shared/imports/"
+_CHANGES = "shared/import-changes/"
+_CHANGES_A_NOTE = 200
+_UNVERSIONED = [name for name in Memory.__annotations__ if name not in (*EDITABLE, "id", "history")]
+
+Run = dict[str, Any]
+
+
+class Journal:
+    """What a run adds is found by `label`. For what it changes, a note says how to go back."""
+
+    def __init__(self, store: Store, path: str) -> None:
+        self.id = os.urandom(4).hex()
+        self.label = labels.source("import", self.id)
+        self._store = store
+        self._run: Run = {"id": self.id, "path": path, "at": times.to_text(times.now()), "added": None}
+        self._written: str | None = None
+        self._notes = 0
+
+    async def begin(self) -> None:
+        """Call it before the first write, so that even a run that is killed can be undone."""
+        if not self._written:
+            await self._save(self._run)
+
+    async def note(self, changes: Sequence[tuple[Memory, Memory]]) -> None:
+        """Record memories that were there before the run, as they were and as they are."""
+        for at in range(0, len(changes), _CHANGES_A_NOTE):
+            steps = [_way_back(old, new) for old, new in changes[at : at + _CHANGES_A_NOTE]]
+            await self._store.swap_state(f"{_CHANGES}{self.id}/{self._notes:08}", None, json.dumps(steps))
+            self._notes += 1
+
+    async def end(self, added: int) -> bool:
+        """Returns whether there is anything to undo."""
+        if not added and not self._notes:
+            await self._save(None)
+            return False
+        await self._save({**self._run, "added": added, "ended": times.to_text(times.now())})
+        for run in (await runs(self._store))[KEPT:]:
+            await _drop(self._store, run["id"])
+        return True
+
+    async def _save(self, run: Run | None) -> None:
+        text = json.dumps(run) if run else None
+        if text != self._written:
+            await self._store.swap_state(_RUNS + self.id, self._written, text)
+            self._written = text
+
+
+async def runs(store: Store) -> list[Run]:
+    """The imports that can be undone, newest first."""
+    return sorted(map(json.loads, (await store.state(_RUNS)).values()), key=lambda run: run["at"], reverse=True)
+
+
+async def undo(store: Store, run: Run) -> dict[str, int]:
+    """Erase what a run added and take back what it changed, except where someone has edited it since."""
+    restored = removed = kept = 0
+    for _, text in sorted((await store.state(f"{_CHANGES}{run['id']}/")).items(), reverse=True):
+        restored += await _go_back(store, json.loads(text))
+    async for page in pages(store, Filter().having(labels.source("import", run["id"]))):
+        ids = [record.id for record in page if unpack(record).get("updated_at", "") <= run.get("ended", run["at"])]
+        removed += await purge(store, ids)
+        kept += len(page) - len(ids)
+    await _drop(store, run["id"])
+    return {"removed": removed, "restored": restored, "kept": kept}
+
+
+def not_found(which: str | None) -> NotFound:
+    named = f"of {which} " if which else ""
+    return NotFound(f"There is no import {named}to undo. `hanzo-recall import --list` shows those that can be.")
+
+
+def _way_back(old: Memory, new: Memory) -> list[Any]:
+    differing = {name: old.get(name) for name in _UNVERSIONED if old.get(name) != new.get(name)}
+    return [old["id"], _fingerprint(new), len(old.get("history", ())), differing]
+
+
+async def _go_back(store: Store, steps: list[list[Any]]) -> int:
+    by_id = {step[0]: step[1:] for step in steps}
+
+    def change(memory: Memory) -> Memory:
+        fingerprint, versions, fields = by_id[memory["id"]]
+        return tidy({**earlier(memory, versions), **fields}) if _fingerprint(memory) == fingerprint else memory
+
+    return len(await edit(store, list(by_id), change))
+
+
+def _fingerprint(memory: Memory) -> str:
+    return labels.digest(json.dumps(memory, sort_keys=True))
+
+
+async def _drop(store: Store, run_id: str) -> None:
+    for prefix in f"{_CHANGES}{run_id}/", _RUNS + run_id:
+        for key, text in (await store.state(prefix)).items():
+            await store.swap_state(key, text, None)

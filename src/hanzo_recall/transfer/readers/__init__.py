@@ -1,0 +1,1 @@
+"""One small reader for each format. `transfer.reading` says what a reader is."""

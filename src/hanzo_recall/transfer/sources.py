@@ -1,0 +1,166 @@
+"""The files that a path stands for: itself, those under a folder, or those in a zip."""
+
+import io
+import os
+import zipfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import IO, TYPE_CHECKING, Any
+
+from hanzo_recall.errors import ConfigError, InvalidInput
+
+if TYPE_CHECKING:
+    from hanzo_recall.service import MemoryService
+
+HEAD_BYTES = 256 * 1024
+DOCUMENT_BYTES = 64 * 2**20
+FILES = 200_000
+ZIP_BYTES = 64 * 2**30
+ZIP_RATIO = 200
+"""How many times its own size a zip may unpack to, once that is over `DOCUMENT_BYTES`."""
+
+DATABASES = (".db", ".sqlite", ".sqlite3")
+_SIDE_FILES = ("", "-wal", "-shm", "-journal")
+_SKIPPED = ("node_modules", "__pycache__", "__MACOSX")
+
+
+@dataclass
+class Source:
+    """One file to read."""
+
+    name: str
+    """Its full path. That of a file in a zip continues the zip's."""
+    size: int
+    modified: float
+    opener: Callable[[], IO[bytes]] | None
+    """None for a database, which only its own library may open."""
+    path: Path | None = None
+    """Where it is on disk, unless it is in a zip."""
+    _stream: IO[bytes] | None = None
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
+
+    @property
+    def done(self) -> int:
+        """How many bytes the reader has taken."""
+        return self._stream.tell() if self._stream and not self._stream.closed else 0
+
+    def open(self) -> IO[bytes]:
+        """The bytes, after any byte order mark."""
+        if not self.opener:
+            raise InvalidInput("is a database, not a text file.")
+        stream = self._stream = self.opener()
+        if stream.read(3) != b"\xef\xbb\xbf":
+            stream.seek(0)
+        return stream
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the file, to recognise it by."""
+        if not self.opener:
+            return ""
+        with self.open() as stream:
+            return stream.read(HEAD_BYTES).decode(errors="replace").lstrip()
+
+    def text(self) -> str:
+        """The whole of a document."""
+        if self.size > DOCUMENT_BYTES:
+            raise InvalidInput(f"is over {DOCUMENT_BYTES >> 20} MB, the limit for one document. Split it.")
+        with io.TextIOWrapper(self.open(), "utf-8") as stream:
+            return stream.read()
+
+
+def store_files(service: "MemoryService") -> set[Path]:
+    """The files of our own SQLite store. Closing any descriptor on one drops this process's locks on it."""
+    with suppress(ConfigError, KeyError):
+        path = Path(service.config.settings_of("sqlite")["path"]).resolve()
+        return {path.with_name(path.name + side) for side in _SIDE_FILES}
+    return set()
+
+
+def full_name(path: Path) -> str:
+    return os.fsencode(path.resolve().as_posix()).decode(errors="backslashreplace")
+
+
+def sources_of(path: Path, ours: Collection[Path], stack: ExitStack, failed: Callable[[OSError], Any]) -> list[Source]:
+    """In the order of their names. `stack` keeps a zip open, and `failed` hears of what a folder hides."""
+    path = path.resolve()
+    if path.is_dir():
+        found = []
+        for each in _walk(path, failed):
+            try:
+                found.append(on_disk(each, ours))
+            except OSError as error:
+                failed(error)
+            _check_count(len(found), path)
+        return found
+    source = on_disk(path, ours)
+    if source.suffix != ".zip":
+        return [source]
+    return _members(stack.enter_context(zipfile.ZipFile(path)), source)
+
+
+def on_disk(path: Path, ours: Collection[Path] = ()) -> Source:
+    status = path.stat()
+    database = path in ours or path.is_dir() or path.name.lower().endswith(_DATABASE_FILES)
+    return Source(
+        full_name(path), status.st_size, status.st_mtime, None if database else partial(path.open, "rb"), path
+    )
+
+
+_DATABASE_FILES = tuple(suffix + side for suffix in DATABASES for side in _SIDE_FILES)
+
+
+def _walk(root: Path, failed: Callable[[OSError], Any]) -> Iterator[Path]:
+    """Links are not followed out of the folder: one in a cloned repository could lead to any private file."""
+    if root.suffix == ".lance":
+        yield root
+        return
+    for folder, folders, files in os.walk(root, onerror=failed):
+        tables = [name for name in folders if name.endswith(".lance")]
+        folders[:] = sorted(name for name in folders if not _hidden(name) and name not in tables)
+        for name in sorted([*files, *tables]):
+            path = Path(folder, name)
+            if not _hidden(name) and not path.is_symlink() and (name in tables or path.is_file()):
+                yield path
+
+
+def _members(archive: zipfile.ZipFile, whole: Source) -> list[Source]:
+    members = {each.filename: each for each in archive.infolist() if not each.is_dir()}
+    _check_count(len(members), whole.name)
+    # zipfile stops at the size that a member declares, so the sizes cannot lie.
+    unpacked = sum(each.file_size for each in members.values())
+    if unpacked > min(ZIP_BYTES, max(DOCUMENT_BYTES, ZIP_RATIO * whole.size)):
+        raise InvalidInput(
+            f"{whole.name} would unpack to {unpacked >> 20:,} MB: over {ZIP_BYTES >> 30} GB, or {ZIP_RATIO} times"
+            " its size. If you trust it, unpack it and import the folder."
+        )
+    if any(each.flag_bits & 1 for each in members.values()):
+        raise InvalidInput(f"{whole.name} is encrypted. Unpack it and import the folder.")
+    return [
+        Source(f"{whole.name}/{name}", each.file_size, _stamp(each, whole), partial(archive.open, each))
+        for name, each in sorted(members.items())
+        if not any(map(_hidden, PurePosixPath(name).parts))
+    ]
+
+
+def _stamp(member: zipfile.ZipInfo, whole: Source) -> float:
+    try:
+        return datetime(*member.date_time).timestamp()  # noqa: DTZ001  A zip holds local time.
+    except ValueError:
+        return whole.modified
+
+
+def _hidden(name: str) -> bool:
+    return name in _SKIPPED or (name.startswith(".") and name not in (".claude", ".hanzo"))
+
+
+def _check_count(count: int, place: object) -> None:
+    if count > FILES:
+        raise InvalidInput(f"{place} holds over {FILES:,} files. Import its parts one at a time.")
