@@ -1,0 +1,172 @@
+"""The store as a log: one table that only grows at its end, in which the last row for an id is the truth.
+
+Lance has no conditional commit, but it numbers appended rows in commit order. So a writer puts in each row the
+number that it expects, and a row counts only if it got that number. A commit that another one overtook is void
+for every reader, and its writer decides again. That gives compare-and-set, fencing and an ordered feed at once,
+on S3 too. And since appends conflict with nothing, compaction runs beside them.
+"""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from itertools import count
+from typing import TypeVar
+
+import lancedb
+import pyarrow as pa
+
+from hanzo_recall.backends.lancedb.outline import COLUMNS, Outline, Places
+from hanzo_recall.backends.lancedb.rows import FORMAT_KEY, ROW_ID, SCHEMA, Row
+from hanzo_recall.backends.lancedb.storage import ANSWER_SECONDS, ENGINE_ERRORS, Storage
+from hanzo_recall.errors import BackendError, RecallError, Unavailable
+from hanzo_recall.plugins.protocol import FORMAT
+
+T = TypeVar("T")
+
+TABLE = "recall_log"
+GRACE_SECONDS = 5
+"""How long replaced rows and files are kept for the processes that may still look for them."""
+
+_CALL_SECONDS = 60
+_RETRIES = 8
+_BATCH = 10_000
+
+
+class Log:
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self.outline = Outline()
+        self.version = 0
+        self._table: lancedb.AsyncTable | None = None
+        self._turn = asyncio.Lock()
+        self._outage: BackendError | None = None
+
+    @property
+    def table(self) -> lancedb.AsyncTable:
+        if self._table is None:
+            raise BackendError(f"The LanceDB store {self.storage.location} is closed. Call initialize() first.")
+        return self._table
+
+    async def open(self) -> None:
+        async with self._call():
+            if self._table is not None:
+                return
+            async with asyncio.timeout(2 * ANSWER_SECONDS if self.storage.remote else None):
+                await self.storage.connect()
+                table = await self.storage.table(TABLE, SCHEMA)
+            found = int(((await table.schema()).metadata or {}).get(FORMAT_KEY, 0))
+            if found != FORMAT:
+                raise BackendError(
+                    f"The LanceDB store {self.storage.location} has format {found}, and this hanzo-recall reads"
+                    f" {FORMAT}. If it is newer, upgrade hanzo-recall. The store was left as it is."
+                )
+            self._table = table
+
+    def close(self) -> None:
+        self._table, self.outline, self.version = None, Outline(), 0
+
+    async def reading(self, work: Callable[[Outline], Awaitable[T]]) -> T:
+        """Run `work` on the latest version."""
+        async with self._call():
+            return await self._at_latest(work)
+
+    async def append(self, decide: Callable[[Outline], tuple[list[Row], T]]) -> T:
+        """Commit the rows that `decide` gives, atomically with what it saw. It may be asked several times."""
+
+        async def decided(outline: Outline) -> tuple[list[Row], T]:
+            return decide(outline)
+
+        async with self._call(), self.storage.lock("write"):
+            for losses in count():
+                began = time.monotonic()
+                rows, result = await self._at_latest(decided)
+                if not rows or await self._commit(rows):
+                    break
+                await asyncio.sleep(random.uniform(0, min(time.monotonic() - began, 0.2) * min(2**losses, 8)))
+        return result
+
+    async def take(self, places: Places, columns: list[str]) -> pa.Table:
+        """These rows, in this order. Call it within `reading`."""
+        if not len(places):
+            return SCHEMA.empty_table()
+        rows = await self.table.take_row_ids(self.outline["seq"][places].tolist()).select(columns).to_arrow()
+        if len(rows) != len(places):
+            raise OSError("rows are missing from the table")
+        return rows
+
+    @asynccontextmanager
+    async def _call(self) -> AsyncIterator[None]:
+        """One call at a time. Those that queued behind an outage share it, and do not each wait it out."""
+        earlier = self._outage
+        async with self._turn:
+            if self._outage is not earlier:
+                raise Unavailable(str(self._outage))
+            try:
+                async with asyncio.timeout(_CALL_SECONDS):
+                    yield
+            except RecallError:
+                raise
+            except ENGINE_ERRORS as error:
+                failure = self.storage.explain(error)
+                if isinstance(failure, Unavailable):
+                    self._outage = failure
+                # The cause may quote a key.
+                raise failure from None
+
+    async def _at_latest(self, work: Callable[[Outline], Awaitable[T]]) -> T:
+        async def caught_up(version: int) -> T:
+            await self._catch_up(version)
+            return await work(self.outline)
+
+        return await self._retrying(await self._latest(), caught_up)
+
+    async def _retrying(self, version: int, work: Callable[[int], Awaitable[T]]) -> T:
+        """A clean-up can remove the files of the version that is being read. Then there is a later one."""
+        for _ in range(_RETRIES):
+            try:
+                return await work(version)
+            except ENGINE_ERRORS:
+                failed, version = version, await self._latest()
+                if version == failed:
+                    raise
+        return await work(version)
+
+    async def _latest(self) -> int:
+        async with asyncio.timeout(ANSWER_SECONDS if self.storage.remote else None):
+            try:
+                await self.table.checkout_latest()
+            except ENGINE_ERRORS:
+                # The version that was listed as the latest can be cleaned up before it is read.
+                await self.table.checkout_latest()
+        return int(await self.table.version())
+
+    async def _catch_up(self, version: int) -> None:
+        if version == self.version:
+            return
+        if version < self.version or self.outline.outdated > _BATCH + len(self.outline) // 2:
+            self.outline = Outline()
+        query = self.table.query().where(f"{ROW_ID} >= {self.outline.next_seq}").select(COLUMNS).with_row_id()
+        rows = (await query.to_arrow()).sort_by(ROW_ID)
+        for start in range(0, len(rows), _BATCH):
+            self.outline.extend(rows.slice(start, _BATCH))
+            await asyncio.sleep(0)
+        self.version = version
+
+    async def _commit(self, rows: list[Row]) -> bool:
+        """Append rows, and say whether they count."""
+        first, stamp = self.outline.next_seq, time.time_ns() + random.randrange(1000)
+        numbered = [row | {"seq": seq, "stamp": stamp} for seq, row in enumerate(rows, first)]
+        batch = pa.Table.from_pylist(numbered, SCHEMA)
+        await self.table.add(batch, write_parallelism=1)
+        version = await self._latest()
+        landed = await self._retrying(version, lambda _: self.table.take_row_ids([first]).select(["stamp"]).to_arrow())
+        if not landed and time.time_ns() - stamp > GRACE_SECONDS * 10**9:
+            # It may have counted, and been replaced and dropped since.
+            raise TimeoutError
+        won = bool(landed["stamp"].to_pylist() == [stamp])
+        if won and version == self.version + 1:
+            self.outline.extend(batch.append_column(ROW_ID, batch["seq"]))
+            self.version = version
+        return won

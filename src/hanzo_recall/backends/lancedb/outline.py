@@ -1,0 +1,136 @@
+"""What a process knows of the log without asking Lance: which rows are current, and what filters need of them.
+
+A row's *place* is its index in these arrays. Places follow the order of the log, and mean nothing to other processes.
+"""
+
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hanzo_recall.backends.lancedb.rows import ROW_ID, Kind, tuples
+from hanzo_recall.model.record import Filter
+
+Places = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+_NUMBERS = ["seq", "kind", "born", "revision", "slot", "created_at", "live_until"]
+_TEXTS = ["id", "note", "labels", "model", "dims"]
+COLUMNS = [*_NUMBERS, *_TEXTS, "key"]
+
+
+def place_lists() -> "defaultdict[Any, array[int]]":
+    return defaultdict(partial(array, "i"))
+
+
+class Outline:
+    def __init__(self) -> None:
+        self.next_seq = 0
+        self.ids: list[str] = []
+        self.notes: dict[str, str] = {}
+        self.marks: dict[str, str] = {}
+        self.last_erasure = -1
+        self.models = place_lists()
+        """The places of the rows with vectors, by model and size."""
+        self._newest: dict[str | tuple[int, str], int] = {}
+        self._labels = place_lists()
+        self._sorted_labels: list[str] = []
+        self._columns = {name: np.zeros(0, np.int64) for name in (*_NUMBERS, "key")}
+        self._columns |= {"current": np.zeros(0, bool), "kind": np.zeros(0, np.int8)}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self._columns[column][: len(self)]
+
+    @property
+    def outdated(self) -> int:
+        """How many of the rows have been replaced by later ones."""
+        return len(self) - len(self._newest)
+
+    @property
+    def indexed(self) -> int:
+        """Lance's indexes cover every row with a seq below this."""
+        return int(self.marks.get("indexed", 0))
+
+    def extend(self, rows: pa.Table) -> None:
+        """Take in the next rows of the log, in order."""
+        self.next_seq = rows[ROW_ID][-1].as_py() + 1
+        rows = rows.filter(pc.equal(rows["seq"], rows[ROW_ID].cast(pa.int64())))
+        start, end, known_labels = len(self), len(self) + len(rows), len(self._labels)
+        if end > len(self._columns["seq"]):
+            self._columns = {name: np.resize(values, end + end // 4) for name, values in self._columns.items()}
+        for name in _NUMBERS:
+            self._columns[name][start:end] = rows[name].fill_null(0).to_numpy()
+        self._columns["key"][start:end] = list(map(hash, rows["key"].to_pylist()))
+        current = self._columns["current"]
+        current[start:end] = True
+        for place, (kind, name, note, labels, model, dims) in enumerate(tuples(rows, ["kind", *_TEXTS]), start):
+            self.ids.append(name)
+            if labels is not None:
+                for label in labels.split():
+                    self._labels[label].append(place)
+                if model is not None:
+                    self.models[model, dims].append(place)
+            elif kind == Kind.ERASED:
+                self.last_erasure = int(self["seq"][place])
+            else:
+                notes = self.notes if kind == Kind.NOTE else self.marks
+                notes[name] = note
+                if note is None:
+                    del notes[name]
+                name = kind, name
+            if name in self._newest:
+                current[self._newest[name]] = False
+            self._newest[name] = place
+        if added := len(self._labels) - known_labels:
+            self._sorted_labels += (label for label, _ in zip(reversed(self._labels), range(added), strict=False))
+            self._sorted_labels.sort()
+
+    def place_of(self, memory_id: str) -> int | None:
+        place = self._newest.get(memory_id)
+        return place if place is not None and self["kind"][place] == Kind.RECORD else None
+
+    def place_from(self, seq: int) -> int:
+        """The first place whose seq is at least this."""
+        return int(self["seq"].searchsorted(seq))
+
+    def holding(self, column: str, values: Sequence[int]) -> Mask:
+        held = pc.is_in(self[column], pa.array(values, pa.int64()))
+        return np.asarray(held.to_numpy(zero_copy_only=False))
+
+    def select(self, where: Filter) -> Mask:
+        allowed: Mask = self["current"] & (self["kind"] == Kind.RECORD.value)
+        for group in where.labels:
+            allowed &= self._labelled(group)
+        if where.without:
+            allowed &= ~self._labelled(where.without)
+        if where.live_at is not None:
+            allowed &= self["live_until"] > where.live_at
+        if where.since is not None:
+            allowed &= self["created_at"] >= where.since
+        if where.until is not None:
+            allowed &= self["created_at"] <= where.until
+        return allowed
+
+    def labels_from(self, prefix: str) -> Iterator[tuple[str, Places]]:
+        names = self._sorted_labels
+        later = map(names.__getitem__, range(bisect_left(names, prefix), len(names)))
+        for label in takewhile(lambda name: name.startswith(prefix), later):
+            yield label, np.array(self._labels[label])
+
+    def _labelled(self, labels: Iterable[str]) -> Mask:
+        mask = np.zeros(len(self), bool)
+        for label in labels:
+            if label in self._labels:
+                mask[np.array(self._labels[label], np.intp)] = True
+        return mask
