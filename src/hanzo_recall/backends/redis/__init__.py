@@ -1,0 +1,1 @@
+"""The parts of the Redis backend. What runs on the server is in `lua/`."""

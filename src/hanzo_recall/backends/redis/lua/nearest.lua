@@ -1,0 +1,43 @@
+-- Vector search: by a vector set where that works well, or else by handing the client what it needs.
+
+local WIDEST = 3000 -- the most neighbours to ask a vector set for
+local EXACT = 2000 -- a set up to this size is searched without its graph
+local MOST_CHANGES = 5000
+
+-- The graph knows no filter, so this asks for more neighbours until enough pass. It gives up with null.
+function operations.nearest()
+  local key, total = STEM .. 'vectors:' .. request.space, apply_filter()
+  local wanted, size, passes = math.min(request.limit, total), call('VCARD', key), passing()
+  if wanted == 0 then return hits({}, '[]') end
+  local count = math.ceil(1.25 * wanted * size / total)
+  while count <= WIDEST do
+    local command = { 'VSIM', key, 'FP32', ARGV[5], 'WITHSCORES', 'COUNT', count, 'EF', math.max(count, 200) }
+    if size <= EXACT then command[#command + 1] = 'TRUTH' end
+    local found, docs, cosines, taken = call(unpack(command)), {}, {}, {}
+    for at = 1, #found, 2 do
+      local doc = found[at]:match('%d+')
+      if not taken[doc] and passes(doc) then
+        taken[doc], docs[#docs + 1], cosines[#docs + 1] = true, doc, 2 * found[at + 1] - 1
+        if #docs == wanted then return hits(docs, cjson.encode(cosines)) end
+      end
+    end
+    count = 3 * count
+  end
+end
+
+-- The bitmap of the docs that pass, with the seq now and the docs that changed after an earlier one.
+function operations.passing()
+  apply_filter()
+  local ids = request.after and call('ZRANGEBYSCORE', FEED, request.after, '+inf', 'LIMIT', 0, MOST_CHANGES) or {}
+  local changed = #ids < MOST_CHANGES and list(look_up('id ', ids, {})) or 'null'
+  return list({ call('HGET', META, 'seq'), changed }), call('GET', ALLOWED)
+end
+
+function operations.vectors()
+  return vectors_of(request.docs, request.space .. ' ')
+end
+
+function operations.at_docs()
+  local docs = filtered(request.docs)
+  return hits(docs, list(docs))
+end

@@ -1,0 +1,143 @@
+"""The connection to one server or a cluster, and its failures as our errors."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from redis import exceptions
+from redis.asyncio import Redis, RedisCluster
+from redis.asyncio.cluster import ClusterNode
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.maint_notifications import MaintNotificationsConfig
+
+from hanzo_recall.errors import BackendError, ConfigError, Unavailable
+
+_CONNECTIONS = 16
+_BROKEN = (exceptions.ConnectionError, exceptions.ClusterError, exceptions.RedisClusterException, OSError)
+_PASSING = ("BUSY", "MASTERDOWN", "MISCONF", "NOREPLICAS", "OOM", "READONLY", "TRYAGAIN")
+
+
+class Refused(BackendError):
+    """The server answered with an error. `code` is its first word."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Server:
+    def __init__(self, url: str, timeout: float) -> None:
+        self._url, self.timeout = url, timeout
+        self.address = _address(url)
+        self._client: Redis | RedisCluster | None = None
+        self._timeouts = 0
+
+    async def connect(self) -> None:
+        # redis-py's pools fail when they are full, so calls queue here.
+        self._turns = asyncio.Semaphore(_CONNECTIONS)
+        self._client = self._make(Redis)
+        if (await self.info("cluster")).get("cluster_enabled"):
+            await self.close()
+            self._client = self._make(RedisCluster)
+            await self.send("PING", node=RedisCluster.DEFAULT_NODE)
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            await client.aclose()
+
+    def node_of(self, key: str) -> ClusterNode | None:
+        """The node that holds a key; None outside a cluster."""
+        return self._client.get_node_from_key(key) if isinstance(self._client, RedisCluster) else None
+
+    def nodes(self) -> Sequence[ClusterNode | None]:
+        """The nodes that hold keys."""
+        if not isinstance(self._client, RedisCluster):
+            return [None]
+        return list({owners[0].name: owners[0] for owners in self._client.nodes_manager.slots_cache.values()}.values())
+
+    async def info(self, section: str, node: ClusterNode | None = None) -> dict[str, Any]:
+        return dict(await self.send("INFO", section, node=node))
+
+    async def setting(self, name: str, node: ClusterNode | None) -> str | None:
+        """None where CONFIG is blocked, as on many hosted servers."""
+        try:
+            reply = await self.send("CONFIG GET", name, node=node)
+        except Refused:
+            return None
+        return next(iter(reply.values()), None)
+
+    async def send(self, *command: Any, node: ClusterNode | str | None = None) -> Any:
+        """Run a command that is safe to run twice."""
+        timeouts = self._timeouts
+        if self._client is None:
+            raise Unavailable(f"Redis at {self.address} is not connected. Start the backend first.")
+        async with self._turns:
+            try:
+                # Those who queued behind a call that timed out would each wait as long again.
+                if timeouts != self._timeouts:
+                    raise self._down(f"no answer in {self.timeout:g} s")
+                async with asyncio.timeout(self.timeout):
+                    return await self._twice(command, {"target_nodes": node} if node else {})
+            except (TimeoutError, exceptions.TimeoutError) as error:
+                self._timeouts += 1
+                raise self._down(f"no answer in {self.timeout:g} s") from error
+            except exceptions.AuthenticationError as error:
+                raise ConfigError(f"Redis at {self.address} refused the login. Check the user and password.") from error
+            except _BROKEN as error:
+                raise self._down(str(error)) from error
+            except exceptions.RedisError as error:
+                # Redis repeats the arguments of a command that it does not know.
+                code, reason = error.status_code or "", str(error).partition(", with args")[0]
+                if code in _PASSING or "non local key" in reason:
+                    raise self._down(reason) from error
+                raise Refused(f"Redis at {self.address} refused a command: {reason}", code) from error
+
+    async def _twice(self, command: Sequence[Any], options: dict[str, Any]) -> Any:
+        client: Any = self._client
+        if client is None:
+            raise exceptions.ConnectionError("the backend was shut down")
+        try:
+            return await client.execute_command(*command, **options)
+        except _BROKEN:
+            # An idle connection may have been cut, or the server restarted.
+            return await client.execute_command(*command, **options)
+
+    def _make(self, kind: type[Redis] | type[RedisCluster]) -> Redis | RedisCluster:
+        try:
+            return kind.from_url(
+                self._url,
+                protocol=2,
+                retry=Retry(NoBackoff(), 0),
+                socket_timeout=None,
+                socket_connect_timeout=self.timeout,
+                driver_info=None,
+                maint_notifications_config=MaintNotificationsConfig(enabled=False),
+            )
+        except (TypeError, ValueError, exceptions.RedisClusterException) as error:
+            raise ConfigError(f"The url of Redis at {self.address} cannot be used: {error}") from error
+
+    def _down(self, reason: str) -> Unavailable:
+        return Unavailable(f"Redis at {self.address} is unavailable ({reason.rstrip('.')}). Check it, and try again.")
+
+
+def _address(url: str) -> str:
+    """The url without its login or options."""
+    try:
+        parts = urlsplit(url)
+        named = parts.path if parts.scheme == "unix" else parts.hostname and parts.port != 0
+        # An @ further on is the end of a password that holds a bare /, ? or #.
+        if (
+            named
+            and parts.scheme in ("redis", "rediss", "unix")
+            and "@" not in parts.path + parts.fragment + parts.query
+        ):
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    except ValueError:
+        pass
+    raise ConfigError(
+        "The Redis url is malformed. Write it like redis://user:password@host:6379/0, or with rediss:// for TLS,"
+        " and percent-encode any of / ? # @ in the password."
+    )
