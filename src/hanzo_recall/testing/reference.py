@@ -62,7 +62,7 @@ class ReferenceBackend(RecordBackend):
         counts = [sum(term in held for _, held in passing) for term in terms]
         weights = {term: rarity(count, len(passing)) for term, count in zip(terms, counts, strict=True)}
         scored = [(sum(sorted(weights[term] for term in held & weights.keys())), record) for record, held in passing]
-        best = sorted(scored[::-1], key=lambda pair: -pair[0])[:limit]
+        best = sorted(scored, key=lambda pair: pair[0])[::-1][:limit]
         return Matches(len(passing), counts, [hit_of(record, model) for score, record in best if score])
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:

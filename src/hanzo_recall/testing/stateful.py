@@ -98,6 +98,6 @@ class StatefulTests(Suite):
             try:
                 stores = [runner.run(stack.enter_async_context(started(make_store))) for _ in range(2)]
                 machine = seed(0)(lambda: _Machine(runner, stores, self.ordered_ties))
-                run_state_machine_as_test(machine, settings=chosen)  # type: ignore[no-untyped-call]
+                run_state_machine_as_test(machine, settings=chosen)  # type: ignore[arg-type]
             finally:
                 runner.run(stack.aclose())

@@ -1,0 +1,146 @@
+"""Vector search: the server picks a shortlist by the vectors' signs, and the vectors themselves decide.
+
+Signs make the tables the same with and without pgvector, for any model and size. Where pgvector is
+present, an HNSW index over them takes the place of a scan.
+"""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+import asyncpg
+from pyroaring import BitMap
+
+from hanzo_recall.backends.postgres.postings import Postings, of_space
+from hanzo_recall.backends.postgres.rows import HIT, hits_of, passing
+from hanzo_recall.backends.postgres.server import Server
+from hanzo_recall.model.labels import digest
+from hanzo_recall.model.record import Filter, Hit, Vectors
+
+log = logging.getLogger(__name__)
+
+EXACT = 1_000
+"""Up to this many records are compared whole, with no shortlist."""
+INDEXED = 5_000
+"""From this many, an index beats a scan."""
+
+_SHORTLIST = 8, 400
+"""A multiple of the limit, and a floor."""
+_LOOK_AGAIN = 60
+_DIGITS = b"0" + b"1" * 127 + b"0" * 128
+
+_SCAN = f"""
+SELECT {HIT} FROM (
+    SELECT doc FROM $schema.recall_signs WHERE doc = ANY ($2::integer[]) AND space = $3
+    GROUP BY doc ORDER BY min(bit_count(signs # $4::text::bit varying)) LIMIT $5
+) AS shortlist JOIN $schema.recall_records USING (doc) WHERE
+"""
+
+
+def space_of(vectors: Vectors) -> str:
+    return digest(vectors.model, str(vectors.dims))
+
+
+def signs_of(vectors: Vectors) -> str:
+    """A word of ones and zeros for each part."""
+    digits = vectors.data.translate(_DIGITS).decode()
+    return " ".join(digits[at : at + vectors.dims] for at in range(0, len(digits), vectors.dims))
+
+
+class VectorSearch:
+    """`pgvector` is the quoted schema of the extension, if the database has it."""
+
+    def __init__(self, server: Server, postings: Postings, pgvector: str | None) -> None:
+        self._server, self._postings, self.pgvector = server, postings, pgvector
+        self._indexed: set[str] = set()
+        self._building: dict[str, tuple[float, asyncio.Task[None]]] = {}
+
+    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        [allowed] = (await self._postings.select(where, [of_space(query)])).holders
+        wanted = max(_SHORTLIST[0] * limit, _SHORTLIST[1])
+        hits: list[Hit] = []
+        if len(allowed) >= INDEXED and await self._has_index(query):
+            hits = await self._by_index(query, where, wanted)
+        # An iterative scan gives up after so many rows, and one long text can fill a shortlist.
+        if len(hits) < min(len(allowed), wanted // 2):
+            hits = await self._by_scan(query, where, allowed, wanted)
+        return _closest(query, [hit for hit in hits if hit.vectors], limit)
+
+    async def stop(self) -> None:
+        """The server finishes an index that it has begun."""
+        for _, task in self._building.values():
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _by_scan(self, query: Vectors, where: Filter, allowed: BitMap, wanted: int) -> list[Hit]:
+        values: list[Any] = [query.model, list(allowed)]
+        if len(allowed) <= max(wanted, EXACT):
+            sql = f"SELECT {HIT} FROM $schema.recall_records WHERE doc = ANY ($2::integer[]) AND "
+        else:
+            sql = _SCAN
+            values += space_of(query), signs_of(query), wanted
+        sql += passing(where, values)
+        return hits_of(await self._server.rows(sql, *values, size=len(allowed) // 200))
+
+    async def _by_index(self, query: Vectors, where: Filter, wanted: int) -> list[Hit]:
+        values: list[Any] = [query.model, signs_of(query), wanted]
+        bits = f"bit({query.dims:d})"
+        sql = (
+            f"SELECT {HIT} FROM $schema.recall_signs JOIN $schema.recall_records USING (doc)"
+            f" WHERE space = '{space_of(query)}' AND {passing(where, values)}"
+            f" ORDER BY signs::{bits} OPERATOR({self.pgvector}.<~>) $2::text::{bits} LIMIT $3"
+        )
+        return list({hit.id: hit for hit in hits_of(await self._server.rows(sql, *values))}.values())
+
+    async def _has_index(self, query: Vectors) -> bool:
+        """If not, start building it. Waiting for the first search keeps the load of a new store quick."""
+        space = space_of(query)
+        if self.pgvector and space not in self._indexed:
+            began, task = self._building.get(space, (0.0, None))
+            if task is None or (task.done() and time.monotonic() - began > _LOOK_AGAIN):
+                if await self._server.run(lambda connection: self._is_valid(connection, space)):
+                    self._indexed.add(space)
+                else:
+                    self._building[space] = time.monotonic(), asyncio.create_task(self._build(space, query.dims))
+        return space in self._indexed
+
+    async def _is_valid(self, connection: Any, space: str) -> bool:
+        name = self._server.sql(f"$schema.recall_hnsw_{space}")
+        return bool(
+            await connection.fetchval("SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass($1)", name)
+        )
+
+    async def _build(self, space: str, dims: int) -> None:
+        name, connection = f"recall_hnsw_{space}", None
+        try:
+            connection = await self._server.connect()
+            if not await connection.fetchval("SELECT pg_try_advisory_lock(hashtext($1))", self._server.schema + name):
+                return
+            if not await self._is_valid(connection, space):
+                # A build that was cut short leaves an index that is not valid.
+                for statement in (
+                    "SET statement_timeout = 0",
+                    f"DROP INDEX CONCURRENTLY IF EXISTS $schema.{name}",
+                    f"CREATE INDEX CONCURRENTLY {name} ON $schema.recall_signs USING hnsw"
+                    f" ((signs::bit({dims:d})) {self.pgvector}.bit_hamming_ops) WHERE space = '{space}'",
+                ):
+                    await connection.execute(self._server.sql(statement))
+            self._indexed.add(space)
+        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            log.warning("PostgreSQL at %s did not build its vector index, so it scans: %s", self._server.address, error)
+        finally:
+            if connection:
+                connection.terminate()
+
+
+def _closest(query: Vectors, hits: list[Hit], limit: int) -> list[Hit]:
+    if len(hits) <= limit:
+        return hits
+    import numpy as np
+    import simsimd
+
+    parts = np.frombuffer(b"".join([hit.vectors or b"" for hit in hits]), np.int8).reshape(-1, query.dims)
+    distances = np.asarray(simsimd.cdist(np.frombuffer(query.data, np.int8)[None], parts, metric="cosine")).ravel()
+    starts = np.cumsum([0] + [len(hit.vectors or b"") // query.dims for hit in hits[:-1]])
+    return [hits[at] for at in np.argsort(np.minimum.reduceat(distances, starts))[:limit]]

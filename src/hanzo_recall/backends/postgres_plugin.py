@@ -1,0 +1,183 @@
+"""The PostgreSQL backend: one store in one schema, shared by any number of servers."""
+
+import logging
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
+
+from hanzo_recall.backends.postgres.postings import Postings
+from hanzo_recall.backends.postgres.rows import HIT, RECORD, hits_of, passing, records_of
+from hanzo_recall.backends.postgres.server import Server
+from hanzo_recall.backends.postgres.setup import prepare
+from hanzo_recall.backends.postgres.vectors import VectorSearch, signs_of, space_of
+from hanzo_recall.backends.strongest import strongest
+from hanzo_recall.errors import BackendError, ConfigError
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
+from hanzo_recall.model.times import FOREVER
+from hanzo_recall.notices import notice
+from hanzo_recall.plugins.protocol import RECORDS, VECTOR_INDEX, VECTORS, RecordBackend
+
+log = logging.getLogger(__name__)
+
+_SORTED_UP_TO = 2_000
+"""When no more records than this pass a filter, sorting them beats walking back in time."""
+
+_CHANGES = f"""
+SELECT {RECORD}, seq, false FROM (
+    SELECT * FROM $schema.recall_records WHERE seq > $1 ORDER BY seq LIMIT $2
+) AS written
+UNION ALL (
+    SELECT id, {"NULL, " * 11} seq, true FROM $schema.recall_erased AS erased
+    WHERE seq > $1 AND NOT EXISTS (SELECT FROM $schema.recall_records WHERE id = erased.id) ORDER BY seq LIMIT $2
+) ORDER BY seq LIMIT $2
+"""
+
+
+class PostgresBackendPlugin(RecordBackend):
+    name = "postgres"
+
+    def __init__(
+        self,
+        url: str,
+        schema: str = "hanzo_recall",
+        pool_size: int = 8,
+        timeout: float = 10,
+        rewrite_mb: int = 250,
+        accept_data_loss: bool = False,
+    ) -> None:
+        """docs/postgres.md explains the settings."""
+        if type(rewrite_mb) is not int or rewrite_mb < 0:
+            raise ConfigError("backend_configs.postgres.rewrite_mb must be a whole number, 0 or more.")
+        self._server = Server(url, schema, pool_size, timeout)
+        self._rewrite_mb, self._accept_data_loss = rewrite_mb, accept_data_loss
+        self._postings = Postings(self._server)
+        self._vectors = VectorSearch(self._server, self._postings, None)
+        self._compares_vectors = all(map(find_spec, ("numpy", "simsimd")))
+
+    @property
+    def capabilities(self) -> list[str]:
+        if not self._compares_vectors:
+            return [RECORDS]
+        return [RECORDS, VECTORS, VECTOR_INDEX] if self._vectors.pgvector else [RECORDS, VECTORS]
+
+    @property
+    def location(self) -> str:
+        return f"{self._server.address}, schema {self._server.schema}"
+
+    async def initialize(self) -> None:
+        await self._server.open()
+        try:
+            self._vectors.pgvector = await self._server.run(lambda connection: prepare(self._server, connection))
+        except BaseException:
+            self._server.close()
+            raise
+
+    async def shutdown(self) -> None:
+        self._server.close()
+        await self._vectors.stop()
+        self._postings = Postings(self._server)
+        self._vectors = VectorSearch(self._server, self._postings, self._vectors.pgvector)
+
+    async def check_durable(self) -> None:
+        # Our writes turn synchronous_commit on for themselves.
+        [(fsync,)] = await self._server.rows("SELECT current_setting('fsync')")
+        if fsync != "on" and not self._accept_data_loss:
+            raise ConfigError(
+                f"PostgreSQL at {self._server.address} runs with fsync off, so a power cut can lose what it"
+                " acknowledged. Set `fsync = on` there, or set backend_configs.postgres.accept_data_loss to true."
+            )
+
+    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+        if not records:
+            return set()
+        rows = [(record.id.encode(), *record[1:-1], *_vector_columns(record.vectors)) for record in records]
+        size = len(records) + sum(len(record.body) for record in records) // 2_000
+        refused = await self._server.change("recall_write", copy, *zip(*rows, strict=True), size=size)
+        return {records[place - 1].id for place in refused}
+
+    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+        if await self._server.change("recall_erase", copy, [each.encode() for each in ids], size=len(ids)):
+            try:
+                await self._scrub()
+            except BackendError as error:
+                log.warning("%s", message := f"Erased, but the text stays in PostgreSQL's files for now. {error}")
+                notice(message)
+
+    async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
+        select = f"SELECT {RECORD} FROM $schema.recall_records"
+        sql = f"{select} WHERE id = ANY ($1::bytea[]) UNION ALL {select} WHERE key = ANY ($2::text[])"
+        rows = await self._server.rows(sql, [each.encode() for each in ids], keys, size=(len(ids) + len(keys)) // 10)
+        return list({record.id: record for record in records_of(rows)}.values())
+
+    async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
+        created_at, last_id = before or (FOREVER, "")
+        values: list[Any] = [created_at, last_id.encode(), limit]
+        source, allowed = "$schema.recall_records", (await self._postings.select(where)).allowed
+        if len(allowed) <= _SORTED_UP_TO:
+            source = f"(SELECT * FROM {source} WHERE doc = ANY ($4::integer[]) OFFSET 0) AS allowed"
+            values.append(list(allowed))
+        sql = (
+            f"SELECT {RECORD} FROM {source} WHERE (created_at, id) < ($1, $2) AND {passing(where, values)}"
+            " ORDER BY created_at DESC, id DESC LIMIT $3"
+        )
+        return records_of(await self._server.rows(sql, *values, size=min(limit, len(allowed)) // 10))
+
+    async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
+        return (await self._postings.select(where, prefixes=prefixes)).labelled
+
+    async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
+        allowed, holders, _ = await self._postings.select(where, terms)
+        docs = strongest(holders, len(allowed), limit)
+        hits = await self._hits("doc = ANY ($2::integer[])", docs, where, model)
+        return Matches(len(allowed), [len(each) for each in holders], hits)
+
+    async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
+        return await self._hits("slot = ANY ($2::bigint[])", slots, where, model)
+
+    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        return await self._vectors.nearest(query, where, limit) if self._compares_vectors else []
+
+    async def changes(self, cursor: str | None, limit: int) -> Changes:
+        rows = await self._server.rows(_CHANGES, int(cursor or 0), limit, size=limit // 10)
+        erased = list(dict.fromkeys(row[0].decode() for row in rows if row[-1]))
+        return Changes(
+            records_of(row for row in rows if not row[-1]), erased, str(rows[-1][-2] if rows else cursor or 0)
+        )
+
+    async def state(self, prefix: str = "") -> dict[str, str]:
+        sql = "SELECT key, value FROM $schema.recall_state WHERE key >= $1 AND key < $1 || chr(1114111)"
+        return dict(await self._server.rows(sql, prefix))
+
+    async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
+        return bool(await self._server.change("recall_swap", key, old, new))
+
+    async def _hits(self, condition: str, numbers: Sequence[int], where: Filter, model: str | None) -> list[Hit]:
+        """The filter applies even to docs that passed it a moment ago: one may have moved to another scope since."""
+        if not numbers:
+            return []
+        values = [model, numbers]
+        sql = f"SELECT {HIT} FROM $schema.recall_records WHERE {condition} AND {passing(where, values)}"
+        return hits_of(await self._server.rows(sql, *values))
+
+    async def _scrub(self) -> None:
+        """A deleted row stays in its file until the table is rewritten, which holds up every other call."""
+        tables = [self._server.sql(f"$schema.recall_{name}") for name in ("records", "postings")]
+        sql = "SELECT sum(pg_total_relation_size(name))::bigint >> 20 FROM unnest($1::text[]) AS name"
+        [(megabytes,)] = await self._server.rows(sql, tables)
+        if megabytes >= self._rewrite_mb:
+            notice(f"Erased. To clear the text from PostgreSQL's files too, run: VACUUM FULL {', '.join(tables)}")
+            return
+
+        async def rewrite(connection: Any) -> None:
+            # While it waits for its lock, as behind a backup, everyone else waits behind it.
+            await connection.execute("SET lock_timeout = '2s'")
+            try:
+                await connection.execute(f"VACUUM FULL {', '.join(tables)}")
+            finally:
+                connection.terminate()
+
+        await self._server.run(rewrite, size=megabytes * 20)
+
+
+def _vector_columns(vectors: Vectors | None) -> tuple[Any, ...]:
+    return (*vectors, space_of(vectors), signs_of(vectors)) if vectors else (None,) * 5
