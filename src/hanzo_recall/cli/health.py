@@ -1,7 +1,21 @@
 """The commands that say how things stand."""
 
-from hanzo_recall.cli.printing import Reply, counted, say, show, show_backends
-from hanzo_recall.cli.running import command, run
+import asyncio
+import platform
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hanzo_recall.cli.printing import Reply, counted, say, show, show_backends, table
+from hanzo_recall.cli.running import command, config_file, current_config, run
+from hanzo_recall.config.files import layers
+from hanzo_recall.errors import RecallError
+from hanzo_recall.plugins import installing
+from hanzo_recall.service import MemoryService
+from hanzo_recall.transfer.hanzo_store import waiting
 
 
 @command("status")
@@ -9,7 +23,84 @@ def status_command() -> None:
     """Count the memories, and show where they are kept."""
 
     def plainly(reply: Reply) -> None:
-        say(counted(reply["memories"] or 0), bold=True)
+        if reply["memories"] is not None:
+            others = [f"{reply[kind]:,} {kind}" for kind in ("superseded", "expired", "forgotten") if reply[kind]]
+            say(counted(reply["memories"]) + (f" (and {', '.join(others)})" if others else ""), bold=True)
+            table([("Saving to", reply["scope"]), ("Meaning", _meaning(reply["meaning"]))])
+            click.echo()
         show_backends(reply)
 
-    show(run(lambda service: service.status()), plainly)
+    show(run(_status), plainly)
+
+
+@command("doctor")
+@click.option("--recover", is_flag=True, help="Copy what can be read from a damaged SQLite store into a new file.")
+def doctor_command(recover: bool) -> None:
+    """Check the config and each backend, and say how to fix what is wrong."""
+    if recover:
+        _recover()
+        return
+    files = layers(Path(file) if (file := config_file()) else None, Path.cwd())
+    report: dict[str, Any] = {
+        "version": version(installing.DISTRIBUTION),
+        "python": f"{platform.python_version()} at {sys.executable}",
+        "config_files": [{"path": str(file), "found": file.exists()} for file in files],
+        "problems": [],
+    }
+    try:
+        report |= run(_examine)
+    except RecallError as error:
+        report["problems"] = [str(error)]
+
+    def plainly(reply: Reply) -> None:
+        rows = [("hanzo-recall", reply["version"]), ("Python", reply["python"])]
+        rows += [("Config", each["path"] + ("" if each["found"] else " (not there)")) for each in reply["config_files"]]
+        table(rows + ([("Meaning", _meaning(reply["meaning"]))] if "meaning" in reply else []))
+        click.echo()
+        if "backends" in reply:
+            show_backends({"backends": [{k: v for k, v in row.items() if k != "error"} for row in reply["backends"]]})
+            click.echo()
+        for problem in reply["problems"]:
+            say(f"Problem: {problem}", fg="red")
+        if not reply["problems"]:
+            say("No problems found.", fg="green")
+
+    show(report, plainly)
+    sys.exit(bool(report["problems"]))
+
+
+async def _status(service: MemoryService) -> dict[str, Any]:
+    reply = await service.status()
+    notices = [*reply.get("notices", ()), *filter(None, [reply["memories"] is not None and await waiting(service)])]
+    for extra in installing.left_behind():
+        notices.append(f"{extra} was installed for another version of Python. {installing.hint(extra)}")
+    return reply | ({"notices": notices} if notices else {})
+
+
+async def _examine(service: MemoryService) -> dict[str, Any]:
+    report = await service.backends()
+    problems = [row["error"] for row in report["backends"] if "error" in row]
+    if not problems and "sqlite" in service.config.enabled_backends:
+        from hanzo_recall.backends.sqlite.recovery import damage
+
+        path = Path(service.config.settings_of("sqlite")["path"])
+        if found := damage(path):
+            problems.append(f"The SQLite store {path} is damaged ({found}). Run `hanzo-recall doctor --recover`.")
+    return report | {"problems": problems} | ({} if problems else await _status(service))
+
+
+def _recover() -> None:
+    from hanzo_recall.backends.sqlite.recovery import recover
+
+    path = Path(current_config().settings_of("sqlite")["path"])
+    target = path.with_stem(path.stem + "-recovered")
+    reply = {"count": asyncio.run(recover(path, target)), "file": str(target)}
+    advice = (
+        f"To use it, stop every server, move {path.name} away with any -wal and -shm files beside it,"
+        f" and rename {target.name} to {path.name}."
+    )
+    show(reply, lambda reply: say(f"Copied {counted(reply['count'])} to {target}.\n{advice}"))
+
+
+def _meaning(state: Reply) -> str:
+    return ", ".join(str(value) if name == "state" else f"{name} {value}" for name, value in state.items())

@@ -74,7 +74,7 @@ class MemoryService(Lifecycle):
             store.check_writable(await existing(store, supersedes))
         memory = tidy({"content": content, "scope": scope, **given, "metadata": metadata, "author": self.caller.name})
         vectors = await self.meaning.of_memories([content])
-        [(record, new)] = await add(store, [Draft(memory, vectors[0] if vectors else None)])
+        [(record, new)] = await add(store, [Draft(memory, vectors[0] if vectors else None)], self.caller.salt)
         if supersedes:
             await retiring.supersede(
                 store, supersedes, record.id, times.to_text(record.created_at if new else times.now())
