@@ -1,6 +1,6 @@
 """A memory to its record, and back."""
 
-from collections.abc import Sequence
+import re
 from typing import cast
 
 from pydantic_core import from_json, to_json
@@ -14,8 +14,16 @@ from hanzo_recall.model.terms import PAST, terms_of
 POSITION_BITS = 22
 THREADED = 1 << POSITION_BITS
 
+# Marks follow a memory's terms, and tell ranking what the terms alone cannot. No text yields one.
+MARK = "!"
 PINNED = "!pinned"
-"""A term that ends the terms of a pinned memory, so that ranking sees the pin in a hit."""
+ASKS = "!asks"
+"""Its last sentence is a question."""
+NAMES = "!names"
+"""It has a name or a quoted title inside a sentence."""
+
+_LAST_QUESTION = re.compile(r"(?:\?(?!\S)|[？؟])[^.!?。！？؟]*$")
+_NAME = re.compile(r' (?<=[a-zа-я] )["“A-ZА-Я]\w')
 
 
 def key_of(memory: Memory) -> str:
@@ -37,7 +45,7 @@ def pack(memory: Memory, revision: int = 1, vectors: Vectors | None = None) -> R
         slot_of(memory),
         times.to_micros(memory["created_at"]),
         live_until(memory),
-        _terms(memory),
+        searchable(memory),
         " ".join(labels.of_memory(memory)),
         to_json(memory).decode(),
     )
@@ -54,13 +62,23 @@ def with_vectors(record: Record, vectors: Vectors) -> Record:
     return record._replace(labels=" ".join([*kept, labels.model(vectors.model)]), vectors=vectors)
 
 
-def _terms(memory: Memory) -> str:
-    """The content's terms, then those of the tags, then the pin, then those of earlier versions."""
-    groups: Sequence[str] = [terms_of(memory["content"]), *map(terms_of, memory.get("tags", ()))]
+def words_of(terms: str) -> str:
+    """A record's terms without the marks and the earlier versions."""
+    return f" {terms}".partition(f" {MARK}")[0].partition(f" {PAST}")[0][1:]
+
+
+def searchable(memory: Memory) -> str:
+    """The content's terms, then those of the tags, then the marks, then the terms of earlier versions."""
+    content = memory["content"]
+    groups = [terms_of(content), *map(terms_of, memory.get("tags", ()))]
     if "pinned" in memory:
-        groups = [*groups, PINNED]
+        groups.append(PINNED)
+    if _LAST_QUESTION.search(content[-300:]):
+        groups.append(ASKS)
+    if _NAME.search(content):
+        groups.append(NAMES)
     if "history" in memory:
-        earlier = terms_of(" ".join(version.get("content", "") for version in memory["history"]))
-        gone = set(earlier.split()).difference(groups[0].split())
-        groups = [*groups, *(PAST + term for term in sorted(gone))]
+        earlier = (text for old in memory["history"] for text in (old.get("content", ""), *(old.get("tags") or ())))
+        gone = set(terms_of(" ".join(earlier)).split()).difference(" ".join(groups).split())
+        groups += (PAST + term for term in sorted(gone))
     return " ".join(filter(None, groups))

@@ -31,6 +31,21 @@ _HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ALONE = re.compile(f"[{_HAN}]|^[{_HANGUL}]")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
+# Past forms and plurals that no stemmer can undo. Those with a second meaning (left, bit, rose) are not here.
+_IRREGULAR_FORMS = """
+    become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
+    child children, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven, eat ate eaten,
+    fall fell fallen, feel felt, fight fought, find found, fly flew flown, forget forgot forgotten,
+    freeze froze frozen, get got gotten, give gave given, go goes went gone, grow grew grown, hang hung, hear heard,
+    hide hid hidden, hold held, keep kept, know knew known, lose lost, make made, mean meant, meet met, pay paid,
+    rebuild rebuilt, rewrite rewrote rewritten, ride rode ridden, run ran, say said, see saw seen, sell sold,
+    send sent, sing sang sung, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
+    swim swam, take took taken, teach taught, tell told, think thought, throw threw thrown, understand understood,
+    wake woke, wear wore worn, win won, write wrote written, man men, woman women, foot feet, tooth teeth,
+    mouse mice, index indices
+"""
+_IRREGULAR = {form: base for base, *forms in map(str.split, _IRREGULAR_FORMS.split(",")) for form in forms}
+
 _english = Stemmer.Stemmer("english", 0)
 _russian = Stemmer.Stemmer("russian", 0)
 
@@ -42,7 +57,11 @@ def terms_of(text: str) -> str:
 
 
 def _chunk_terms(chunk: str) -> str:
-    if not chunk.isascii():
+    if chunk.isascii():
+        # Most chunks are one plain word.
+        if (word := chunk.strip(".,;:!?")).isalpha() and (word.islower() or word.istitle()):
+            return _stem(word)[:_LONGEST]
+    else:
         chunk = _without_accents(chunk.replace("’", "'"))
     found: list[str] = []
     for run, word, emoji in _TOKEN.findall(chunk):
@@ -86,4 +105,4 @@ def _stem(word: str) -> str:
     word = word.casefold().translate(_LETTERS)
     if not word.isalpha():
         return word
-    return str((_russian if "а" <= word[-1] <= "я" else _english).stemWord(word))
+    return str((_russian if "а" <= word[-1] <= "я" else _english).stemWord(_IRREGULAR.get(word, word)))

@@ -1,20 +1,42 @@
 """The memories that a new one may correct."""
 
+from heapq import nlargest
+
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.memory import Memory
-from hanzo_recall.model.packing import unpack
+from hanzo_recall.model.packing import unpack, words_of
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall.words import STOP
+
+_SHOWN = 3
+_PROBES = 6
 
 
 async def similar(store: Store, record: Record, scope: str) -> list[Memory]:
-    """Up to three live memories in the scope that say nearly the same as `record`."""
-    terms = dict.fromkeys(record.terms.split())
+    """Up to three live memories in the scope that say nearly the same as `record`, the closest first."""
+    if not (said := substance(record.terms)):
+        return []
+    # A twin holds most of the words, so a few find it. Long words are the rare ones, and numbers are what changes.
+    probes = nlargest(_PROBES, said, key=lambda term: (term.isalpha(), len(term), term))
     where = Filter(((labels.scope(scope),),), live_at=times.now())
-    hits = (await store.match(list(terms)[:8], where, 4)).hits
     close = [
-        hit.id
-        for hit in hits
-        if hit.id != record.id and 2 * len(terms.keys() & (held := set(hit.terms.split()))) >= len(terms.keys() | held)
+        (len(said & other) / len(said | other), hit.created_at, hit.id)
+        for hit in (await store.match(probes, where, _SHOWN + 3)).hits
+        if hit.id != record.id and are_twins(said, other := substance(hit.terms))
     ]
-    return [unpack(each) for each in await store.read(ids=close[:3])] if close else []
+    if not (ids := [each[-1] for each in nlargest(_SHOWN, close)]):
+        return []
+    records = sorted(filter(where.passes, await store.read(ids=ids)), key=lambda each: ids.index(each.id))
+    return list(map(unpack, records))
+
+
+def substance(terms: str) -> set[str]:
+    """The terms that say what a memory is about."""
+    return set(words_of(terms).split()) - STOP
+
+
+def are_twins(one: set[str], other: set[str]) -> bool:
+    """Whether they share at least half of all that they say."""
+    shared = len(one & other)
+    return shared > 0 and 3 * shared >= len(one) + len(other)

@@ -1,0 +1,135 @@
+"""Asking a store for the memories that are worth scoring."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date
+from heapq import nlargest, nsmallest
+
+from hanzo_recall.model import labels, times
+from hanzo_recall.model.packing import PINNED, THREADED, searchable, unpack
+from hanzo_recall.model.record import Filter, Hit, hit_of, rarity
+from hanzo_recall.model.terms import PAST
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall.closeness import FLOOR, Sense
+from hanzo_recall.recall.pool import REACH, Pool
+from hanzo_recall.recall.query import Query
+from hanzo_recall.recall.selection import Selection
+from hanzo_recall.recall.signals import EPOCH_DAY, nearby_days
+
+# A long query is searched by its rarest terms, which are found by counting its longest.
+_SEARCHED = 16
+_COUNTED = 400
+_MOST_DAY_LABELS = 70
+_READ_AT_ONCE = 1_000
+_SEEDS = 4
+
+
+class Candidates:
+    """The source of pools for one query, each larger than the last."""
+
+    def __init__(self, store: Store, query: Query, sense: Sense | None, selection: Selection) -> None:
+        self._store, self._query, self._sense, self._selection = store, query, sense, selection
+        self._model = sense.model if sense else None
+        self._terms = query.terms
+        self._counts: dict[str, int] = {}
+        self._total = 0
+
+    async def pool(self, size: int) -> tuple[Pool, bool]:
+        """The `size` best by keywords, and some by each other signal; and whether that is all that match."""
+        if len(self._terms) > _SEARCHED:
+            await self._match(nlargest(_COUNTED, self._terms, key=len), self._selection.where, 0, count=True)
+            rarest = nsmallest(_SEARCHED, filter(self._holders, self._terms), key=self._holders)
+            self._terms = [term for term in self._terms if term in rarest]
+        hits, complete = await self._by_keywords(size)
+        if self._query.days:
+            dated, all_dated = await self._by_date(size // 2, keywords_too=not complete)
+            hits, complete = hits + dated, complete and all_dated
+        if self._sense:
+            close, all_close = await self._by_meaning(self._sense, size // 2)
+            hits, complete = hits + close, complete and all_close
+        rarities = {term: rarity(self._holders(term), self._total) for term in self._terms if self._holders(term)}
+        pool = Pool(self._query, self._sense, rarities)
+        pool.add(await self._admitted({hit.id: hit for hit in hits}.values()))
+        if slots := _around(pool, size // _SEEDS):
+            pool.add(await self._admitted(await self._store.at_slots(slots, self._selection.where, self._model)))
+        return pool, complete
+
+    def rarity(self, term: str) -> float:
+        """A term that no memory holds counts like one that a single memory does."""
+        return rarity(max(self._holders(term), 1), max(self._total, 1))
+
+    def _holders(self, term: str) -> int:
+        return min(self._counts.get(term, 0) + self._counts.get(PAST + term, 0), self._total)
+
+    async def _match(self, terms: Sequence[str], where: Filter, limit: int, *, count: bool = False) -> list[Hit]:
+        if self._selection.as_of:
+            terms = [*terms, *(PAST + term for term in terms)]
+        total, counts, hits = await self._store.match(terms, where, limit, self._model)
+        if count:
+            self._total = total
+            self._counts.update(zip(terms, counts, strict=True))
+        return hits
+
+    async def _by_keywords(self, size: int) -> tuple[list[Hit], bool]:
+        if not self._terms:
+            return [], True
+        # As one more term, the pin brings pinned matches in at no cost. Many pins would crowd out the rest.
+        where = self._selection.where
+        hits = await self._match([*self._terms, PINNED], where, size, count=True)
+        if len(hits) == size and self._counts[PINNED] > size // 8:
+            hits = await self._match(self._terms, where, size)
+            return hits + await self._match(self._terms, where.having(labels.PINNED), size // 2), len(hits) < size
+        return hits, len(hits) < size
+
+    async def _by_date(self, size: int, *, keywords_too: bool) -> tuple[list[Hit], bool]:
+        named, near = (_on(days, self._selection.where) for days in (self._query.days, nearby_days(self._query.days)))
+        hits = await self._match(self._terms, named, size) if keywords_too else []
+        complete = len(hits) < size
+        if complete:
+            records = await self._store.scan(named, size)
+            hits, complete = hits + [hit_of(record, self._model) for record in records], len(records) < size
+        return hits + (await self._match(self._terms, near, size // 2) if keywords_too else []), complete
+
+    async def _by_meaning(self, sense: Sense, size: int) -> tuple[list[Hit], bool]:
+        hits, complete = [], True
+        for vector in sense.vectors:
+            nearest = await self._store.nearest(vector, self._selection.where, size)
+            closeness = sense.closeness([hit.vectors for hit in nearest])
+            close = [hit for hit, value in zip(nearest, closeness, strict=True) if value >= FLOOR]
+            hits += close
+            complete = complete and len(close) < size
+        return hits, complete
+
+    async def _admitted(self, hits: Collection[Hit]) -> Iterable[Hit]:
+        """The hits that pass the conditions which a store cannot check, as they stood at the time asked for."""
+        if self._selection.exact:
+            return hits
+        admitted, ids = [], [hit.id for hit in hits]
+        for start in range(0, len(ids), _READ_AT_ONCE):
+            for record in await self._store.read(ids=ids[start : start + _READ_AT_ONCE]):
+                if memory := self._selection.admit(stored := unpack(record)):
+                    hit = hit_of(record, self._model)
+                    if self._selection.as_of and "history" in stored:
+                        # Only the present text has vectors.
+                        vectors = hit.vectors if memory["content"] == stored["content"] else None
+                        hit = hit._replace(terms=searchable(memory), vectors=vectors)
+                    admitted.append(hit)
+        return admitted
+
+
+def _around(pool: Pool, count: int) -> list[int]:
+    """The slots next to the best matches in threads that the pool lacks."""
+    slots = [hit.slot for hit in pool.hits]
+    threaded = [(strength, slot) for strength, slot in zip(pool.strengths(), slots, strict=True) if slot & THREADED]
+    near = {slot + step for strength, slot in nlargest(count, threaded) if strength for step in REACH}
+    return [slot for slot in near.difference(slots) if slot & THREADED]
+
+
+def _on(days: Collection[int], where: Filter) -> Filter:
+    # Stores find a label faster than a range of times.
+    if len(days) <= _MOST_DAY_LABELS:
+        return where.having(*(labels.DAYS + date.fromordinal(day).isoformat() for day in sorted(days)))
+    since, until = (min(days) - EPOCH_DAY) * times.DAY, (max(days) + 1 - EPOCH_DAY) * times.DAY - 1
+    return where._replace(
+        since=since if where.since is None else max(since, where.since),
+        until=until if where.until is None else min(until, where.until),
+    )

@@ -1,0 +1,124 @@
+"""The dates that a query names, as spans of whole UTC days."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import NamedTuple
+
+_MOST_SPANS = 4
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
+
+_MONTH = f"(?P<month>{'|'.join(_MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\\b\\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_COUNT = f"(?P<count>\\d{{1,3}}|an?|{'|'.join(_NUMBERS)})"
+_UNIT = f"(?P<unit>{'|'.join(_UNIT_DAYS)})"
+# Most queries name no date, and this tells so in one pass.
+_HINT = re.compile(
+    r"(?:19|20)\d\d|day|night|morning|week|month|year|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+)
+
+
+class Span(NamedTuple):
+    first: date
+    last: date
+
+
+Reader = Callable[[dict[str, str], date], Iterator[Span]]
+
+
+def dates_in(text: str, today: date) -> tuple[list[Span], str]:
+    """The spans that a text names, and the text without the phrases that are relative to today.
+
+    Those would only match memories that said "yesterday" on some other day.
+    """
+    spans: list[Span] = []
+    if not _HINT.search(rest := text.lower()):
+        return spans, text
+    # In "the week before 5 May", it is the date that counts.
+    for forms in _ABSOLUTE, _RELATIVE:
+        for pattern, read in forms:
+            for found in re.finditer(f"(?<![\\w./-]){pattern}(?![\\w-]|[./]\\w)", rest):
+                with suppress(ValueError, OverflowError):
+                    spans += read(found.groupdict(""), today)
+                rest = rest.replace(found[0], " ", 1)
+                if forms is _RELATIVE and len(spans) <= _MOST_SPANS:
+                    text = re.sub(f"\\b{re.escape(found[0])}\\b", " ", text, flags=re.IGNORECASE)
+        if spans:
+            break
+    # A text with more dates is a log or a table, and asks about none of them.
+    spans = list(dict.fromkeys(spans))
+    return spans if len(spans) <= _MOST_SPANS else [], text
+
+
+def _calendar(parts: dict[str, str], today: date) -> Iterator[Span]:
+    """A day, a month or a year. With no year given, the latest that has begun."""
+    name, day = parts.get("month", ""), int(parts.get("day") or 0)
+    month = int(name) if name.isdigit() else name and [each[:3] for each in _MONTHS].index(name[:3]) + 1
+    year = int(parts.get("year") or today.year - ((month, day) > (today.month, today.day)))
+    if not month:
+        yield Span(date(year, 1, 1), date(year, 12, 31))
+    elif day:
+        yield Span(date(year, month, day), date(year, month, day))
+    else:
+        yield Span(date(year, month, 1), date(year + month // 12, month % 12 + 1, 1) - timedelta(1))
+
+
+def _either_order(parts: dict[str, str], today: date) -> Iterator[Span]:
+    for day, month in (parts["day"], parts["month"]), (parts["month"], parts["day"]):
+        with suppress(ValueError):
+            yield from _calendar({**parts, "day": day, "month": month}, today)
+
+
+def _named_day(parts: dict[str, str], today: date) -> Iterator[Span]:
+    if parts["name"] in _WEEKDAYS:
+        back = (today.weekday() - _WEEKDAYS.index(parts["name"]) - 1) % 7 + 1
+    else:
+        back = parts["name"] in ("yesterday", "last night")
+    yield Span(today - timedelta(back), today - timedelta(back))
+
+
+def _period(parts: dict[str, str], today: date) -> Iterator[Span]:
+    """This, or the last, week, month or year of the calendar."""
+
+    def start(day: date) -> date:
+        if parts["unit"] == "week":
+            return day - timedelta(day.weekday())
+        return day.replace(day=1, month=day.month if parts["unit"] == "month" else 1)
+
+    last = today if parts["which"] == "this" else start(today) - timedelta(1)
+    yield Span(start(last), last)
+
+
+def _counted(parts: dict[str, str], today: date) -> Iterator[Span]:
+    """The past three weeks, or about three weeks ago."""
+    count, unit = parts["count"], _UNIT_DAYS[parts["unit"]]
+    number = int(count) if count.isdigit() else _NUMBERS.index(count) + 1 if count in _NUMBERS else 1
+    then, slack = today - timedelta(number * unit), timedelta(unit // 2)
+    yield Span(then - slack, then + slack) if "ago" in parts else Span(then, today)
+
+
+_ABSOLUTE: list[tuple[str, Reader]] = [
+    (rf"{_YEAR}[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d)(?:t[\d:]+z?)?)?", _calendar),
+    (rf"{_DAY}\.(?P<month>\d\d?)\.{_YEAR}", _calendar),
+    (rf"{_DAY}/(?P<month>\d\d?)/{_YEAR}", _either_order),
+    (rf"{_DAY} (?:of )?{_MONTH},? ?{_YEAR}", _calendar),
+    (rf"{_MONTH} {_DAY}(?:, ?| ){_YEAR}", _calendar),
+    (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
+    # "Step 2 may fail" names no date.
+    (rf"(?:on (?:the )?|(?!\d+ may)){_DAY} (?:of )?{_MONTH}", _calendar),
+    (rf"{_MONTH} {_DAY}", _calendar),
+    (rf"(?:in|during|last|this|of) {_MONTH}", _calendar),
+    (rf"(?:in|during|of|spring|summer|autumn|fall|winter) {_YEAR}", _calendar),
+]
+_RELATIVE: list[tuple[str, Reader]] = [
+    (r"(?P<name>today|tonight|this morning|yesterday|last night)", _named_day),
+    (rf"last (?P<name>{'|'.join(_WEEKDAYS)})", _named_day),
+    (rf"{_COUNT} {_UNIT}s? (?P<ago>ago)", _counted),
+    (rf"(?:past|last(?= {_COUNT.replace('P<count>', ':')} )) (?:{_COUNT} )?{_UNIT}s?", _counted),
+    (r"(?P<which>this|last) (?P<unit>week|month|year)(?:end)?", _period),
+]
