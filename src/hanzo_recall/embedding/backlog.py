@@ -22,13 +22,14 @@ _RECORDS = 64
 _CHARS = 12_000
 # Looking for work may take a hundredth of the time.
 _REST = 100
+_LONGEST_REST = 60
 
 
 class Backlog:
     def __init__(self, encoder: "Encoder", store: Store) -> None:
         self.encoder, self.store = encoder, store
-        self.behind: bool | None = None
-        """Whether memories were waiting at the last look; None before the first."""
+        self.behind = False
+        """Whether memories were waiting at the last look."""
         self.next_look = 0.0
         self.lease = Lease(encoder.model)
         self._lacking = Filter(without=(labels.model(encoder.model), labels.FORGOTTEN))
@@ -49,6 +50,7 @@ class Backlog:
             began = time.monotonic()
             records = await self._next()
             self.behind = bool(records)
+            rest = min(_REST * (time.monotonic() - began), _LONGEST_REST)
             # Who replaced another model's vectors keeps the lease, or that model's process would undo the work.
             if not (records or self._contested):
                 await self.lease.release(self.store)
@@ -57,7 +59,7 @@ class Backlog:
                 await self._embed(records)
                 self._before = records[-1].created_at, records[-1].id
                 return len(records)
-            self.next_look = began + _REST * (time.monotonic() - began)
+            self.next_look = time.monotonic() + rest
             return 0
 
     async def _next(self) -> list[Record]:
@@ -91,6 +93,12 @@ class Backlog:
                 await self._embed(records[: len(records) // 2])
                 await self._embed(records[len(records) // 2 :])
             return
-        # The store refuses any that was edited or erased meanwhile.
-        revised = [record._replace(revision=record.revision + 1) for record in records]
-        await self.store.write(list(map(with_vectors, revised, vectors)))
+        # Read again, since a revision alone does not show that a memory was erased and saved anew.
+        of_text = {record.key: each for record, each in zip(records, vectors, strict=True)}
+        revised = [
+            with_vectors(record._replace(revision=record.revision + 1), of_text[record.key])
+            for record in await self.store.read(ids=[record.id for record in records])
+            if record.key in of_text
+        ]
+        if revised:
+            await self.store.write(revised)

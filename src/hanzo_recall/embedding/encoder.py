@@ -1,5 +1,7 @@
 """A started embedder, giving vectors in the form that stores hold."""
 
+import time
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -7,38 +9,94 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hanzo_recall.embedding import parts
-from hanzo_recall.embedding.protocol import Embedder, EmbeddingError
+from hanzo_recall.embedding.protocol import Embedder, EmbeddingError, Rejected, explain
+from hanzo_recall.model.labels import digest
 from hanzo_recall.model.record import Vectors
+from hanzo_recall.plugins.protocol import Store
+
+RECHECK_SECONDS = 30.0
+
+_PROBE = "On Tuesday the old ferry left early, so we fixed the parser and ate 12 plums."
+_PROBES = "embedding-probe/"
+_SAME = 0.98
+
+Rows = NDArray[np.float32]
 
 
 class Encoder:
+    """Whatever goes wrong in the embedder comes out as an `EmbeddingError`."""
+
     def __init__(self, embedder: Embedder, model: str) -> None:
         self.name = embedder.name
         self.model = model
         self._embedder = embedder
-        self._dims = 0
+        self._probe: bytes | None = None
+        self._probed_at = 0.0
+
+    async def identify(self, store: Store) -> None:
+        """Tell apart models that go by one name, by the vector that each gives to a fixed text."""
+        self._probe = probe = await self._ask_probe()
+        while True:
+            known = await store.state(_PROBES + self.model)
+            if same := sorted(key for key, note in known.items() if _alike(b64decode(note), probe)):
+                self.model = same[0].removeprefix(_PROBES)
+                return
+            suffix = digest(probe.hex()) if known else ""
+            await store.swap_state(_PROBES + self.model + suffix, None, b64encode(probe).decode())
 
     async def encode(self, texts: Sequence[str], *, query: bool) -> list[Vectors]:
         """A memory gets a vector for each of its parts, and a query the mean of those."""
         if not texts:
             return []
         split = [parts.split(text) for text in texts]
-        rows = _unit(await self._rows([part for each in split for part in each], query))
+        try:
+            rows = await self._rows([part for each in split for part in each], query)
+        except Rejected:
+            await self._recheck()  # It may be refusing every text.
+            raise
+        dims = rows.shape[1]
+        if self._probe and (dims != len(self._probe) or time.monotonic() > self._probed_at + RECHECK_SECONDS):
+            await self._recheck()
         groups = [rows[start:end] for start, end in pairwise([0, *accumulate(map(len, split))])]
         if query:
             groups = [_unit(group.mean(axis=0, keepdims=True)) if len(group) > 1 else group for group in groups]
-        return [Vectors(self.model, self._dims, np.rint(group * 127).astype(np.int8).tobytes()) for group in groups]
+        return [Vectors(self.model, dims, _bytes(group)) for group in groups]
 
-    async def _rows(self, texts: Sequence[str], query: bool) -> NDArray[np.float32]:
-        rows = np.asarray(await self._embedder.embed(texts, query=query), dtype=np.float32)
-        if rows.ndim != 2 or len(rows) != len(texts) or not rows.size or not np.isfinite(rows).all():
-            raise EmbeddingError(f"{self.name} did not give one vector of numbers for each text. Check the model.")
-        self._dims = self._dims or rows.shape[1]
-        if rows.shape[1] != self._dims:
-            raise EmbeddingError(f"{self.name} now gives vectors of another size, so it is being started again.")
-        return rows
+    async def _recheck(self) -> None:
+        if self._probe and not _alike(self._probe, await self._ask_probe()):
+            raise EmbeddingError(f"{self.name} is now another model. Memories will be embedded again with it.")
+
+    async def _ask_probe(self) -> bytes:
+        try:
+            probe = _bytes(await self._rows([_PROBE], query=False))
+        except Rejected as error:
+            raise EmbeddingError(str(error)) from error
+        self._probed_at = time.monotonic()
+        return probe
+
+    async def _rows(self, texts: Sequence[str], query: bool) -> Rows:
+        try:
+            rows = np.asarray(await self._embedder.embed(texts, query=query), dtype=np.float32)
+        except EmbeddingError:
+            raise
+        except Exception as error:  # An embedder is anyone's code.
+            raise EmbeddingError(explain(error)) from error
+        if rows.ndim != 2 or len(rows) != len(texts) or not np.isfinite(rows).all() or not rows.any(axis=1).all():
+            raise Rejected(f"{self.name} did not give one vector of numbers for each text. Check the model.")
+        return _unit(rows)
 
 
-def _unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
-    unit: NDArray[np.float32] = rows / np.maximum(np.sqrt((rows * rows).sum(axis=1, keepdims=True)), 1e-12)
+def _unit(rows: Rows) -> Rows:
+    unit: Rows = rows / np.maximum(np.sqrt((rows * rows).sum(axis=1, keepdims=True)), 1e-12)
     return unit
+
+
+def _bytes(rows: Rows) -> bytes:
+    return np.rint(rows * 127).astype(np.int8).tobytes()
+
+
+def _alike(one: bytes, other: bytes) -> bool:
+    if len(one) != len(other):
+        return False
+    a, b = _unit(np.frombuffer(one + other, np.int8).reshape(2, -1).astype(np.float32))
+    return bool(a @ b > _SAME)

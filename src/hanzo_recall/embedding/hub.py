@@ -7,13 +7,18 @@ import asyncio
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from hanzo_recall.embedding.model_folder import DESCRIPTIONS, ModelFolder, lacking, weights_among
 from hanzo_recall.embedding.protocol import Downloading, EmbeddingError
 from hanzo_recall.model.labels import digest
+
+# How long a command waits for the hub to answer, and then for the model.
+ANSWER_SECONDS = 3.0
+ARRIVAL_SECONDS = 20.0
 
 _ARRIVING = "arriving"
 _CONNECT_SECONDS = 20
@@ -29,8 +34,10 @@ def cached(repo: str, file: str | None) -> ModelFolder | None:
 
 
 async def download(repo: str, file: str | None, downloading: Downloading) -> ModelFolder:
+    """Only the first try is worth waiting for, so that being offline slows down one command and not each."""
     report = _cache() / ".locks" / f"hanzo-recall-{digest(repo, file or '')}"
     report.parent.mkdir(parents=True, exist_ok=True)
+    first = not report.exists()
     report.touch()
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, repo, file or "", str(report)],
@@ -40,13 +47,27 @@ async def download(repo: str, file: str | None, downloading: Downloading) -> Mod
         env={**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         start_new_session=True,
     )
-    while child.poll() is None:
-        downloading(report.read_text() == _ARRIVING)
+    seconds = ANSWER_SECONDS
+    while child.poll() is None or _is_locked(report):
+        if (news := report.read_text()) == _ARRIVING:
+            seconds = ARRIVAL_SECONDS
+        downloading(seconds if first else 0, news.removeprefix(_ARRIVING) or f"{repo} is being downloaded.")
         await asyncio.sleep(0.05)
     if folder := cached(repo, file):
+        downloading(ARRIVAL_SECONDS, f"{repo} is being loaded.")
         return folder
     reason = report.read_text().removeprefix(_ARRIVING)
     raise EmbeddingError(reason or f"The download of {repo} was cut short. It will be tried again.")
+
+
+def _lock(report: Path, seconds: float) -> FileLock:
+    return FileLock(report.with_suffix(".lock"), timeout=seconds)
+
+
+def _is_locked(report: Path) -> bool:
+    with suppress(Timeout), _lock(report, 0):
+        return False
+    return True
 
 
 def _cache() -> Path:
@@ -58,7 +79,6 @@ def _cache() -> Path:
 def _fetch(repo: str, file: str | None, report: Path) -> None:
     from huggingface_hub import hf_hub_download, model_info
 
-    report.write_text("")
     names = [each.rfilename for each in model_info(repo, timeout=_CONNECT_SECONDS).siblings or ()]
     if not (weights := weights_among(names, file)):
         raise lacking(repo, file)
@@ -70,18 +90,18 @@ def _fetch(repo: str, file: str | None, report: Path) -> None:
 
 
 def _main(repo: str, file: str, report_path: str) -> None:
+    """The report holds nothing, then that data is arriving, or why the last try failed."""
     report = Path(report_path)
-    with FileLock(report.with_suffix(".lock"), timeout=3_600) as _:
+    with suppress(Timeout), _lock(report, 1):
         try:
             if not cached(repo, file or None):
                 _fetch(repo, file or None, report)
-            report.write_text("")
         except EmbeddingError as error:
             report.write_text(str(error))
         except Exception as error:  # noqa: BLE001 (The library raises those of its transports too.)
             report.write_text(
-                f"{repo} could not be downloaded ({type(error).__name__}). Check the network and"
-                " embedding.model, which can also name a folder."
+                f"{repo} could not be downloaded ({type(error).__name__}), and will be tried again."
+                " Check the network and embedding.model, which can also name a folder."
             )
 
 

@@ -3,14 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from contextvars import Context
 from typing import Any
 
-from hanzo_recall.config.embedding import EmbeddingConfig
 from hanzo_recall.embedding.backlog import Backlog
-from hanzo_recall.embedding.loading import EXTRA, Loading, installed
+from hanzo_recall.embedding.loading import EXTRA, Attempt, Loader
 from hanzo_recall.embedding.protocol import EmbeddingError, Rejected
 from hanzo_recall.errors import BackendError, RecallError
 from hanzo_recall.model.record import Vectors
@@ -20,10 +19,7 @@ from hanzo_recall.routing.router import Progress, Router
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 1.0
-RETRY_SECONDS = (1.0, 2.0, 5.0, 15.0, 30.0)
-ANSWER_SECONDS = 5.0
-"""How long a call waits for the vector of a short text."""
+POLL_SECONDS = 0.5
 CATCH_UP_SECONDS = 1.0
 """How long a recall may spend on the backlog."""
 
@@ -36,190 +32,167 @@ class Meaning:
 
     def __init__(self, router: Router) -> None:
         self._router = router
-        self._settings: EmbeddingConfig | None = None
-        self._loading: Loading | None = None
-        self._backlog: Backlog | None = None
+        self._loader = Loader(router)
+        self._backlogs: list[Backlog] = []
         self._follower: asyncio.Task[None] | None = None
-        self._failures = 0
-        self._last_failure: str | None = None
-        self._next_search = 0.0
         self._last_call = 0.0
+        self._next_catch_up = 0.0
 
     def follow(self) -> None:
         """Turn on the background work of a long-lived server: load the model, and embed what lacks vectors."""
+        self._loader.serving = True
         self._follower = self._follower or asyncio.create_task(self._follow(), context=Context())
 
     async def stop(self) -> None:
         """End the background work, and let go of the model."""
-        follower, self._follower = self._follower, None
+        follower, self._follower, self._next_catch_up = self._follower, None, 0
         if follower:
             follower.cancel()
             await asyncio.wait([follower])
-        self._settings = None
-        await self._unload()
+        await self._track(None)
+        await self._loader.close()
 
     async def of_memories(self, texts: Sequence[str]) -> list[Vectors] | None:
         """One `Vectors` for each text, a vector for each of its parts. None while meaning is off."""
-        return await self._encode(texts, query=False)
+        attempt = await self._loader.current()
+        return await self._encode(attempt, texts, query=False) if attempt else None
 
     async def of_queries(self, texts: Sequence[str]) -> list[Vectors] | None:
         """One `Vectors`, of a single vector, for each text. None while meaning is off."""
-        vectors = await self._encode(texts, query=True)
-        if vectors is not None and (backlog := await self._work()):
-            # A server's first answer, too, should not depend on a race with its background work.
-            if backlog.behind is None or (not self._follower and time.monotonic() > backlog.next_look):
-                await self._catch_up_a_little(backlog)
-            _tell_of(backlog)
+        attempt = await self._loader.current()
+        if not attempt or not (vectors := await self._encode(attempt, texts, query=True)):
+            return None
+        if time.monotonic() >= self._next_catch_up:
+            await self._catch_up_a_little(attempt)
+        self._tell_of_backlog()
         return vectors
 
     async def catch_up(self, progress: Progress | None = None) -> int:
         """Embed every memory that lacks vectors, unless another process is at it. Returns how many."""
-        if loading := await self._current():
-            await loading.wait(to_the_end=True)
-        embedded = 0
-        if backlog := await self._work():
-            done, total = await backlog.count()
-            while stepped := await self._step(backlog):
-                embedded += stepped
-                if progress:
-                    progress(embedded, max(embedded, total - done))
-            _tell_of(backlog)
-        if loading and not loading.encoder:
-            self._tell_off(loading)
-        return embedded
+        if not (attempt := await self._loader.current()):
+            return 0
+        await attempt.wait(to_the_end=True)
+        embedded, total = await self._count(attempt)
+        done = 0
+        async for count in self._steps(attempt, at_once=True):
+            done += count
+            if progress:
+                progress(done, max(done, total - embedded))
+        if attempt.encoder:
+            self._tell_of_backlog()
+        else:
+            _tell_off(attempt)
+        return done
 
     async def status(self) -> dict[str, Any]:
         """`state` is on, off, loading, downloading or failed."""
-        loading = await self._ready()
-        if not loading:
+        if not (attempt := await self._loader.current()):
             absent = f"The `{EXTRA}` extra is not installed. {installing.hint(EXTRA)}"
             enabled = self._router.config.embedding.enabled
             return {"state": "off", "reason": absent if enabled else "embedding.enabled is false."}
-        if not (backlog := await self._work()):
-            return {"state": loading.state, "reason": loading.reason}
-        embedded, total = await backlog.count()
-        return {"state": "on", "model": backlog.encoder.name, "embedded": embedded, "total": total}
+        await attempt.wait()
+        if not (encoder := attempt.encoder):
+            return {"state": attempt.state, "reason": attempt.reason}
+        embedded, total = await self._count(attempt)
+        return {"state": "on", "model": encoder.name, "embedded": embedded, "total": total}
 
-    async def _encode(self, texts: Sequence[str], *, query: bool) -> list[Vectors] | None:
-        if not (loading := await self._ready()):
-            return None
-        if loading.encoder:
-            seconds = ANSWER_SECONDS + sum(map(len, texts)) / _CHARS_PER_SECOND
+    async def _encode(self, attempt: Attempt, texts: Sequence[str], *, query: bool) -> list[Vectors] | None:
+        await attempt.wait()
+        if attempt.encoder:
+            seconds = attempt.seconds + sum(map(len, texts)) / _CHARS_PER_SECOND
             try:
                 async with asyncio.timeout(seconds):
-                    vectors = await loading.encoder.encode(texts, query=query)
+                    vectors = await attempt.encoder.encode(texts, query=query)
             except Rejected as error:
                 notice(f"Search by meaning is off for this text. {error}")
                 return None
             except TimeoutError:
-                loading.fail(EmbeddingError(f"The embedder gave no answer in {seconds:.0f} s. It will be tried again."))
-            except Exception as error:  # noqa: BLE001 (An embedder is anyone's code.)
-                loading.fail(error)
+                attempt.fail(EmbeddingError(f"The embedder gave no answer in {seconds:.0f} s. It will be tried again."))
+            except EmbeddingError as error:
+                attempt.fail(error)
             else:
-                self._failures, self._last_failure, self._last_call = 0, None, time.monotonic()
+                attempt.failures, self._last_call = 0, time.monotonic()
                 return vectors
-        self._tell_off(loading)
+        _tell_off(attempt)
         return None
 
-    def _tell_off(self, loading: Loading) -> None:
-        reason = self._last_failure if self._last_failure and loading.failed_at is None else loading.reason
-        notice(f"Search by meaning is off for now; saving and keyword search work. {reason}")
+    def _tell_of_backlog(self) -> None:
+        if any(each.behind and each.lease.rival for each in self._backlogs):
+            notice(
+                "Another process embeds this store with another model, so search by meaning misses memories here."
+                " Give both the same `embedding` settings."
+            )
+        elif any(each.behind for each in self._backlogs):
+            notice("Some memories are not embedded yet, so only keywords find them. `hanzo-recall status` counts them.")
 
-    async def _ready(self) -> Loading | None:
-        """A call waits for the first attempt only, so that an outage slows down one call and not all."""
-        loading = await self._current()
-        if loading and not self._failures:
-            await loading.wait()
-        return loading
-
-    async def _current(self) -> Loading | None:
-        """The attempt that fits the settings now, or None if meaning is simply not in use."""
-        config, now = self._router.config, time.monotonic()
-        if config.embedding is not self._settings:
-            changed, self._settings = config.embedding != self._settings, config.embedding
-            if changed:
-                self._failures, self._last_failure, self._next_search = 0, None, 0
-                await self._unload()
-        pause = RETRY_SECONDS[min(self._failures, len(RETRY_SECONDS) - 1)]
-        if self._loading and self._loading.failed_at is not None and now > self._loading.failed_at + pause:
-            self._failures, self._last_failure, self._next_search = self._failures + 1, self._loading.reason, 0
-            await self._unload()
-        config = self._router.config
-        if not self._loading and config.embedding.enabled and now >= self._next_search:
-            # One who set up an embedder is told what is missing. A plain install hears nothing.
-            if config.embedding.embedder or config.embedding.arguments() or installed(config.embedding.plugin):
-                self._loading = Loading(config, awaits_download=not self._follower)
-            else:
-                self._next_search = now + POLL_SECONDS / 2
-        return self._loading
-
-    async def _unload(self) -> None:
-        loading, backlog, self._loading, self._backlog = self._loading, self._backlog, None, None
-        if backlog:
+    async def _track(self, attempt: Attempt | None) -> list[Backlog]:
+        """The backlog of each store that takes writes, for this attempt's model."""
+        encoder = attempt.encoder if attempt else None
+        if encoder:
+            await self._router.start()
+        pairs = [(encoder, store) for store in [self._router.store]] if encoder and not self._router.basic else []
+        before = {(each.encoder, each.store): each for each in self._backlogs}
+        self._backlogs = [before.pop(pair) if pair in before else Backlog(*pair) for pair in pairs]
+        for ended in before.values():
             with suppress(RecallError):
-                await backlog.lease.release(backlog.store)
-        if loading:
-            await loading.close()
+                await ended.lease.release(ended.store)
+        return self._backlogs
 
-    async def _work(self) -> Backlog | None:
-        if not (encoder := self._loading and self._loading.encoder):
-            return None
-        await self._router.start()
-        if self._router.basic:
-            return None
-        if not self._backlog or self._backlog.encoder is not encoder:
-            self._backlog = Backlog(encoder, self._router.store)
-        self._backlog.store = self._router.store
-        return self._backlog
+    async def _count(self, attempt: Attempt) -> tuple[int, int]:
+        counts = [await each.count() for each in await self._track(attempt)]
+        return sum(embedded for embedded, _ in counts), sum(total for _, total in counts)
 
-    async def _step(self, backlog: Backlog) -> int:
-        try:
-            return await backlog.step()
-        except BackendError:
-            raise
-        except Exception as error:  # noqa: BLE001 (An embedder is anyone's code.)
-            if self._loading and self._loading.encoder is backlog.encoder:
-                self._loading.fail(error)
-            return 0
+    async def _steps(self, attempt: Attempt | None, *, at_once: bool = False) -> AsyncIterator[int]:
+        """Work through the backlogs, giving the number of memories after each few."""
+        for backlog in await self._track(attempt):
+            while attempt and attempt.encoder and (at_once or time.monotonic() >= backlog.next_look):
+                try:
+                    count = await backlog.step()
+                except EmbeddingError as error:
+                    attempt.fail(error)
+                    return
+                if not count:
+                    break
+                yield count
 
-    async def _catch_up_a_little(self, backlog: Backlog) -> None:
-        """A store that cannot be written, or a slow embedder, must not fail the recall."""
-        deadline = time.monotonic() + CATCH_UP_SECONDS
+    async def _catch_up_a_little(self, attempt: Attempt) -> None:
+        """For those without a server, and so that a server's first answer is not a race with its own work."""
+        began = time.monotonic()
+        # A store that cannot be written, or a slow embedder, must not fail the recall.
         with suppress(BackendError, TimeoutError):
-            async with asyncio.timeout(ANSWER_SECONDS):
-                while await self._step(backlog) and time.monotonic() < deadline:
-                    pass
-        if backlog.behind:
-            backlog.next_look = time.monotonic() + 4 * CATCH_UP_SECONDS
+            async with asyncio.timeout(attempt.seconds):
+                async for _ in self._steps(attempt):
+                    if time.monotonic() > began + CATCH_UP_SECONDS:
+                        break
+        if self._follower:
+            self._next_catch_up = float("inf")
+        elif (spent := time.monotonic() - began) > CATCH_UP_SECONDS:
+            self._next_catch_up = began + 5 * spent
 
     async def _follow(self) -> None:
         # Imports in a thread would slow the handshake. A call that needs the model starts it sooner.
-        await asyncio.sleep(POLL_SECONDS / 10)
+        await asyncio.sleep(POLL_SECONDS / 5)
         while True:
             try:
-                if loading := await self._current():
-                    await loading.wait()
-                while (backlog := await self._work()) and time.monotonic() > backlog.next_look:
+                attempt = await self._loader.current(idle=True)
+                async for _ in self._steps(attempt):
                     await self._give_way()
-                    if not await self._step(backlog) or await self._current() is not loading:
-                        break
+                    await self._loader.current(idle=True)
             except RecallError as error:
                 log.info("Embedding will go on later: %s", error)
+                await asyncio.sleep(5 * POLL_SECONDS)
+            except Exception:
+                log.exception("Embedding will go on later")
+                await asyncio.sleep(60)
             await asyncio.sleep(POLL_SECONDS)
 
     async def _give_way(self) -> None:
         """Wait for a pause between calls, but not for ever."""
-        deadline = time.monotonic() + POLL_SECONDS / 2
+        deadline = time.monotonic() + POLL_SECONDS
         await asyncio.sleep(0)
-        while self._last_call + _QUIET_SECONDS > time.monotonic() < deadline:
+        while time.monotonic() < min(self._last_call + _QUIET_SECONDS, deadline):
             await asyncio.sleep(_QUIET_SECONDS)
 
 
-def _tell_of(backlog: Backlog) -> None:
-    if backlog.behind and backlog.lease.rival:
-        notice(
-            "Another process embeds this store with another model, so search by meaning misses memories here."
-            " Give both the same `embedding` settings."
-        )
-    elif backlog.behind:
-        notice("Some memories are not embedded yet, so only keywords find them. `hanzo-recall status` shows progress.")
+def _tell_off(attempt: Attempt) -> None:
+    notice(f"Search by meaning is off for now; saving and keyword search work. {attempt.reason}")

@@ -21,7 +21,7 @@ _WINDOWS = {
 }
 DESCRIPTIONS = (TOKENIZER, _POOLING, _PROMPTS, *_WINDOWS)
 
-_MODES = {"cls_token": "cls", "lasttoken": "last", "max_tokens": "max"}
+_MODES = {"cls": "cls", "cls_token": "cls", "lasttoken": "last", "max": "max", "max_tokens": "max"}
 
 
 def weights_among(names: Container[str], file: str | None) -> str | None:
@@ -46,7 +46,8 @@ class ModelFolder:
 
     def pooling(self) -> str:
         modes = self._json(_POOLING)
-        return next((mode for key, mode in _MODES.items() if modes.get(f"pooling_mode_{key}")), "mean")
+        chosen = [key.removeprefix("pooling_mode_") for key, on in modes.items() if on is True]
+        return next((_MODES[each] for each in (str(modes.get("pooling_mode")), *chosen) if each in _MODES), "mean")
 
     def prefix(self, *names: str) -> str:
         prompts = self._json(_PROMPTS).get("prompts") or {}

@@ -17,7 +17,7 @@ from tokenizers import Tokenizer
 
 from hanzo_recall.embedding import hub
 from hanzo_recall.embedding.model_folder import TOKENIZER, ModelFolder, lacking, weights_among
-from hanzo_recall.embedding.protocol import Downloading, Embedder
+from hanzo_recall.embedding.protocol import Downloading, Embedder, EmbeddingError
 from hanzo_recall.model.labels import digest
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -28,12 +28,20 @@ _POOLS: dict[str, Callable[[Any], Any]] = {
     "cls": lambda tokens: tokens[0],
     "last": lambda tokens: tokens[-1],
 }
+_INPUTS: dict[str, Callable[[Any], Any]] = {
+    "input_ids": lambda ids: ids,
+    "attention_mask": np.ones_like,
+    "token_type_ids": np.zeros_like,
+    "position_ids": lambda ids: np.arange(ids.size, dtype=np.int64)[None],
+}
 # Work that should take less than this is not worth a hop to a thread.
 _INLINE_SECONDS = 0.005
 
 
 class OnnxEmbedder(Embedder):
     """`model` is a Hugging Face name, or the absolute path of a folder."""
+
+    knows_its_weights = True
 
     def __init__(
         self,
@@ -79,6 +87,8 @@ class OnnxEmbedder(Embedder):
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(folder.path / weights, options, ["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
+        if odd := [name for name in self._inputs if name not in _INPUTS]:
+            raise EmbeddingError(f"{self.name} takes the input {odd[0]}. Use an export for feature extraction.")
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs and not self._pooling else outputs[0]
         self._tokenizer = Tokenizer.from_file(folder.path / TOKENIZER).compile()
@@ -97,12 +107,6 @@ class OnnxEmbedder(Embedder):
         if len(encoding) > self._tokens and len(text) > 1:
             middle = text.find(" ", len(text) // 2, len(text) * 3 // 4) + 1 or len(text) // 2
             return (self._vector(prefix, text[:middle]) + self._vector(prefix, text[middle:])) / 2
-        ids = np.array([encoding.ids], dtype=np.int64)
-        known = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-            "position_ids": np.arange(ids.size, dtype=np.int64)[None],
-        }
-        [[output]] = self._session.run([self._output], {name: known[name] for name in self._inputs})
+        ids = np.array([encoding.ids or [0]], dtype=np.int64)
+        [[output]] = self._session.run([self._output], {name: _INPUTS[name](ids) for name in self._inputs})
         return self._pool(output) if output.ndim == 2 else output

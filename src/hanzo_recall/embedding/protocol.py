@@ -9,8 +9,8 @@ from hanzo_recall.errors import RecallError
 EMBEDDERS = "hanzo_recall.embedders"
 """The entry-point group."""
 
-Downloading = Callable[[bool], None]
-"""Called while a model is being fetched, with whether data is arriving."""
+Downloading = Callable[[float, str], None]
+"""Called while a model is being fetched, with the seconds that are worth waiting in all, and a line for the user."""
 
 
 class EmbeddingError(RecallError):
@@ -21,11 +21,19 @@ class Rejected(EmbeddingError):
     """The embedder works, but will not take one of these texts."""
 
 
+def explain(error: Exception) -> str:
+    if isinstance(error, RecallError):
+        return str(error)
+    return f"The embedder failed ({error!r:.300}). Check the `embedding` settings and the model's files."
+
+
 class Embedder(ABC):
     """Its constructor takes the `embedding` settings as keyword arguments, and runs in a thread."""
 
     name: str
     """The model's name, for people. It holds no secret."""
+    knows_its_weights = False
+    """Whether the identity covers the weights. If not, the vector of a fixed text tells models apart."""
 
     @abstractmethod
     async def start(self, downloading: Downloading) -> str:

@@ -5,7 +5,7 @@ pick a shortlist, and the vectors of that shortlist decide.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import simsimd
@@ -24,6 +24,7 @@ _BY_QUERY = 2, 100
 _FAR_BEHIND = 20_000
 
 Array = NDArray[Any]
+Metric = Literal["cosine", "dot", "hamming"]
 
 
 class VectorIndex:
@@ -34,6 +35,7 @@ class VectorIndex:
         self._db = database
         self._dims = dims
         self._seq = -_FAR_BEHIND
+        self._filtered: tuple[BitMap, Array] | None = None
 
     def nearest(self, query: Vectors, allowed: BitMap, limit: int, seq: int) -> list[int]:
         """Call it in a transaction whose last change is `seq`."""
@@ -44,9 +46,9 @@ class VectorIndex:
         asked = np.frombuffer(query.data, np.int8)
         if self._exact:
             docs = self._docs[rows]
-            return _docs_of(docs, self._measure(asked, rows, "cosine", "int8"), limit)
+            return _docs_of(docs, self._measure(asked, rows, "cosine"), limit)
         [code] = codes.signs(query.data, self._dims)
-        differing = self._measure(np.frombuffer(code, np.int8), rows, "hamming", "bin8")
+        differing = self._measure(np.frombuffer(code, np.int8), rows, "hamming")
         rows = rows[_best(self._docs, differing, _stage(_BY_SIGNS, limit), rows)]
         bits = np.unpackbits(self._rows[rows].view(np.uint8), axis=1, count=self._dims).view(np.int8)
         shortlist = _docs_of(self._docs[rows], -_distances(asked, bits, "dot"), _stage(_BY_QUERY, limit))
@@ -54,11 +56,11 @@ class VectorIndex:
         docs, vectors = _stacked(self._db.rows(sql, numbers(shortlist), *self.space), self._dims)
         return _docs_of(docs, _distances(asked, vectors, "cosine"), limit) if len(docs) else []
 
-    def _measure(self, asked: Array, rows: Array, metric: str, dtype: str) -> Array:
+    def _measure(self, asked: Array, rows: Array, metric: Metric) -> Array:
         """Copying a row out costs more than measuring it, so only a narrow selection is copied."""
         if 4 * len(rows) < self._size:
-            return _distances(asked, self._rows[rows], metric, dtype)
-        distances = _distances(asked, self._rows[: self._size], metric, dtype)
+            return _distances(asked, self._rows[rows], metric)
+        distances = _distances(asked, self._rows[: self._size], metric)
         return distances if len(rows) == self._size else distances[rows]
 
     def _passing(self, allowed: BitMap) -> Array:
@@ -71,14 +73,14 @@ class VectorIndex:
 
     def _refresh(self, seq: int) -> None:
         if not 0 <= seq - self._seq < _FAR_BEHIND:
-            self._load(seq)
+            self._load()
         if seq != self._seq:
             self._follow(seq)
         if self._size > self._worth_loading_at:
-            self._load(seq)
+            self._load()
             self._follow(seq)
 
-    def _load(self, seq: int) -> None:
+    def _load(self) -> None:
         self._seq = -_FAR_BEHIND
         of_space = "WHERE model = ? AND dims = ?"
         [(size,)] = self._db.rows(f"SELECT total(length(docs)) FROM recall_codes {of_space}", *self.space)
@@ -118,8 +120,6 @@ class VectorIndex:
             self._docs, self._rows = _grown(self._docs[:start], end), _grown(self._rows[:start], end)
         self._docs[start:end], self._rows[start:end], self._size = docs, rows, end
 
-    _filtered: tuple[BitMap, Array] | None
-
 
 def _stage(size: tuple[int, int], limit: int) -> int:
     return max(size[0] * limit, size[1])
@@ -137,9 +137,9 @@ def _stacked(records: Sequence[tuple[int, bytes]], width: int) -> tuple[Array, A
     return docs, np.frombuffer(b"".join([data for _, data in records]), np.int8).reshape(-1, width)
 
 
-def _distances(asked: Array, rows: Array, metric: str, dtype: str = "int8") -> Array:
+def _distances(asked: Array, rows: Array, metric: Metric) -> Array:
     distances = np.empty((1, len(rows)), np.float32)
-    simsimd.cdist(asked[None], rows, metric=metric, dtype=dtype, out=distances)
+    simsimd.cdist(asked[None], rows, metric=metric, dtype="bin8" if metric == "hamming" else "int8", out=distances)
     return distances.ravel()
 
 
