@@ -1,14 +1,17 @@
 """The one place where grants are enforced: a store that holds, for its caller, only what they may read."""
 
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Sequence
+from heapq import nlargest
+from math import fsum
 from typing import NoReturn, TypeVar
 
 from hanzo_recall.access import redaction
 from hanzo_recall.access.grants import Grants
 from hanzo_recall.errors import BackendError, Forbidden, Unavailable
 from hanzo_recall.model.packing import pack, unpack
-from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, rarity
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.notices import gathering, notice
 from hanzo_recall.plugins.protocol import Store
@@ -67,29 +70,40 @@ class GuardedStore(Store):
         return await self._ask(self._store.tally(prefixes, self._readable.narrow(where)))
 
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
-        total, counts, hits = await self._ask(self._store.match(terms, self._readable.narrow(where), limit, model))
-        hits = await self._without_hidden_past(hits)
-        if self._readable.everything or not any(term.startswith(PAST) for term in terms):
-            return Matches(total, counts, hits)
-        # The index counts the words of hidden versions too, so these are counted again among the hits.
-        held = [set(hit.terms.split()) for hit in hits]
-        counts = [
-            sum(term in each for each in held) if term.startswith(PAST) else count
-            for term, count in zip(terms, counts, strict=True)
-        ]
-        return Matches(total, counts, [hit for hit, each in zip(hits, held, strict=True) if not each.isdisjoint(terms)])
+        where = self._readable.narrow(where)
+        total, counts, hits = await self._ask(self._store.match(terms, where, limit, model))
+        past = [term for term, count in zip(terms, counts, strict=True) if count and term.startswith(PAST)]
+        if not past or self._readable.everything:
+            return Matches(total, counts, _present_only(hits))
+        # The index holds the words of hidden versions too, so their holders are read, and counted again.
+        holders = (await self._ask(self._store.match(past, where, total))).hits
+        shown = {record.id: record.terms for record in await self.read(ids=[hit.id for hit in holders])}
+        held = Counter(term for each in shown.values() for term in set(each.split()))
+        counted = {term: held[term] if term in past else count for term, count in zip(terms, counts, strict=True)}
+        hits = _present_only((await self._ask(self._store.match(terms, where, limit + len(holders), model))).hits)
+        hits = [hit._replace(terms=shown.get(hit.id, hit.terms)) for hit in hits]
+
+        def strength(hit: Hit) -> tuple[float, int]:
+            return fsum(rarity(counted[term], total) for term in counted.keys() & hit.terms.split()), hit.created_at
+
+        return Matches(total, list(counted.values()), nlargest(limit, (h for h in hits if strength(h)[0]), strength))
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
-        hits = await self._ask(self._store.at_slots(slots, self._readable.narrow(where), model))
-        return await self._without_hidden_past(hits)
+        return _present_only(await self._ask(self._store.at_slots(slots, self._readable.narrow(where), model)))
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        hits = await self._ask(self._store.nearest(query, self._readable.narrow(where), limit))
-        return await self._without_hidden_past(hits)
+        return _present_only(await self._ask(self._store.nearest(query, self._readable.narrow(where), limit)))
 
     async def changes(self, cursor: str | None, limit: int) -> Changes:
-        """Refused: the cursor and the erased ids tell of every scope."""
-        _refuse()
+        """No erased id is listed, since nothing says whose it was. The cursor counts every scope: never show it."""
+        found: dict[str, Record] = {}
+        while True:
+            records, erased, cursor = await self._ask(self._store.changes(cursor, limit))
+            found |= {record.id: record for record in records if self._readable.cover(record.labels.split())}
+            # Readers take a short page as a sign of the end, so hidden records must not make one.
+            size = len(records) + len(erased)
+            if not size or len(found) >= limit or (found and size < limit // 2):
+                return Changes(await self._redacted(list(found.values())), [], cursor)
 
     async def state(self, prefix: str = "") -> dict[str, str]:
         return {}
@@ -128,15 +142,6 @@ class GuardedStore(Store):
 
         return [whole(edits[old.id]) if old.id in telling else edits[old.id] for old in stored]
 
-    async def _without_hidden_past(self, hits: list[Hit]) -> list[Hit]:
-        """A hit's terms end with those of its earlier versions, some of which may be hidden."""
-        edited = [] if self._readable.everything else [hit.id for hit in hits if PAST in hit.terms]
-        if not edited:
-            return hits
-        terms = {record.id: record.terms for record in await self.read(ids=edited)}
-        gone = set(edited) - terms.keys()
-        return [hit._replace(terms=terms.get(hit.id, hit.terms)) for hit in hits if hit.id not in gone]
-
     async def _ask(self, call: Awaitable[T]) -> T:
         """Errors and notices from below name addresses, paths and other people's scopes."""
         try:
@@ -148,6 +153,11 @@ class GuardedStore(Store):
         if notices:
             notice("Part of the server's storage is down, so this answer may be incomplete or out of date.")
         return answer
+
+
+def _present_only(hits: list[Hit]) -> list[Hit]:
+    """A hit's terms end with those of its earlier versions, some of which may be hidden."""
+    return [hit._replace(terms=hit.terms.partition(PAST)[0].rstrip()) if PAST in hit.terms else hit for hit in hits]
 
 
 def _refuse() -> NoReturn:

@@ -1,8 +1,10 @@
 """The command that runs the server."""
 
 import asyncio
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from hanzo_recall.cli.running import command, current_config
 from hanzo_recall.service import MemoryService
@@ -15,8 +17,29 @@ from hanzo_recall.service import MemoryService
     default="standard",
     help="unified is Hanzo's one tool.",
 )
-def serve_command(tools: str) -> None:
+@click.option("--http", is_flag=True, help="Serve a team over HTTP, with tokens, in place of one client over stdio.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=7373, show_default=True, help="0 takes any free one.")
+@click.option("--allow-host", metavar="NAME", multiple=True, help="A name that clients reach it by. Repeatable.")
+@click.option(
+    "--rate", type=click.IntRange(1, 10**6), default=1_000, show_default=True, help="Requests a second for each token."
+)
+def serve_command(tools: str, http: bool, **listening: Any) -> None:
     """Run the MCP server."""
+    if http:
+        from hanzo_recall.web.shared import serve_http
+
+        asyncio.run(serve_http(MemoryService(current_config()), tools, _announce, **listening))
+        return
+    for name in listening:
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name.replace('_', '-')} goes with --http.")
+
     from hanzo_recall.mcp_server.stdio import serve_stdio
 
     asyncio.run(serve_stdio(lambda: MemoryService(current_config()), tools))
+
+
+def _announce(url: str) -> None:
+    click.echo(f"Serving the page at {url}, and MCP at {url}/mcp", err=True)
+    click.echo("Each caller needs a token, from `hanzo-recall token create NAME`.", err=True)

@@ -1,5 +1,6 @@
 """The commands for tokens, and the one that opens the page."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
@@ -66,12 +67,12 @@ token_command = click.Group(
 @click.option("--open/--no-open", "launch", default=True, help="Open a browser, or only print the link.")
 def ui_command(port: int, launch: bool) -> None:
     """Open your memories in a browser."""
-    from hanzo_recall.web.serving import serve_page
+    from hanzo_recall.web.personal import serve_page
 
     def announce(link: str) -> None:
         show({"url": link}, lambda _: say(f"Your memories are at {link}\nThe link works until you press Ctrl+C."))
 
-    serve_page(MemoryService(current_config()), port, announce, launch=launch)
+    asyncio.run(serve_page(MemoryService(current_config()), port, announce, launch=launch))
 
 
 def _on_store(call: Callable[[Store], Awaitable[T]]) -> T:

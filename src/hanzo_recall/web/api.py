@@ -1,0 +1,85 @@
+"""The JSON API: `POST /api/NAME` runs the operation of that name, with the body as its arguments."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from pydantic_core import from_json
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from hanzo_recall.errors import InvalidInput
+from hanzo_recall.service import MemoryService
+from hanzo_recall.service.operation import Operation
+from hanzo_recall.transfer.exporting import export_lines
+from hanzo_recall.web.activity import activity
+from hanzo_recall.web.responses import json_response
+from hanzo_recall.web.search import search
+
+_CHUNK = 2**16
+
+OPERATIONS: list[Operation] = [
+    MemoryService.remember,
+    MemoryService.recall,
+    MemoryService.get,
+    MemoryService.update,
+    MemoryService.forget,
+    MemoryService.restore,
+    MemoryService.clear,
+    MemoryService.backends,
+    MemoryService.overview,
+    MemoryService.status,
+    search,
+    activity,
+]
+
+
+async def whoami(request: Request) -> Response:
+    """The token's name, its private scope, and what it was granted."""
+    return json_response(request.user.about)
+
+
+async def export(request: Request) -> Response:
+    """Every memory that the token may read, as JSON Lines that `hanzo-recall import` reads back."""
+    lines = export_lines(request.user.service)
+    # A failure comes before the first line, while it can still set the status.
+    first = await anext(lines, "")
+
+    async def chunks() -> AsyncIterator[str]:
+        chunk = first
+        async for line in lines:
+            chunk += line
+            if len(chunk) > _CHUNK:
+                yield chunk
+                chunk = ""
+                # Neither the export nor a fast client ever waits, and other requests need their turn.
+                await asyncio.sleep(0)
+        yield chunk
+
+    return StreamingResponse(chunks(), media_type=READINGS[export])
+
+
+READINGS = {whoami: "application/json", export: "application/x-ndjson"}
+"""What `GET /api/NAME` serves, with its media type."""
+
+
+def routes() -> list[Route]:
+    return [*map(_route, OPERATIONS), *(Route(f"/api/{each.__name__}", each) for each in READINGS)]
+
+
+async def arguments(request: Request) -> dict[str, Any]:
+    try:
+        given = from_json(await request.body() or b"{}", allow_inf_nan=False)
+    except ValueError as error:
+        raise InvalidInput(f"The body is not JSON: {error}.") from error
+    if not isinstance(given, dict):
+        raise InvalidInput('The body must be a JSON object of arguments, such as {"query": "deploy"}.')
+    return given
+
+
+def _route(run: Operation) -> Route:
+    async def endpoint(request: Request) -> Response:
+        return json_response(await run(request.user.service, **await arguments(request)))
+
+    return Route(f"/api/{run.__name__}", endpoint, methods=["POST"])

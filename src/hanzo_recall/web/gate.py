@@ -1,0 +1,97 @@
+"""What every request passes before any route sees it: Host and Origin, the token, the rate, and the size."""
+
+from collections.abc import Awaitable, Callable, Collection
+from math import ceil
+from typing import NamedTuple
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hanzo_recall.service import MemoryService
+from hanzo_recall.web.hosts import Hosts
+from hanzo_recall.web.rate import RateLimit
+from hanzo_recall.web.responses import failure
+
+BODY_BYTES = 4 * 2**20
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self';"
+    " base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
+    " require-trusted-types-for 'script'; trusted-types 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+    (b"cache-control", b"no-store"),
+]
+
+
+class Visitor(NamedTuple):
+    """Whoever sent a valid token. Routes find it in `request.user`."""
+
+    service: MemoryService
+    about: dict[str, object]
+    """The reply to `whoami`."""
+
+
+Authenticate = Callable[[str], Awaitable[Visitor | None]]
+
+
+class Gate:
+    """Every path needs a token but those in `public`, so a new route is closed until someone opens it."""
+
+    def __init__(
+        self, app: ASGIApp, hosts: Hosts, authenticate: Authenticate, public: Collection[str], rate: int
+    ) -> None:
+        self._app, self._hosts, self._authenticate, self._public = app, hosts, authenticate, public
+        self._rate = RateLimit(rate)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), *_HEADERS]
+            await send(message)
+
+        request = Request(scope, receive)
+        try:
+            self._hosts.check(request)
+            await self._admit(request)
+            unread = [{"type": "http.request", "body": await _body(request)}]
+        except HTTPException as refusal:
+            await failure(refusal)(scope, receive, send_guarded)
+            return
+        except ClientDisconnect:
+            return
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, replay, send_guarded)
+
+    async def _admit(self, request: Request) -> None:
+        public = request.scope["path"] in self._public
+        scheme, _, text = request.headers.get("authorization", "").partition(" ")
+        visitor = await self._authenticate(text.strip()) if scheme.lower() == "bearer" and not public else None
+        # Strangers are counted apart, so that one cannot lock out the tokens behind the same proxy.
+        caller = f"token {visitor.service.caller.name}" if visitor else f"address {(request.client or [''])[0]}"
+        if wait := self._rate.wait(caller):
+            detail = f"That is over {self._rate.per_second:,} requests a second. Wait, and send it again."
+            raise HTTPException(429, detail, {"Retry-After": str(ceil(wait))})
+        if not (visitor or public):
+            detail = "Send a valid token as `Authorization: Bearer TOKEN`. `hanzo-recall token create NAME` makes one."
+            raise HTTPException(401, detail, {"WWW-Authenticate": 'Bearer realm="hanzo-recall"'})
+        request.scope["user"] = visitor
+
+
+async def _body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"The body is over {BODY_BYTES:,} bytes. Send less at a time.")
+    if int(request.headers.get("content-length", 0)) > BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > BODY_BYTES:
+            raise too_large
+    return bytes(body)

@@ -1,0 +1,36 @@
+// The timeline of what was saved, edited, superseded and forgotten.
+
+import { emptyState, h } from "./dom.js";
+import { day, scopeLabel } from "./format.js";
+import { pagedList, row } from "./paging.js";
+
+export function activityView() {
+  const results = h("div.results");
+  const load = pagedList(results, "activity", timeline);
+  const heading = h("header.heading", null, h("h1", null, "Activity"), h("p", null, "What agents and people did, newest first."));
+  return { element: h("div.page", null, heading, results), update: ({ scope }, stale) => load({ scope: scope && [scope] }, stale) };
+}
+
+function timeline(replies) {
+  const days = Map.groupBy(replies.flatMap((reply) => reply.events), (event) => day(event.at));
+  if (!days.size) return emptyState("activity", "Nothing has happened yet", "Each memory that is saved or changed shows here.");
+  return [...days].map(([date, events]) => [
+    h("h2.day", null, date === day(Date.now()) ? "Today" : date),
+    h("ol.timeline", null, events.map((event) => h("li", { "data-kind": event.kind }, entry(event)))),
+  ]);
+}
+
+const entry = ({ id, at, kind, fields, author, scope, content }) =>
+  row(
+    id,
+    h("time", { datetime: at }, new Date(at).toLocaleTimeString("en-GB", { timeStyle: "short" })),
+    h("i.dot"),
+    h("div", null,
+      h("div.meta", null,
+        h("b", null, [kind[0].toUpperCase() + kind.slice(1), fields?.join(", ")].join(" ")),
+        author && h("span", null, "by ", h("bdi", null, author)),
+        scopeLabel(scope),
+      ),
+      h("p.content", { dir: "auto" }, content),
+    ),
+  );

@@ -1,0 +1,63 @@
+// Each backend's role and health, and how far a copy has come. It asks again every second.
+
+import { reporting } from "./actions.js";
+import { account, call } from "./api.js";
+import { button, errorState, fill, h } from "./dom.js";
+import { number } from "./format.js";
+
+const EVERY_MS = 1000;
+const HEALTH = new Map([["ok", "Healthy"], ["down", "Down"]]);
+
+export function backendsView() {
+  const list = h("div.backends");
+  let drawn;
+
+  async function load() {
+    try {
+      const { backends } = await call("backends");
+      if (drawn === (drawn = JSON.stringify(backends))) return;
+      const focused = [...list.querySelectorAll("button")].indexOf(document.activeElement);
+      fill(list, backends.toSorted((a, b) => (a.role === "off") - (b.role === "off")).map(card));
+      list.querySelectorAll("button")[focused]?.focus();
+    } catch (error) {
+      if (drawn !== (drawn = error.message)) fill(list, errorState(error, load));
+    }
+  }
+
+  async function poll() {
+    if (!document.hidden) await load();
+    setTimeout(() => list.isConnected && poll(), EVERY_MS);
+  }
+
+  poll();
+  const about = account.admin ? "Where memories are kept." : "Where memories are kept. An admin token sees more.";
+  const heading = h("header.heading", null, h("h1", null, "Backends"), h("p", null, about));
+  return { element: h("div.page", null, heading, list), update() {} };
+}
+
+function card({ name, role, health, location, count, lag, capabilities, scopes, progress, error }) {
+  const off = role === "off";
+  const toggle = reporting(() => call("backends", { action: off ? "enable" : "disable", name }));
+  const facts = Object.entries({
+    Memories: count != null && number(count),
+    "Changes behind": role === "mirror" && lag != null && number(lag),
+    Scopes: scopes?.join(", "),
+    Capabilities: capabilities?.join(", ").replaceAll("_", " "),
+  }).filter(([, value]) => value);
+  return h(
+    "section.backend", { "data-role": role, "aria-label": name },
+    h("header", null,
+      h("h2", null, name),
+      h("span.role", null, role),
+      health && h("span.health", { "data-health": health }, h("i.dot"), HEALTH.get(health) ?? health),
+      account.admin && role !== "primary" && button(null, off ? "Enable" : "Disable", toggle),
+    ),
+    location && h("code", null, location),
+    facts.length && h("dl", null, facts.map(([title, value]) => h("div", null, h("dt", null, title), h("dd", null, value)))),
+    progress && copying(progress),
+    error && h("p.problem", null, error),
+  );
+}
+
+const copying = ({ done, total }) =>
+  h("label.copying", null, `Copied ${number(done)} of ${number(total)}`, h("progress", { value: done, max: total }));

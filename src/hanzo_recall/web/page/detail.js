@@ -1,0 +1,115 @@
+// The panel for one memory: its fields, its links, and its history.
+
+import { forget, pin, restore } from "./actions.js";
+import { call, latestOnly, mayWrite } from "./api.js";
+import { diff } from "./diff.js";
+import { $, button, emptyState, errorState, fill, h, iconButton, notices } from "./dom.js";
+import { editor } from "./editor.js";
+import { moment, scopeLabel, tagLabel, when } from "./format.js";
+import { go, link } from "./place.js";
+
+const PREVIEWS = 20;
+const FIELDS = ["scope", "tags", "pinned", "thread", "metadata", "created_at", "expires_at", "links"];
+const panel = $("#detail");
+const load = latestOnly();
+let shown;
+
+export function showDetail(id, stale) {
+  if (id === shown && (!stale || !id || panel.querySelector("form"))) return;
+  const previous = shown;
+  shown = id;
+  panel.hidden = !id;
+  if (!id) {
+    fill(panel);
+    [...document.querySelectorAll("a.row")].find((row) => row.dataset.id === previous)?.focus();
+  } else if (id === "new") {
+    edit({});
+  } else {
+    if (id !== previous) frame("Memory");
+    const ifStillOpen = (draw) => (outcome) => id === shown && draw(outcome);
+    load(call("get", { id }), ifStillOpen(present), ifStillOpen((error) => absent(id, error)));
+  }
+}
+
+function frame(title, ...content) {
+  const close = iconButton("close", "Close", () => go({ id: "" }));
+  const focused = !panel.children.length || panel.contains(document.activeElement) || document.activeElement.matches(".row");
+  fill(panel, h("header", null, h("h2", null, title), close), content);
+  if (focused) panel.focus();
+}
+
+function edit(memory) {
+  const done = (id) => {
+    shown = undefined;
+    go({ id }, { replace: true });
+  };
+  frame(memory.id ? "Edit memory" : "New memory", editor(memory, done));
+  panel.querySelector("textarea").focus();
+}
+
+function absent(id, error) {
+  if (error.status !== 404) return frame("Memory", errorState(error, () => showDetail(id, true)));
+  const restorable = /\brestore\b/.test(error.message);
+  const state = restorable
+    ? emptyState("forgotten", "Forgotten or expired", "Agents no longer see it.", button("restore", "Restore", () => restore({ id })))
+    : emptyState("search", "No such memory", "It was erased, or is in a scope that you cannot read.");
+  frame("Memory", state);
+}
+
+function present(memory) {
+  const keyed = (key, element) => Object.assign(element, { ariaKeyShortcuts: key, title: `Key: ${key}` });
+  const actions = [
+    keyed("e", button("edit", "Edit", () => edit(memory))),
+    keyed("p", button("pin", memory.pinned ? "Unpin" : "Pin", () => pin(memory))),
+    memory.superseded_at && button("restore", "Restore", () => restore(memory)),
+    keyed("Delete", button("forgotten", "Forget", () => forget(memory), "danger")),
+  ];
+  const facts = {
+    Scope: scopeLabel(memory.scope),
+    Tags: memory.tags?.map(tagLabel),
+    Thread: memory.thread,
+    Saved: moment(memory.created_at),
+    "Written by": memory.author,
+    Expires: memory.expires_at && moment(memory.expires_at),
+    Superseded: memory.superseded_at && moment(memory.superseded_at),
+    Metadata: memory.metadata && h("pre", null, JSON.stringify(memory.metadata, null, 2)),
+    Id: h("code", null, memory.id),
+  };
+  const links = [...(memory.superseded_by ? [{ id: memory.superseded_by, type: "superseded by" }] : []), ...memory.links];
+  frame(
+    "Memory",
+    notices(memory),
+    h("p.content.whole", { dir: "auto" }, memory.content),
+    h("div.actions", null, mayWrite(memory.scope) ? actions : h("span.hint", null, "This scope is read-only for you.")),
+    h("dl", null, Object.entries(facts).map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)])),
+    links.length && [h("h3", null, "Links"), h("ul.links", null, links.map(linked))],
+    memory.history.length && [h("h3", null, "History"), h("ol.history", null, versions(memory))],
+  );
+}
+
+function linked({ id, type, direction }, at) {
+  const preview = h("span.content", { dir: "auto" }, id);
+  // A link without its preview still leads there.
+  if (at < PREVIEWS) call("get", { id }).then((other) => fill(preview, other.content.slice(0, 300)), () => {});
+  return h("li", null, h("a", { href: link({ id }) }, h("bdi.kind", null, `${direction === "in" ? "←" : "→"} ${type}`), preview));
+}
+
+/** Newest first. A version holds the old values, so the new ones come from walking back from the present. */
+function versions(memory) {
+  const text = (value) => (value == null ? "none" : Array.isArray(value) ? value.map((each) => each.id ?? each).join(", ") || "none"
+    : typeof value === "object" ? JSON.stringify(value) : String(value));
+  let after = memory;
+  return memory.history.toReversed().map((version) => {
+    const fields = FIELDS.filter((name) => name in version).map((name) =>
+      h("p.field", null, `${name.replace("_at", "")}: `, h("del", null, text(version[name])), " ", h("ins", null, text(after[name]))),
+    );
+    const title = version.id ? h("a", { href: link({ id: version.id }) }, "Replaced an earlier memory") : "Edited";
+    const item = h("li", null,
+      h("p.step", null, h("b", null, title), when(version.until)),
+      version.content !== after.content && diff(version.content, after.content),
+      fields,
+    );
+    after = version.id ? { ...after, content: version.content } : { ...after, ...version };
+    return item;
+  });
+}

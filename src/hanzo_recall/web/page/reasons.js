@@ -1,0 +1,35 @@
+// Why a memory ranks where it does: each signal's part of its score.
+
+import { h } from "./dom.js";
+
+const NAMED = 4;
+// Each signal's wording and colour. One that is not here shows under its own name.
+const SIGNALS = new Map([
+  ["keywords", ["words", "words"]],
+  ["phrase", ["word order", "words"]],
+  ["exact", ["exact match", "words"]],
+  ["subject", ["subject", "words"]],
+  ["meaning", ["meaning", "meaning"]],
+  ["answer", ["kind of answer", "meaning"]],
+  ["context", ["nearby memories", "context"]],
+  ["thread", ["thread", "context"]],
+  ["date", ["date", "time"]],
+  ["newer", ["newer", "time"]],
+  ["pinned", ["pinned", "time"]],
+]);
+
+export function reasons({ score, explain }, best) {
+  const parts = Object.entries(explain).sort((a, b) => b[1] - a[1]).map(([name, part]) => {
+    const [label, tone] = SIGNALS.get(name) ?? [name, "other"];
+    return { label, tone, part };
+  });
+  const pieces = parts.map(({ tone, part }) => h("i", { "data-tone": tone, style: { flexGrow: part * 1000 } }));
+  const title = `Score ${score}: ${parts.map(({ label, part }) => `${label} ${part}`).join(", ")}`;
+  return h(
+    "div.reasons", { title },
+    h("span.meter", null, h("span", { style: { width: `${Math.max((100 * score) / best, 4)}%` } }, pieces)),
+    parts.slice(0, NAMED).map(({ label, tone, part }) =>
+      h("span", null, h("i.dot", { "data-tone": tone }), `${label} `, h("b", null, part.toFixed(1))),
+    ),
+  );
+}
