@@ -11,7 +11,7 @@ from hanzo_recall.backends.redis_plugin import RedisBackendPlugin
 from hanzo_recall.testing import BackendConformance
 from tests.servers.redis import Cluster, redis_server
 
-# Without files, an erasure has none to rewrite. test_redis_durability.py covers those.
+# Without files, an erasure has none to rewrite. test_redis_storage.py covers those.
 IN_MEMORY = ("--appendonly", "no")
 
 
