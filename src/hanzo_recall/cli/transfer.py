@@ -31,7 +31,15 @@ _SHOWN = 20
 @click.option("--list", "listing", is_flag=True, help="List the imports that can be undone.")
 def import_command(path: str | None, undo: bool, listing: bool, **given: Any) -> None:
     """Bring in a file, folder or zip. PATH may be - for standard input."""
-    from hanzo_recall.transfer.importing import import_path, list_imports, undo_import
+    from hanzo_recall.transfer.importing import embed_imported, import_path, list_imports, undo_import
+
+    async def bring_in(service: MemoryService, path: str) -> Reply:
+        with _rereadable(path) as (file, name), _bar("Importing", "B") as progress:
+            report = await import_path(service, file, name=name, progress=progress, **given)
+        if report["id"]:
+            with _bar("Indexing by meaning", " memories") as progress:
+                report["notices"] += await embed_imported(service, report["added"] + report["updated"], progress)
+        return report
 
     if (undo or listing) and (given["dry_run"] or given["scope"] or undo == listing):
         raise InvalidInput("Give --undo or --list with no other option.")
@@ -42,8 +50,7 @@ def import_command(path: str | None, undo: bool, listing: bool, **given: Any) ->
     elif not path:
         raise InvalidInput("Name the file, folder or zip to import.")
     else:
-        with _rereadable(path) as (file, name), _bar("Importing", "B") as progress:
-            reply = run(lambda service: import_path(service, file, name=name, progress=progress, **given))
+        reply = run(lambda service: bring_in(service, path))
         show(reply, _show_report)
         if reply["failed"]:
             sys.exit(1)
@@ -79,7 +86,7 @@ def _bar(title: str, unit: str, *, wanted: bool = True) -> Iterator[Callable[[in
         return
     from tqdm import tqdm
 
-    with tqdm(desc=title, unit=unit, unit_scale=True, leave=False) as bar:
+    with tqdm(desc=title, unit=unit, unit_scale=True, leave=False, delay=0.2) as bar:
 
         def move(done: int, total: int) -> None:
             bar.total = total

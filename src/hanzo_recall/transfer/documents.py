@@ -33,7 +33,7 @@ class Documents:
         self._names: dict[str, str] = {}
         self._scopes: set[str] = set()
         self._whole: set[str] = set()
-        self._files: list[str] = []
+        self._files: set[str] = set()
 
     def saw(self, memory: Memory, entry: Entry) -> None:
         part = _Part(memory.get("position"), memory.get("tags"), memory.get("metadata"), entry.links)
@@ -42,11 +42,11 @@ class Documents:
         for name in entry.names:
             self._names.setdefault(name.casefold(), memory["id"])
 
-    def finished(self, file: str, *, whole: bool) -> None:
+    def finished(self, files: Collection[str], *, whole: bool) -> None:
         """A file that was not read whole loses none of its parts: they may be in what was unreadable."""
-        self._files.append(file)
+        self._files.update(files)
         if whole:
-            self._whole.add(file)
+            self._whole.update(files)
 
     async def settle(
         self, store: Store, scope: str, folder: str | None, present: Collection[str]
@@ -56,7 +56,7 @@ class Documents:
         The documents that an earlier import found in `folder`, and that are not `present`, are retired too.
         """
         within = Filter().having(*map(labels.scope, {scope, *self._scopes}))
-        groups = [[labels.source("file", file) for file in some] for some in batches(self._files)]
+        groups = [[labels.source("file", file) for file in some] for some in batches(sorted(self._files))]
         for group in [*groups, *([[labels.source("folder", folder)]] if folder else [])]:
             async for page in pages(store, within.having(*group)):
                 stored = {record.id: unpack(record) for record in page}
@@ -70,7 +70,8 @@ class Documents:
             return memory if settled == memory else settled
         file = memory.get("source", {}).get("file", "")
         rewritten = any("content" in version for version in memory.get("history", ()))
-        if (file in self._whole or file not in present) and not rewritten and "superseded_at" not in memory:
+        dropped = file in self._whole if file in self._files else file not in present
+        if dropped and not rewritten and not memory.keys() & {"superseded_at", "forgotten_at"}:
             source = {**memory["source"], _REPLACED: self._run}
             return {**memory, "superseded_at": max(self._now, memory["created_at"]), "source": source}
         return memory

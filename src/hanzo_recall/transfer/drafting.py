@@ -54,7 +54,7 @@ class Drafter:
         if not isinstance(content, str):
             checked(fields)
             raise ValueError("content: should be text")
-        if self._reader.chat and self._options.redact:
+        if entry.chat and self._options.redact:
             content = redact(content)
             self.redacted += content != fields["content"]
         too_long = len(content) > limits.CONTENT_CHARS and self._reader.splits
@@ -67,7 +67,7 @@ class Drafter:
 
     def _identify(self, memory: Memory, entry: Entry, number: int) -> None:
         scope, thread = memory["scope"], memory.get("thread", "")
-        memory["source"] = self._stamp
+        memory["source"] = {"file": entry.document, "import": self._stamp["import"]} if entry.document else self._stamp
         if self._caller.name:
             memory["author"] = self._caller.name
         if "updated_at" in memory and memory["updated_at"] <= memory.get("created_at", ""):

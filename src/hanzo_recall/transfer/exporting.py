@@ -1,14 +1,12 @@
 """Writing memories out: lossless JSON Lines, or Markdown to read."""
 
-import os
-import tempfile
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from pydantic_core import to_json
 
+from hanzo_recall.atomic import replacing
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model.memory import Memory, is_live
 from hanzo_recall.recall.selection import select
@@ -63,35 +61,12 @@ async def write_out(lines: AsyncIterator[str], stream: BinaryIO) -> int:
 
 
 async def save(service: MemoryService, lines: AsyncIterator[str], file: Path) -> int:
-    """Write an export to a file that only its owner can read. An earlier file stays until this one is whole."""
+    """Write an export to a file. A new one is private, and an old one stays until this is whole."""
     if file.resolve() in store_files(service):
         raise InvalidInput(f"{file} is the store itself. Export to another file.")
     try:
-        with _replacing(file) as stream:
+        # A pipe or a device is written to, never replaced.
+        with file.open("wb") if file.exists() and not file.is_file() else replacing(file) as stream:
             return await write_out(lines, stream)
     except OSError as error:
         raise InvalidInput(f"{file} cannot be written ({error.strerror}). Name a file in a writable folder.") from error
-
-
-@contextmanager
-def _replacing(file: Path) -> Iterator[BinaryIO]:
-    if file.exists() and not file.is_file():
-        # A pipe or a device is written to, never replaced.
-        with file.open("wb") as stream:
-            yield stream
-        return
-    file = file.resolve()
-    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=".export-")
-    try:
-        with os.fdopen(descriptor, "wb") as stream:
-            yield stream
-            os.fsync(descriptor)
-        Path(draft).replace(file)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    if os.name == "posix":
-        folder = os.open(file.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

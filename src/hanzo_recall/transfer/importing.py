@@ -13,6 +13,7 @@ from hanzo_recall.errors import InvalidInput, MissingDependency, RecallError
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Record
+from hanzo_recall.notices import gathering
 from hanzo_recall.plugins import catalog
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.service import MemoryService
@@ -21,12 +22,13 @@ from hanzo_recall.transfer.checking import checked_scope
 from hanzo_recall.transfer.documents import Documents
 from hanzo_recall.transfer.drafting import Drafter, Options
 from hanzo_recall.transfer.readers.native import LINES
-from hanzo_recall.transfer.reading import GROUP, MALFORMED, Problem, Reader, explain
+from hanzo_recall.transfer.reading import GROUP, MALFORMED, Found, Problem, Reader, explain
 from hanzo_recall.transfer.report import Report
 from hanzo_recall.transfer.snapshot import Progress
 from hanzo_recall.transfer.sources import Source, full_name, sources_of, store_files
 from hanzo_recall.writing.adding import Draft, outcomes_of
 
+_EMBEDDED_AT_ONCE = 10_000
 _BATCH = 5_000
 _BATCH_CHARS = 2_000_000
 _UNREADABLE = (*MALFORMED, OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -67,6 +69,18 @@ async def import_path(
         run = _Run(service, cast(Store, _Rehearsal(store)) if dry_run else store, options, whole, folder, report)
         await run.read(work, {source.name for source in sources}, progress)
     return report.reply(service.caller, dry_run=dry_run)
+
+
+async def embed_imported(service: MemoryService, added: int, progress: Progress | None = None) -> list[str]:
+    """Make a small import searchable by meaning now, and leave a large one to the server. Returns notices."""
+    with gathering() as notices:
+        if 0 < added <= _EMBEDDED_AT_ONCE:
+            await service.meaning.catch_up(progress)
+        elif added and (await service.meaning.status())["state"] != "off":
+            notices.append(
+                "Search by keyword covers these now, and search by meaning once a server has run for a while."
+            )
+    return notices
 
 
 async def list_imports(service: MemoryService) -> list[journal.Run]:
@@ -117,7 +131,7 @@ def _plan(sources: list[Source], whole: str, format: str | None, report: Report)
             report.problem(source.name, "", explain(error))
             continue
         finally:
-            vars(source).pop("head", None)
+            source.release()
         if reader:
             work.append((source, reader))
         else:
@@ -148,8 +162,8 @@ class _Run:
         tell = progress or (lambda *_: None)
         await self._journal.begin()
         for source, reader in work:
-            await self._read_file(source, reader, lambda part, before=done: tell(before + part, total))  # type: ignore[misc]
-            vars(source).pop("head", None)
+            await self._read_file(source, reader, lambda part: tell(done + part, total))
+            source.release()
             tell(done := done + source.size, total)
         await self._flush()
         scope = self._caller.writing(self._options.scope)
@@ -164,6 +178,7 @@ class _Run:
         stamp |= {"folder": self._folder} if reader.document and self._folder else {}
         drafter = Drafter(source, reader, self._caller, self._options, stamp)
         report.formats[reader.title] += 1
+        documents = {source.name}
         for entry in _entries(source, reader):
             if isinstance(entry, Problem):
                 report.problem(source.name, *entry)
@@ -176,6 +191,7 @@ class _Run:
             for memory in memories:
                 if reader.document:
                     self._documents.saw(memory, entry)
+                    documents.add(memory["source"]["file"])
                 self._batch.append(Draft(memory, mark=self._journal.label))
                 self._places.append((source.name, entry.place))
                 self._chars += len(memory["content"])
@@ -184,7 +200,7 @@ class _Run:
                 tell(source.done)
         report.redacted += drafter.redacted
         if reader.document:
-            self._documents.finished(source.name, whole=report.failed == failed)
+            self._documents.finished(documents, whole=report.failed == failed)
 
     async def _flush(self) -> None:
         batch, places, report = self._batch, self._places, self._report
@@ -210,7 +226,7 @@ class _Run:
             self._report.changed(old, new)
 
 
-def _entries(source: Source, reader: Reader) -> Any:
+def _entries(source: Source, reader: Reader) -> Found:
     """A file that breaks off costs only its own rest."""
     try:
         yield from reader.read(source)

@@ -22,6 +22,10 @@ class Entry(NamedTuple):
     """Its id where it came from, unique among all formats. An entry with none follows the rule for repeats."""
     user: str | None = None
     """Whose it is, if the source has several users."""
+    chat: bool = False
+    """It comes from a conversation, so keys and tokens in it are redacted."""
+    document: str | None = None
+    """A lasting name for its document, where the file's path changes from one export to the next."""
     successor: str | None = None
     """The `ref` of the entry that superseded it, at `fields["superseded_at"]`."""
     names: Sequence[str] = ()
@@ -46,8 +50,6 @@ class Reader(NamedTuple):
     read: Callable[[Source], Iterable[Entry | Problem]]
     general: bool = False
     """It is asked only after the readers of more particular formats."""
-    chat: bool = False
-    """Keys and tokens in its entries are redacted."""
     document: bool = False
     """A file is the whole truth: its parts replace those that it had at an earlier import."""
     splits: bool = True

@@ -68,12 +68,20 @@ class Source:
         with self.open() as stream:
             return stream.read(HEAD_BYTES).decode(errors="replace").lstrip()
 
+    def release(self) -> None:
+        """Drop what was kept from reading, which adds up in a folder of many files."""
+        vars(self).pop("head", None)
+        self._stream = None
+
     def text(self) -> str:
         """The whole of a document."""
         if self.size > DOCUMENT_BYTES:
             raise InvalidInput(f"is over {DOCUMENT_BYTES >> 20} MB, the limit for one document. Split it.")
         with io.TextIOWrapper(self.open(), "utf-8") as stream:
-            return stream.read()
+            text = stream.read()
+        if "\0" in text:
+            raise UnicodeError
+        return text
 
 
 def store_files(service: "MemoryService") -> set[Path]:

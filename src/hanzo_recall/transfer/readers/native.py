@@ -7,28 +7,31 @@ from typing import Any
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.transfer.checking import VERSION, VERSION_FIELD
-from hanzo_recall.transfer.readers.parsing import is_json, json_items, json_lines, loads, metadata_of, moment, raw_lines
-from hanzo_recall.transfer.reading import Entry, Found, Reader, each
+from hanzo_recall.transfer.readers.streaming import Records, has_keys, json_items, json_lines, loads, raw_lines
+from hanzo_recall.transfer.readers.values import metadata_of, moment, named
+from hanzo_recall.transfer.reading import Entry, Found, Problem, Reader, each
 from hanzo_recall.transfer.sources import Source
 
 _EXPORTED = frozenset(Memory.__annotations__)
 # Other programs' ids and sources mean something else than ours, and would collide with them.
 _PLAIN = _EXPORTED - {"id", "source", "position", "author", "history"}
 _CURRENT = f'{{"{VERSION_FIELD}":{VERSION},"id":'.encode()
-_WRAPPED = re.compile(r'\{.{0,2000}?"memories"\s*:\s*\[', re.DOTALL)
+# A ChatGPT export has this file, whose records have `content` too.
+_NOT_MEMORIES = "/message_feedback.json"
 
 
 def convert(place: str, record: Any) -> Found:
     if not isinstance(record, dict):
         raise ValueError('must be a JSON object, such as {"content": "some text"}')
     exported = record.pop(VERSION_FIELD, None) is not None
+    user = None if exported else named(record.get("user_id"))
     known = _EXPORTED if exported else _PLAIN
     if not record.keys() <= known:
         others = {name: record.pop(name) for name in list(record) if name not in known}
         record["metadata"] = {**others, **metadata_of(record.get("metadata"))}
     if "created_at" in record:
         record["created_at"] = moment(record["created_at"])
-    yield Entry(place, record)
+    yield Entry(place, record, user=user)
 
 
 def _check_version(source: Source, place: str, record: Any) -> None:
@@ -49,23 +52,30 @@ def _vet_lines(source: Source) -> None:
             _check_version(source, f"line {number}", record)
 
 
-def _vet_array(source: Source) -> None:
+def _records(source: Source) -> Records:
+    return json_items(source, "memories" if has_keys(source, "memories") else None)
+
+
+def _vet_records(source: Source) -> None:
     if VERSION_FIELD in source.head:
-        for place, record in json_items(source, "memories"):
-            _check_version(source, place, record)
+        for record in _records(source):
+            if not isinstance(record, Problem):
+                _check_version(source, *record)
 
 
-def _is_array(source: Source) -> bool:
-    wrapped = source.suffix == ".json" and _WRAPPED.match(source.head)
-    return is_json(source, "content") and bool(wrapped or re.match(r"\[\s*\{", source.head))
+def _is_json(source: Source) -> bool:
+    if source.name.endswith(_NOT_MEMORIES):
+        return False
+    indented = re.match(r"\{\s*\n", source.head) and has_keys(source, "content")
+    return bool(indented) or has_keys(source, "item.content") or has_keys(source, "memories.item.content")
 
 
 def _is_lines(source: Source) -> bool:
-    named = source.suffix in (".jsonl", ".ndjson")
-    return (named or is_json(source, "content") or is_json(source, VERSION_FIELD)) and not _is_array(source)
+    by_name = source.suffix in (".jsonl", ".ndjson") or (not source.suffix and source.opener and not source.size)
+    return bool(by_name or has_keys(source, "content") or has_keys(source, VERSION_FIELD)) and not _is_json(source)
 
 
 LINES = Reader(
     "JSON Lines", _is_lines, lambda s: each(json_lines(s), convert), general=True, splits=False, vet=_vet_lines
 )
-ARRAY = Reader("JSON", _is_array, lambda s: each(json_items(s, "memories"), convert), general=True, vet=_vet_array)
+ARRAY = Reader("JSON", _is_json, lambda s: each(_records(s), convert), general=True, vet=_vet_records)

@@ -1,0 +1,76 @@
+"""Hanzo's LanceDB folder. Each table comes as a source of its own."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hanzo_recall.errors import MissingDependency
+from  import install_hint
+from hanzo_recall.transfer.readers.hanzo import entry_of
+from hanzo_recall.transfer.readers.values import named, ref_of
+from hanzo_recall.transfer.reading import Found, Reader, each
+from hanzo_recall.transfer.sources import Source
+
+_KINDS = ("memories_", "facts_", "messages_")
+_DESCRIBING = ("knowledge_bases", "projects", "chat_sessions")
+
+Row = dict[str, Any]
+
+
+def _recognises(source: Source) -> bool:
+    table = source.path.stem if source.path and source.suffix == ".lance" and source.path.is_dir() else ""
+    return table.startswith(_KINDS) or table in _DESCRIBING
+
+
+def _read(source: Source) -> Found:
+    path = Path(source.path or "")
+    kind, _, name = path.stem.partition("_")
+    if path.stem in _DESCRIBING:
+        return iter(())
+    rows = _rows(path)
+
+    def described(table: str, column: str, value: Any) -> Row:
+        return next((row for row in _rows(path.with_stem(table)) if row.get(column) == value), {})
+
+    owner: Row = {"user_id": name}
+    if kind == "facts":
+        base = described("knowledge_bases", "knowledge_base_id", name)
+        owner = {"user_id": described("projects", "project_id", base.get("project_id")).get("user_id")}
+        title = str(base.get("name") or name)
+        name = name if title.casefold() == name.casefold() else title
+    elif kind == "messages":
+        session = described("chat_sessions", "session_id", name)
+        owner = {column: session.get(column) for column in ("user_id", "project_id")}
+        rows = iter(sorted(rows, key=lambda row: str(row.get("created_at"))))
+
+    def convert(place: str, row: Row) -> Found:
+        row = {**owner, **row}
+        if kind == "facts":
+            entry = entry_of(place, row, scope=f"kb/{name}")
+            yield entry._replace(ref=ref_of(path.stem, row.get("fact_id")), user=named(owner["user_id"]))
+        elif kind == "messages":
+            entry = entry_of(place, row, thread=f"hanzo/{name}")
+            yield entry._replace(ref=ref_of(path.stem, row.get("message_id")), chat=True)
+        else:
+            yield entry_of(place, row)
+
+    return each(((f"row {number}", row) for number, row in enumerate(rows, 1)), convert)
+
+
+def _rows(path: Path) -> Iterator[Row]:
+    try:
+        import lancedb
+    except ImportError as error:
+        raise MissingDependency(f"needs LanceDB to be read. {install_hint('lancedb')}") from error
+    if not path.is_dir():
+        return
+    try:
+        table = lancedb.connect(path.parent).open_table(path.stem)
+        columns = [name for name in table.schema.names if name not in ("embedding", "vector")]
+        for batch in table.search().select(columns).limit(None).to_batches():
+            yield from batch.to_pylist()
+    except RuntimeError as error:
+        raise ValueError(f"cannot be read as a LanceDB table ({str(error)[:200]})") from error
+
+
+READER = Reader("Hanzo LanceDB tables", _recognises, _read)

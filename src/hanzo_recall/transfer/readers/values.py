@@ -1,0 +1,75 @@
+"""The spellings of values that several formats share."""
+
+import json
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from hanzo_recall.model import limits, times
+
+_NOBODY = ("", "default", "default_user", "global")
+_DAYS = ("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y")
+_NAMED_DAYS = ("%d/%b/%Y", "%d/%B/%Y", "%d/%b/%y", "%b/%d/%Y", "%B/%d/%Y")
+_CLOCK = re.compile(r"[ T,]+(?:at )?(\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?(?: UTC)?$", re.IGNORECASE)
+
+
+def moment(value: Any) -> Any:
+    """A time from seconds or milliseconds since the epoch. Anything else is left for the checks."""
+    if isinstance(value, str) and re.fullmatch(r"\d{9,13}(\.\d+)?", value):
+        value = float(value)
+    if type(value) not in (int, float):
+        return value
+    return datetime.fromtimestamp(value / 1000 if abs(value) > 1e11 else value, UTC).isoformat()
+
+
+def written_time(text: str) -> str:
+    """A time as people and spreadsheets write it, unless it could be read in two ways."""
+    with suppress(ValueError):
+        return times.canonical(moment(text))
+    clock = _CLOCK.search(text[:60])
+    day = re.sub(r"[ ,./-]+", "/", text[: clock.start() if clock else 60])
+    readings = set()
+    for spelling in *_DAYS, *_NAMED_DAYS:
+        with suppress(ValueError):
+            readings.add(datetime.strptime(day, spelling).replace(tzinfo=UTC))
+    if len(readings) != 1:
+        fault = "could be read day first or month first" if readings else "is not a date"
+        raise ValueError(f"{text[:40]!r} {fault}; write it like 2027-03-05")
+    hour, minute, second = (int(part or 0) for part in clock.groups()[:3]) if clock else (0, 0, 0)
+    if clock and clock[4]:
+        hour = hour % 12 + 12 * (clock[4].upper() == "PM")
+    return readings.pop().replace(hour=hour, minute=minute, second=second).isoformat()
+
+
+def decoded(value: Any) -> Any:
+    """A value that a database may hold as JSON text. Text that is no JSON stays as it is."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
+
+
+def metadata_of(own: Any, **more: Any) -> dict[str, Any]:
+    """A record's own metadata, and those of its other fields that are set."""
+    own = decoded(own) or {}
+    extra = {name: value for name, value in more.items() if value not in (None, "", {}, [])}
+    return {**extra, **(own if isinstance(own, dict) else {"metadata": own})}
+
+
+def tags_of(*groups: Any) -> list[str]:
+    """Tags from lists, or from text with commas. Those past the limits are dropped, not the memory."""
+    found: list[Any] = []
+    for group in map(decoded, filter(None, groups)):
+        found += group if isinstance(group, list) else str(group).split(",")
+    tags = dict.fromkeys(str(tag).strip().removeprefix("#") for tag in found if tag is not None)
+    return [tag for tag in tags if tag.strip() and len(tag) <= limits.NAME_CHARS][: limits.TAGS]
+
+
+def named(value: Any) -> str | None:
+    """The name of a user or a project; None for a program's default one."""
+    return None if value is None or str(value) in _NOBODY else str(value)
+
+
+def ref_of(kind: str, key: Any) -> str | None:
+    return None if key in (None, "") else f"{kind}:{key}"
