@@ -44,8 +44,8 @@ class Backlog:
         counts = await self.store.tally([labels.STATES, label], Filter(without=(labels.FORGOTTEN,)))
         return counts.pop(label, 0), sum(counts.values())
 
-    async def step(self) -> int:
-        """Embed the next few, newest first, and return how many. Zero means that there is nothing to do now."""
+    async def step(self) -> int | None:
+        """Embed the next few, newest first, and return how many. None means that there is nothing to do now."""
         async with self._stepping:
             began = time.monotonic()
             records = await self._next()
@@ -56,11 +56,11 @@ class Backlog:
                 await self.lease.release(self.store)
             elif await self.lease.take(self.store) and records:
                 self._contested |= any(record.vectors for record in records)
-                await self._embed(records)
+                count = await self._embed(records)
                 self._before = records[-1].created_at, records[-1].id
-                return len(records)
+                return count
             self.next_look = time.monotonic() + rest
-            return 0
+            return None
 
     async def _next(self) -> list[Record]:
         """The next records of this pass, or the first of a new one."""
@@ -83,16 +83,14 @@ class Backlog:
             before = page[-1].created_at, page[-1].id
         return []
 
-    async def _embed(self, records: Sequence[Record]) -> None:
+    async def _embed(self, records: Sequence[Record]) -> int:
         try:
             vectors = await self.encoder.encode([unpack(record)["content"] for record in records], query=False)
         except Rejected:
-            if len(records) == 1:
-                self._rejected.add(records[0].key)
-            else:
-                await self._embed(records[: len(records) // 2])
-                await self._embed(records[len(records) // 2 :])
-            return
+            if half := len(records) // 2:
+                return await self._embed(records[:half]) + await self._embed(records[half:])
+            self._rejected.add(records[0].key)
+            return 0
         # Read again, since a revision alone does not show that a memory was erased and saved anew.
         of_text = {record.key: each for record, each in zip(records, vectors, strict=True)}
         revised = [
@@ -100,5 +98,4 @@ class Backlog:
             for record in await self.store.read(ids=[record.id for record in records])
             if record.key in of_text
         ]
-        if revised:
-            await self.store.write(revised)
+        return len(revised) - len(await self.store.write(revised)) if revised else 0

@@ -151,7 +151,7 @@ class Meaning:
                 except EmbeddingError as error:
                     attempt.fail(error)
                     return
-                if not count:
+                if count is None:
                     break
                 yield count
 
