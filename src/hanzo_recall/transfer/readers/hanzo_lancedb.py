@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hanzo_recall.errors import MissingDependency
-from  import install_hint
+from hanzo_recall.plugins import installing
 from hanzo_recall.transfer.readers.hanzo import entry_of
 from hanzo_recall.transfer.readers.values import named, ref_of
 from hanzo_recall.transfer.reading import Found, Reader, each
@@ -58,10 +58,11 @@ def _read(source: Source) -> Found:
 
 
 def _rows(path: Path) -> Iterator[Row]:
+    installing.refresh()
     try:
         import lancedb
     except ImportError as error:
-        raise MissingDependency(f"needs LanceDB to be read. {install_hint('lancedb')}") from error
+        raise MissingDependency(f"needs LanceDB to be read. {installing.hint('lancedb')}") from error
     if not path.is_dir():
         return
     try:
