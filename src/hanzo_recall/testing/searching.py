@@ -49,7 +49,7 @@ class SearchTests(Suite):
         await both.write([record("rare", "quill"), record("repeats", "tea " * 20 + "tea"), record("two", "tea pot")])
         await both.write([record(f"r{n * 7 % 30}", "tea" if n % 2 else "pot", created_at=-n) for n in range(30)])
         await both.write([record("r0", "pot again", revision=2)])
-        for limit in 1, 2, 3, 10, 100:
+        for limit in 0, 1, 2, 3, 10, 100:
             await both.match(["tea", "pot", "quill", "absent"], Filter(), limit)
 
     async def test_takes_long_questions(self, both: Comparison) -> None:

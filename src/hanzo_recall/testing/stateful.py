@@ -23,7 +23,7 @@ _SEEDS = st.integers(0, 2**16)
 
 
 class _Machine(RuleBasedStateMachine):
-    """Each step changes the store through one plugin, then questions either."""
+    """Each step changes the store through one plugin, then questions either and follows its feed."""
 
     def __init__(self, runner: asyncio.Runner, stores: list[RecordBackend], ordered_ties: bool) -> None:
         super().__init__()
@@ -50,14 +50,6 @@ class _Machine(RuleBasedStateMachine):
         dice = Dice(seed)
         self._step(dice, dice.choice(self._sides).erase(dice.sample(_IDS, 4), copy=copy))
 
-    @rule(seed=_SEEDS, to_the_end=st.booleans())
-    def follow(self, seed: int, to_the_end: bool) -> None:
-        dice = Dice(seed)
-        store = dice.choice(self._sides).store
-        self._runner.run(self._follower.step(store, 3))
-        if to_the_end:
-            assert self._runner.run(self._follower.catch_up(store, 15)) == self._model.records
-
     @rule(seed=_SEEDS)
     def write_while_fenced(self, seed: int) -> None:
         dice = Dice(seed)
@@ -73,7 +65,12 @@ class _Machine(RuleBasedStateMachine):
 
     def _step(self, dice: Dice, change: Coroutine[Any, Any, None]) -> None:
         self._runner.run(change)
-        self._runner.run(dice.choice(self._sides).everything(dice))
+        side = dice.choice(self._sides)
+        self._runner.run(side.everything(dice))
+        if dice.random() < 0.5:
+            self._runner.run(self._follower.step(side.store, 3))
+        else:
+            assert self._runner.run(self._follower.catch_up(side.store, 15)) == self._model.records
 
 
 async def _empty(store: RecordBackend) -> None:
