@@ -7,6 +7,7 @@ import asyncio
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,7 @@ ARRIVAL_SECONDS = 20.0
 
 _ARRIVING = "arriving"
 _CONNECT_SECONDS = 20
+_A_WHILE = 600
 
 
 def cached(repo: str, file: str | None) -> ModelFolder | None:
@@ -34,10 +36,10 @@ def cached(repo: str, file: str | None) -> ModelFolder | None:
 
 
 async def download(repo: str, file: str | None, downloading: Downloading) -> ModelFolder:
-    """Only the first try is worth waiting for, so that being offline slows down one command and not each."""
+    """Only the first try in a while is waited for, so that being offline slows down one command and not each."""
     report = _cache() / ".locks" / f"hanzo-recall-{digest(repo, file or '')}"
     report.parent.mkdir(parents=True, exist_ok=True)
-    first = not report.exists()
+    first = not report.exists() or time.time() > report.stat().st_mtime + _A_WHILE
     report.touch()
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, repo, file or "", str(report)],

@@ -5,7 +5,7 @@ an install without it may copy records that have vectors.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from struct import Struct
 
 from hanzo_recall.backends.sqlite.database import Database
@@ -15,6 +15,11 @@ DOC = Struct("<I")
 _BLOCK_BITS = 10
 _TAIL = 256
 _SIGNS = bytes(ord("1" if 0 < byte < 128 else "0") for byte in range(256))
+
+Change = tuple[int, str | None, int, bytes]
+"""A doc, and the model, dims and data of its vectors."""
+Entries = defaultdict[tuple[str, int], list[tuple[int, bytes]]]
+"""For each model and dims, a doc and a code for each vector."""
 
 
 def width_of(dims: int) -> int:
@@ -38,7 +43,7 @@ def fold(database: Database, seq: int, erased: Sequence[int] = ()) -> None:
     if seq - since < _TAIL and not erased:
         return
     sql = "SELECT doc, model, dims, vectors FROM recall_records WHERE seq > ?"
-    blocks: defaultdict[int, list[tuple[int, str | None, int, bytes]]] = defaultdict(list)
+    blocks: defaultdict[int, list[Change]] = defaultdict(list)
     for change in (*database.rows(sql, since), *((doc, None, 0, b"") for doc in erased)):
         blocks[change[0] >> _BLOCK_BITS].append(change)
     for block, changes in blocks.items():
@@ -46,21 +51,24 @@ def fold(database: Database, seq: int, erased: Sequence[int] = ()) -> None:
     database.rows("UPDATE recall_header SET coded = ?", seq)
 
 
-def _rewrite(database: Database, block: int, changes: Iterable[tuple[int, str | None, int, bytes]]) -> None:
-    entries: defaultdict[tuple[str, int], list[tuple[int, bytes]]] = defaultdict(list)
-    changed = set()
-    for doc, model, dims, vectors in changes:
-        changed.add(doc)
-        if model is not None and vectors:
-            entries[model, dims] += ((doc, code) for code in signs(vectors, dims))
-    sql = "DELETE FROM recall_codes WHERE block = ? RETURNING model, dims, docs, codes"
+def _rewrite(database: Database, block: int, changes: Sequence[Change]) -> None:
+    stored: Entries = defaultdict(list)
+    sql = "SELECT model, dims, docs, codes FROM recall_codes WHERE block = ?"
     for model, dims, docs, codes in database.rows(sql, block):
         width = width_of(dims)
-        stored = enumerate(DOC.iter_unpack(docs))
-        entries[model, dims] += (
-            (doc, codes[at * width : (at + 1) * width]) for at, (doc,) in stored if doc not in changed
-        )
-    for space, kept in entries.items():
-        if kept:
-            docs, codes = b"".join([DOC.pack(doc) for doc, _ in kept]), b"".join([code for _, code in kept])
-            database.rows("INSERT INTO recall_codes VALUES (?, ?, ?, ?, ?)", block, *space, docs, codes)
+        pieces = [codes[at : at + width] for at in range(0, len(codes), width)]
+        stored[model, dims] = list(zip((doc for (doc,) in DOC.iter_unpack(docs)), pieces, strict=True))
+    changed = {change[0] for change in changes}
+    entries: Entries = defaultdict(list)
+    for space, held in stored.items():
+        entries[space] = [entry for entry in held if entry[0] not in changed]
+    for doc, model, dims, vectors in changes:
+        if model is not None and vectors:
+            entries[model, dims] += ((doc, code) for code in signs(vectors, dims))
+    for space, held in entries.items():
+        held.sort()
+        if not held:
+            database.rows("DELETE FROM recall_codes WHERE block = ? AND model = ? AND dims = ?", block, *space)
+        elif held != stored[space]:  # Most edits leave the vectors as they were.
+            docs, codes = b"".join([DOC.pack(doc) for doc, _ in held]), b"".join([code for _, code in held])
+            database.rows("INSERT OR REPLACE INTO recall_codes VALUES (?, ?, ?, ?, ?)", block, *space, docs, codes)
