@@ -40,6 +40,7 @@ class Question(NamedTuple):
     text: str
     category: str
     evidence: frozenset[Turn]
+    """Only the turns that some memory covers: no search could find the others."""
 
     def recall(self, found: Sequence[Item]) -> float:
         """The share of the evidence that these memories cover."""
@@ -67,9 +68,9 @@ def conversation(data: Path | str, workload: str, number: int) -> Conversation:
             memories.append(Item(content, thread, (start + timedelta(seconds=at)).isoformat(), covers))
     stored = {turn for memory in memories for turn in memory.covers}
     questions = [
-        Question(str(each["question"]), CATEGORIES[each["category"]], _cited(each["evidence"]))
+        Question(str(each["question"]), CATEGORIES[each["category"]], evidence)
         for each in raw["qa"]
-        if each["category"] in CATEGORIES and _cited(each["evidence"]) & stored
+        if each["category"] in CATEGORIES and (evidence := _cited(each["evidence"]) & stored)
     ]
     return Conversation(number, memories, questions)
 

@@ -1,6 +1,6 @@
 """How close in meaning memories are to a query."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,8 +11,13 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    Array = NDArray[np.float32]
+
 FLOOR = 0.25
 """A memory that is less close than this does not match by meaning."""
+
+# How much is taken away of what the candidates have in common.
+_COMMON = 0.6
 
 # Unrelated texts have a cosine near 0 in one model and near 0.8 in another. These find out where.
 _QUESTIONS = ("How do I renew a passport?", "Why is the build slow?", "Who won the chess final?")
@@ -33,22 +38,36 @@ class Sense(NamedTuple):
 
     def closeness(self, texts: Sequence[bytes | None]) -> list[float]:
         """For each text's vectors, how close its best part is: 0 if unrelated or unknown, and 1 if the same."""
-        import numpy as np
+        return self._of_best_parts(texts, self._closeness)
 
-        known = list(filter(None, texts))
-        if not known:
-            return [0.0] * len(texts)
-        starts = list(accumulate((len(each) // self.vectors[0].dims for each in known[:-1]), initial=0))
-        best = iter(np.maximum.reduceat(self._parts(b"".join(known)), starts).tolist())
-        return [next(best) if each else 0.0 for each in texts]
+    def contrast(self, texts: Sequence[bytes | None]) -> list[float]:
+        """Like `closeness`, but what all the texts have in common, such as a person's name, counts for less."""
+        return self._of_best_parts(texts, self._contrast)
 
     def closest_part(self, vectors: bytes) -> int:
-        return int(self._parts(vectors).argmax())
+        return int(self._closeness(_rows(vectors, self.vectors[0].dims)).argmax())
 
-    def _parts(self, vectors: bytes) -> "NDArray[np.float32]":
-        cosines = _cosines(vectors, self.vectors).max(axis=1)
-        closeness: NDArray[np.float32] = ((cosines - self.unrelated) / (1 - self.unrelated)).clip(0, 1)
-        return closeness
+    def _of_best_parts(self, texts: Sequence[bytes | None], measure: Callable[["Array"], "Array"]) -> list[float]:
+        import numpy as np
+
+        known, dims = list(filter(None, texts)), self.vectors[0].dims
+        if not known:
+            return [0.0] * len(texts)
+        starts = list(accumulate([len(each) // dims for each in known[:-1]], initial=0))
+        best = iter(np.maximum.reduceat(measure(_rows(b"".join(known), dims)), starts).tolist())
+        return [next(best) if each else 0.0 for each in texts]
+
+    def _closeness(self, parts: "Array") -> "Array":
+        return self._rescaled(parts @ _stacked(self.vectors).T)
+
+    def _contrast(self, parts: "Array") -> "Array":
+        # The middle of a few texts is too like each of them to be taken away.
+        common = parts.mean(axis=0) * (_COMMON * len(parts) / (len(parts) + 20))
+        return self._rescaled(parts @ _stacked(self.vectors).T - (parts @ common)[:, None] + common @ common)
+
+    def _rescaled(self, cosines: "Array") -> "Array":
+        values: Array = ((cosines.max(axis=1) - self.unrelated) / (1 - self.unrelated)).clip(0, 1)
+        return values
 
 
 async def sense_of(meaning: Meaning, phrasings: Sequence[str]) -> Sense | None:
@@ -60,15 +79,16 @@ async def sense_of(meaning: Meaning, phrasings: Sequence[str]) -> Sense | None:
         questions, statements = await meaning.of_queries(_QUESTIONS), await meaning.of_memories(_STATEMENTS)
         if not (questions and statements and questions[0].model == statements[0].model == model):
             return None
-        cosine = float(_cosines(b"".join(each.data for each in statements), questions).mean())
+        cosine = float((_stacked(statements) @ _stacked(questions).T).mean())
         _unrelated[model] = min(max(cosine, 0), 0.9)
     return Sense(vectors, _unrelated[model])
 
 
-def _cosines(parts: bytes, queries: Sequence[Vectors]) -> "NDArray[np.float32]":
+def _stacked(vectors: Sequence[Vectors]) -> "Array":
+    return _rows(b"".join(each.data for each in vectors), vectors[0].dims)
+
+
+def _rows(data: bytes, dims: int) -> "Array":
     import numpy as np
 
-    def matrix(data: bytes) -> "NDArray[np.float32]":
-        return np.frombuffer(data, np.int8).reshape(-1, queries[0].dims).astype(np.float32)
-
-    return matrix(parts) @ (matrix(b"".join(each.data for each in queries)).T / np.float32(127**2))
+    return np.frombuffer(data, np.int8).reshape(-1, dims) * np.float32(1 / 127)

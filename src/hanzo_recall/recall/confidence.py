@@ -29,7 +29,5 @@ class Confidence:
     def __call__(self, at: int) -> float:
         pool, held = self._pool, self._pool.held[at]
         words = max((sum([share for bit, share in terms if bit & held]) for terms in self._phrasings), default=0)
-        if words:
-            # A long text holds many words by chance.
-            words *= min(pool.coverage[at] / pool.shares[held], 1)
+        words *= pool.density[at]
         return min(max(words, (pool.closeness[at] - FLOOR) / (_SAME_MEANING - FLOOR)), 1.0)

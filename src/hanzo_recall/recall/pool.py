@@ -1,6 +1,7 @@
 """The candidates for one query, and what each holds of it."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from math import sqrt
 
 from hanzo_recall.model.packing import words_of
@@ -9,7 +10,7 @@ from hanzo_recall.recall.closeness import Sense
 from hanzo_recall.recall.query import Query
 
 REACH = (-2, -1, 1, 2)
-"""The places in a thread, from a memory's own, that are its context."""
+"""The places in a thread, from a match, whose memories become candidates."""
 
 # BM25's k1. It is low because a note that says a word twice is hardly more about it.
 _SATURATION = 0.3
@@ -41,6 +42,8 @@ class Pool:
         self.held: list[int] = []
         """The query's terms that it holds, as bits."""
         self.lengths: list[int] = []
+        self.density: list[float] = []
+        """What a word is worth in it: 1 in a note, and less in a long text, which holds many words by chance."""
         self.coverage: list[float] = []
         """Its BM25 score, where 1 is a note that holds each term once."""
         self.closeness: list[float] = []
@@ -54,12 +57,14 @@ class Pool:
             damping = _SATURATION * (length / _NOTE_LENGTH if length > _NOTE_LENGTH else 1)
             held, coverage = 0, 0.0
             for needle, bit in needles:
-                if times := text.count(needle):
+                if needle in text:
                     held |= bit
+                    times = text.count(needle)
                     coverage += self.shares[bit] * times / (times + damping)
             self.texts.append(text)
             self.held.append(held)
             self.lengths.append(length)
+            self.density.append((1 + _SATURATION) / (1 + damping))
             self.coverage.append(coverage * (1 + _SATURATION))
         self.hits += hits
         self.closeness += self.sense.closeness([hit.vectors for hit in hits]) if self.sense else [0.0] * len(hits)
@@ -67,6 +72,11 @@ class Pool:
     def strengths(self) -> list[float]:
         """How well each matches on its own."""
         return [words + meaning for words, meaning in zip(self.coverage, self.closeness, strict=True)]
+
+    @cached_property
+    def contrast(self) -> list[float]:
+        """Its closeness in what sets it apart from the other candidates. Read it once the pool is whole."""
+        return self.sense.contrast([hit.vectors for hit in self.hits]) if self.sense else self.closeness
 
     def scale(self) -> float:
         """A factor for shares. Even the best memory holds little of a wordy query, and should still stand out."""

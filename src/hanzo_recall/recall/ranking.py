@@ -8,8 +8,9 @@ from hanzo_recall.recall.pool import REACH, Pool
 from hanzo_recall.recall.similar import are_twins, substance
 
 _TWINS_AMONG = 20
-# A wider gap has a reason, such as a date or a pin, that outweighs being newer.
-_TWIN_GAP = 1.2
+# These tell two wordings of one thing apart by chance. A gap in the others, such as a date or a pin, is a reason.
+_WORDING = ("phrase", "subject", "statement", "answer")
+_TWIN_GAP = 1.0
 
 
 class Ranking(NamedTuple):
@@ -29,7 +30,7 @@ def rank(pool: Pool) -> Ranking:
     scores: list[float] = list(map(sum, zip(*parts.values(), strict=True)))
     keys = [(score, hit.created_at, hit.id) for score, hit in zip(scores, pool.hits, strict=True)]
     order = sorted(_matching(pool, parts.get("date")), key=keys.__getitem__, reverse=True)
-    parts["newer"] = _lift_newer_twins(pool, order[:_TWINS_AMONG], scores)
+    parts["newer"] = _lift_newer_twins(pool, order[:_TWINS_AMONG], scores, parts)
     order[:_TWINS_AMONG] = sorted(order[:_TWINS_AMONG], key=lambda at: (scores[at], keys[at][1:]), reverse=True)
     return Ranking(order, scores, parts)
 
@@ -45,23 +46,23 @@ def _matching(pool: Pool, dates: list[float] | None) -> list[int]:
     ]
 
 
-def _lift_newer_twins(pool: Pool, best: list[int], scores: list[float]) -> list[float]:
+def _lift_newer_twins(pool: Pool, best: list[int], scores: list[float], parts: dict[str, list[float]]) -> list[float]:
     """Raise a memory to the score of an older one that says nearly the same, since it is often a correction."""
     lifts = [0.0] * len(scores)
     hits, held = pool.hits, pool.held
-    said: dict[int, set[str]] = {}
+    wording = [parts[name] for name in _WORDING if name in parts]
+    reasons = {at: scores[at] - sum([part[at] for part in wording]) for at in best}
+    said = {at: substance(hits[at].terms) for at in best}
     for place, newer in enumerate(best):
+        created_at, lacking = hits[newer].created_at, ~held[newer]
         for older in best[:place]:
-            gap = scores[older] - scores[newer]
             if (
-                0 < gap < _TWIN_GAP
-                and hits[older].created_at < hits[newer].created_at
-                and not held[older] & ~held[newer]
+                not held[older] & lacking
+                and hits[older].created_at < created_at
+                and reasons[older] - reasons[newer] < _TWIN_GAP
+                and are_twins(said[older], said[newer])
             ):
-                for at in older, newer:
-                    if at not in said:
-                        said[at] = substance(hits[at].terms)
-                if are_twins(said[older], said[newer]):
-                    lifts[newer] += gap
-                    scores[newer] = scores[older]
+                lifts[newer] = scores[older] - scores[newer]
+                scores[newer] = scores[older]
+                break
     return lifts

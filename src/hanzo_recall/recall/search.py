@@ -18,7 +18,7 @@ from hanzo_recall.recall.query import parse
 from hanzo_recall.recall.ranking import rank
 from hanzo_recall.recall.selection import Selection
 
-FIRST_POOL = 48
+FIRST_POOL = 64
 _GROWTH = 6
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import lru_cache
-from itertools import pairwise
+from itertools import filterfalse, pairwise
+from math import sqrt
 
 from hanzo_recall.model import times
 from hanzo_recall.model.packing import ASKS, NAMES, PINNED, POSITION_BITS, THREADED, words_of
@@ -26,30 +27,29 @@ def keywords(pool: Pool) -> Values:
 
 
 def phrase(pool: Pool) -> Values:
-    """Words that are side by side in the query are so in the memory too."""
+    """Words that are side by side in the query are so in the memory too; best of all, the whole query is."""
     pairs = [
         (pool.bits[first] | pool.bits[second], f" {first} {second} ", f" {second} {first} ")
         for first, second in {pair for terms in pool.query.phrasings for pair in pairwise(terms)}
         if first in pool.bits and second in pool.bits
     ]
+    possible = {held: [pair for pair in pairs if pair[0] & held == pair[0]] for held in set(pool.held)}
     values = [0.0] * len(pool.hits)
     for at, held in enumerate(pool.held):
-        if held & held - 1 and (possible := [pair for pair in pairs if pair[0] & held == pair[0]]):
-            text = f" {' '.join([term for term in pool.texts[at].split() if term not in STOP])} "
-            found = sum([forward in text or backward in text for _, forward, backward in possible])
-            values[at] = found / len(pairs) * min(pool.coverage[at] / pool.shares[held], 1)
+        if possible[held]:
+            text = f" {' '.join(filterfalse(STOP.__contains__, pool.texts[at].split()))} "
+            found = sum([forward in text or backward in text for _, forward, backward in possible[held]])
+            values[at] = found / len(pairs) * pool.density[at]
+    for needle in (f" {terms} " for terms in pool.query.verbatim if terms):
+        for at in [at for at, text in enumerate(pool.texts) if needle in text]:
+            values[at] = 2 * sqrt(pool.density[at])
     return values
 
 
 def exact(pool: Pool) -> Values:
-    """It has the whole query word for word; most of all, it is the query."""
-    values = [0.0] * len(pool.hits)
-    for terms in filter(None, pool.query.verbatim):
-        needle = f" {terms} "
-        for at in [at for at, text in enumerate(pool.texts) if needle in text]:
-            whole = words_of(pool.hits[at].terms) == terms
-            values[at] = max(values[at], 1.0 if whole else 0.5 * min(pool.coverage[at], 1))
-    return values
+    """It is the query, word for word."""
+    queries = tuple(filter(None, pool.query.verbatim))
+    return [float(hit.terms.startswith(queries) and words_of(hit.terms) in queries) for hit in pool.hits]
 
 
 def subject(pool: Pool) -> Values:
@@ -64,19 +64,32 @@ def subject(pool: Pool) -> Values:
 
 
 def context(pool: Pool) -> Values:
-    """The words that it lacks are in its neighbours, above all in a question just before it."""
-    held = {hit.slot: bits for hit, bits in zip(pool.hits, pool.held, strict=True) if hit.slot & THREADED}
+    """What it lacks of the query is in its neighbours, above all in a question just before it."""
+    slots = [hit.slot for hit in pool.hits]
+    notes = zip(slots, pool.held, pool.density, strict=True)
+    held = {slot: bits for slot, bits, density in notes if slot & THREADED and density > 0.75}
     if not held:
         return ()
-    asking = {hit.slot for hit in pool.hits if ASKS in hit.terms}
+    asking = {slot for slot, text in zip(slots, pool.texts, strict=True) if ASKS in text}
     shares, scale, at = pool.shares, pool.scale(), held.get
     values = []
-    for hit, own in zip(pool.hits, pool.held, strict=True):
-        slot = hit.slot
-        asked = at(slot - 1, 0) & ~own if slot - 1 in asking else 0
-        near = (at(slot - 2, 0) | at(slot - 1, 0) | at(slot + 1, 0) | at(slot + 2, 0)) & ~own
-        values.append(scale * (0.55 * shares[near] + 0.45 * shares[asked]))
+    for slot, own in zip(slots, pool.held, strict=True):
+        # Rings around the memory, each of which takes in the last. A word counts for the nearest that has it.
+        asked = own | at(slot - 1, 0) if slot - 1 in asking else own
+        before = asked | at(slot - 1, 0) | at(slot - 2, 0)
+        after = before | at(slot + 1, 0) | at(slot + 2, 0)
+        wider = after | at(slot - 4, 0) | at(slot - 3, 0) | at(slot + 3, 0) | at(slot + 4, 0)
+        near = shares[asked ^ own] + 0.65 * shares[before ^ asked] + 0.4 * shares[after ^ before]
+        values.append(scale * (near + 0.2 * shares[wider ^ after]))
     return values
+
+
+def reply(pool: Pool) -> Values:
+    """The memory before it is closer in meaning than it is: it may say the rest."""
+    if not pool.sense:
+        return ()
+    contrast = {hit.slot: value for hit, value in zip(pool.hits, pool.contrast, strict=True)}
+    return [max(contrast.get(hit.slot - 1, 0) - own, 0) for hit, own in zip(pool.hits, pool.contrast, strict=True)]
 
 
 def thread(pool: Pool) -> Values:
@@ -84,8 +97,8 @@ def thread(pool: Pool) -> Values:
     threads = [hit.slot >> POSITION_BITS if hit.slot & THREADED else hit.id for hit in pool.hits]
     scale = pool.scale()
     best: dict[object, float] = {}
-    for name, coverage, closeness in zip(threads, pool.coverage, pool.closeness, strict=True):
-        if (strength := scale * coverage + 2 * closeness) >= best.get(name, 0):
+    for name, coverage, contrast in zip(threads, pool.coverage, pool.contrast, strict=True):
+        if (strength := scale * coverage + 2 * contrast) >= best.get(name, 0):
             best[name] = strength
     return [best[name] for name in threads]
 
@@ -115,9 +128,11 @@ def answer(pool: Pool) -> Values:
 
 
 def statement(pool: Pool) -> Values:
-    """It tells something: it is no question, and more than a few words."""
+    """It tells something: it is no question, is more than a few words, and speaks for its writer."""
     return [
-        (0.0 if ASKS in text else 0.5) + (length / 80 if length < 40 else 0.5)
+        (0.0 if ASKS in text else 0.35)
+        + (length / 100 if length < 40 else 0.4)
+        + (0.25 if " i " in text or " my " in text or " we " in text else 0.0)
         for text, length in zip(pool.texts, pool.lengths, strict=True)
     ]
 
@@ -128,21 +143,22 @@ def pinned(pool: Pool) -> Values:
 
 def meaning(pool: Pool) -> Values:
     """How close it is in meaning."""
-    return pool.closeness if pool.sense else ()
+    return pool.contrast if pool.sense else ()
 
 
 SIGNALS: dict[str, tuple[Callable[[Pool], Values], float]] = {
-    "keywords": (keywords, 5.0),
-    "phrase": (phrase, 1.6),
-    "exact": (exact, 3.0),
+    "keywords": (keywords, 4.5),
+    "phrase": (phrase, 1.2),
+    "exact": (exact, 2.0),
     "subject": (subject, 2.0),
-    "context": (context, 4.5),
-    "thread": (thread, 2.0),
-    "date": (dated, 3.5),
-    "answer": (answer, 1.5),
-    "statement": (statement, 1.0),
-    "pinned": (pinned, 1.5),
-    "meaning": (meaning, 6.0),
+    "context": (context, 4.3),
+    "thread": (thread, 2.4),
+    "date": (dated, 3.7),
+    "answer": (answer, 1.7),
+    "statement": (statement, 1.4),
+    "pinned": (pinned, 2.0),
+    "meaning": (meaning, 5.5),
+    "reply": (reply, 2.0),
 }
 """Each signal and its weight."""
 

@@ -37,6 +37,6 @@ def substance(terms: str) -> set[str]:
 
 
 def are_twins(one: set[str], other: set[str]) -> bool:
-    """Whether they share at least half of all that they say."""
+    """Whether they share about half of all that they say. Very short ones may share less: "plan is Pro"."""
     shared = len(one & other)
-    return shared > 0 and 3 * shared >= len(one) + len(other)
+    return shared > 0 and 3 * shared + 1 >= len(one) + len(other)
