@@ -127,6 +127,15 @@ def test_bad_messages_and_a_cancel_leave_the_server_running():
     assert wire.process.returncode == 0
 
 
+def test_calls_that_are_piped_in_are_all_answered():
+    with Wire() as wire:
+        for n in range(20):
+            wire.send(
+                {"id": n, "method": "tools/call", "params": {"name": "remember", "arguments": {"content": str(n)}}}
+            )
+    assert sorted(reply["id"] for reply in map(json.loads, wire.rest.splitlines()) if "result" in reply) == [*range(20)]
+
+
 def test_the_server_ends_when_its_client_hangs_up():
     wire = Wire()
     wire.process.stdout.close()

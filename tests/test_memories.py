@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pydantic_core import to_json
 
 from hanzo_recall.errors import InvalidInput, NotFound
-from hanzo_recall.model import limits, times
+from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.recall import reply
 from hanzo_recall.recall.search import Found
@@ -35,8 +35,13 @@ async def test_every_field_comes_back(service):
     content = "  kept\0 verbatim\r\n "
     saved = await save(service, content, created_at="1969-03-05T02:30+01:00", expires_at=date(2999, 1, 1), **fields)
     assert await service.get(saved) == {
-        "id": saved, "content": content, **fields, "history": [], "links": [],
-        "created_at": "1969-03-05T01:30:00+00:00", "expires_at": "2999-01-01T00:00:00+00:00",
+        "id": saved,
+        "content": content,
+        **fields,
+        "history": [],
+        "links": [],
+        "created_at": "1969-03-05T01:30:00+00:00",
+        "expires_at": "2999-01-01T00:00:00+00:00",
     }
 
 
@@ -300,11 +305,21 @@ async def test_bad_input_is_named_and_changes_nothing(service, operation, argume
 async def test_input_at_each_limit_is_taken(service):
     saved = await save(
         service,
-        ("word " * limits.CONTENT_CHARS)[: limits.CONTENT_CHARS],
+        ("keyword " * limits.CONTENT_CHARS)[: limits.CONTENT_CHARS],
         scope="/" * limits.NAME_CHARS,
         tags=[str(n).ljust(limits.NAME_CHARS, "é") for n in range(limits.TAGS)],
         metadata=nested(limits.METADATA_DEPTH),
     )
-    query = "".join(f"w{n} " for n in range(limits.QUERY_CHARS))[: limits.QUERY_CHARS - 5] + " word"
+    query = "".join(f"w{n} " for n in range(limits.QUERY_CHARS))[: limits.QUERY_CHARS - 8] + " keyword"
     found = await service.recall(query, also=[query] * limits.PHRASINGS, limit=limits.RESULTS, scope="*")
     assert [memory["id"] for memory in found["memories"]] == [saved]
+
+
+NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([0, -0.0, 10**400])
+
+
+@given(NUMBERS, NUMBERS)
+def test_bands_sort_as_their_numbers_do(one, other):
+    low, high = sorted([one, other])
+    assert labels.band("key", low) <= labels.band("key", high)
+    assert one != other or labels.band("key", one) == labels.band("key", other)

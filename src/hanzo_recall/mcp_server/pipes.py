@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from hanzo_recall.model import limits
 
+_LAST_REPLIES_SECONDS = 2
 _TOO_LONG = (
     '{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":'
     f'"The message is over {limits.MESSAGE_BYTES:,} bytes. Send less in one call."}}}}\n'
@@ -28,6 +29,7 @@ class Pipes:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
+        self._unanswered = 0
         # Unbounded, so that a client that writes everything before it reads cannot deadlock with us.
         self._lines: asyncio.Queue[bytes | None] = asyncio.Queue()
         threading.Thread(target=self._read, args=(incoming, asyncio.get_running_loop()), daemon=True).start()
@@ -39,10 +41,13 @@ class Pipes:
         while (line := await self._lines.get()) is None:
             await self.write(_TOO_LONG)
         if not line:
+            await self._answered()
             raise StopAsyncIteration
+        self._unanswered += b'"id"' in line and b'"method"' in line
         return line.decode(errors="replace")
 
     async def write(self, text: str) -> None:
+        self._unanswered = max(self._unanswered - 1, 0)
         try:
             self._output.write(text.encode())
             self._output.flush()
@@ -51,6 +56,12 @@ class Pipes:
 
     async def flush(self) -> None:
         """`write` has done it."""
+
+    async def _answered(self) -> None:
+        """The SDK drops the calls in flight when input ends, but a script that pipes them in wants the replies."""
+        for _ in range(_LAST_REPLIES_SECONDS * 100):
+            if self._unanswered:
+                await asyncio.sleep(0.01)
 
     def _read(self, incoming: BinaryIO, loop: asyncio.AbstractEventLoop) -> None:
         line = b"\n"

@@ -4,6 +4,7 @@ A label is `kind:value`, in printable ASCII with no space or quote.
 """
 
 import json
+import struct
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -73,6 +74,7 @@ def model(name: str) -> str:
     return MODELS + digest(name)
 
 
+@lru_cache(maxsize=1024)
 def has_field(key: str) -> str:
     return "field:" + digest(key)
 
@@ -82,6 +84,18 @@ def field(key: str, value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "value:" + digest(key, json.dumps(value, sort_keys=True))
+
+
+@lru_cache(maxsize=1024)
+def bands(key: str) -> str:
+    """The prefix of the bands of one metadata key."""
+    return f"band:{digest(key)}:"
+
+
+def band(key: str, number: float) -> str:
+    """Shared by the numbers within about 0.4% of each other. These labels sort as their numbers do."""
+    bits = int.from_bytes(struct.pack(">d", max(min(number, 1e300), -1e300) + 0.0))
+    return f"{bands(key)}{(bits ^ (2**64 - 1 if bits >> 63 else 2**63)) >> 44:05x}"
 
 
 def of_memory(memory: Memory) -> list[str]:
@@ -107,5 +121,6 @@ def of_memory(memory: Memory) -> list[str]:
         found.append(source(key, text))
     for key, value in memory.get("metadata", {}).items():
         found.append(has_field(key))
-        found += (field(key, item) for item in (value if isinstance(value, list) else (value,)))
+        for item in value if isinstance(value, list) else (value,):
+            found += (field(key, item), band(key, item)) if type(item) in (int, float) else (field(key, item),)
     return list(dict.fromkeys(found))

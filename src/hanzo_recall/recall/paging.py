@@ -12,7 +12,7 @@ from hanzo_recall.recall import reply
 from hanzo_recall.recall.browsing import newest
 from hanzo_recall.recall.detail import without_dead_links
 from hanzo_recall.recall.search import Found, search
-from hanzo_recall.recall.selection import Selection
+from hanzo_recall.recall.selection import Selection, narrowed
 
 _RANK_CURSOR = re.compile(r"n(\d{1,5})", re.ASCII)
 _TIME_CURSOR = re.compile(r"t(-?\d{1,18})\.([^\0]+)", re.ASCII)
@@ -34,6 +34,8 @@ async def page(
     place = (_RANK_CURSOR if phrasings else _TIME_CURSOR).fullmatch(cursor or "")
     if cursor and not (place and (not phrasings or int(place[1]) <= _DEEPEST)):
         raise InvalidInput("cursor: this is not from an earlier page of the same recall. Leave it out to start again.")
+    if selection.comparisons:
+        selection = await narrowed(store, selection)
     if phrasings:
         skipped = int(place[1]) if place else 0
         results = (await search(store, meaning, phrasings, selection, skipped + limit + 1))[skipped:]

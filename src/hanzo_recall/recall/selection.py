@@ -8,6 +8,7 @@ from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.memory import Memory, rewind
 from hanzo_recall.model.record import Filter
+from hanzo_recall.plugins.protocol import Store
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "gt": operator.gt,
@@ -78,6 +79,17 @@ def select(
     if scopes is not None:
         stored = stored.having(*map(labels.scope, scopes))
     return Selection(stored, comparisons, as_of, wanted)
+
+
+async def narrowed(store: Store, selection: Selection) -> Selection:
+    """The same selection, with the store leaving out the numbers that are clearly past a bound."""
+    where = selection.where
+    for key, holds, bound in () if selection.as_of else selection.comparisons:
+        if _kind(bound) is float:
+            edge = labels.band(key, bound)
+            kept = [band for band in await store.tally([labels.bands(key)], where) if band == edge or holds(band, edge)]
+            where = where.having(*kept) if len(kept) <= _MOST_CONDITIONS else where
+    return selection._replace(where=where)
 
 
 def _conditions(where: dict[str, Any]) -> tuple[Filter, list[Comparison]]:

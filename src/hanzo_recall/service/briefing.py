@@ -7,10 +7,13 @@ from pydantic_core import to_json
 
 from hanzo_recall.model import labels
 from hanzo_recall.model.memory import Memory
+from hanzo_recall.model.packing import searchable
+from hanzo_recall.model.terms import terms_of
 from hanzo_recall.recall import reply
 from hanzo_recall.recall.browsing import newest
 from hanzo_recall.recall.search import search
 from hanzo_recall.recall.selection import select
+from hanzo_recall.recall.similar import substance
 from hanzo_recall.service.service import MemoryService
 
 BRIEFING_BYTES = 4_000
@@ -45,7 +48,16 @@ async def relevant(service: MemoryService, prompt: str) -> str:
     query = prompt if len(prompt) <= _PROMPT_CHARS else f"{prompt[:half]} {prompt[-half:]}"
     selection = select(service.caller.reading(None))
     found = await search(await service.store(), service.meaning, [query], selection, _MOST_RELEVANT)
-    return _marked([_entry(each.memory, each.focus) for each in found if each.confidence >= _CONFIDENT])
+    # One shared word is chance, as in "go on", unless it is all that a question asks about.
+    asked = substance(terms_of(query))
+    needed = 1 if len(asked) == 1 and "?" in query else 2
+    return _marked(
+        [
+            _entry(each.memory, each.focus)
+            for each in found
+            if each.confidence >= _CONFIDENT and len(asked & substance(searchable(each.memory))) >= needed
+        ]
+    )
 
 
 def _entry(memory: Memory, focus: int = 0) -> str:

@@ -23,6 +23,7 @@ PERIOD_BITS = 38  # about three days
 
 _BLOCK_BITS = 16
 _TAIL = 200
+_TAIL_TOKENS = 4_000
 _CACHED = 1024
 
 
@@ -119,7 +120,7 @@ class Postings:
 
     def commit(self, seq: int, *, rewritten: bool) -> None:
         """End a write whose last change was `seq`. `rewritten` says that it did more than append."""
-        if len(self._tail.get(ALL, ())) >= _TAIL:
+        if len(self._tail.get(ALL, ())) >= _TAIL or len(self._tail) >= _TAIL_TOKENS:
             for token, docs in self._added.items():
                 self._tail[token] = sorted(self._tail[token] + docs)
             self._added, self._tail = self._tail, defaultdict(list)
