@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -64,21 +64,17 @@ def blends(model, real):
 
 
 async def fill(path, count, vectors):
-    """A store of the first `count` memories, a minute apart."""
-    if path.exists():
-        return
-    first = times.now() - count * 60 * times.SECOND
-    records = (
-        pack(
-            {"id": f"m{at}", "content": text, "scope": "global", "created_at": times.to_text(first + at * 60_000_000)},
-            vectors=each,
-        )
-        for at, (text, each) in enumerate(zip(corpus.memories(count), vectors, strict=False))
-    )
-    async with MemoryService(PluginConfig(**settings(path))) as service:
-        store = await service.store()
-        while batch := list(islice(records, 10_000)):
-            await store.write(batch)
+    """A store of the first `count` memories, a minute apart. It goes on where an earlier run stopped."""
+    async with MemoryService(PluginConfig(**settings(path), embedding={"enabled": False})) as service:
+        store, stored = await service.store(), (await service.status())["memories"]
+        rows = islice(enumerate(zip(corpus.memories(count), vectors, strict=False)), stored, None)
+        while stored < count and (batch := list(islice(rows, 10_000))):
+            await store.write([record(at, *row) for at, row in batch])
+
+
+def record(number, text, vectors):
+    created_at = times.to_text((1_700_000_000 + 60 * number) * times.SECOND)
+    return pack({"id": f"m{number}", "content": text, "scope": "global", "created_at": created_at}, vectors=vectors)
 
 
 async def over_stdio(path, size):
@@ -119,7 +115,7 @@ async def speed(folder, options):
         await fill(folder / f"{size}.db", size, blends(model, real))
         print(f"| {size:,} | {await over_stdio(folder / f'{size}.db', size)} |", flush=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        await fill(path := Path(scratch, "backlog.db"), 10_000, iter(lambda: None, 0))
+        await fill(path := Path(scratch, "backlog.db"), 10_000, repeat(None))
         print(f"| 10,000, while they are being embedded | {await over_stdio(path, 10_000)} |")
 
 

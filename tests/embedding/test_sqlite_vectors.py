@@ -78,6 +78,16 @@ async def test_a_shortlist_keeps_the_near_ones_and_a_filter_comes_first(stores):
     assert [hit.id for hit in await stores[1].nearest(unit(topic), Filter().having(labels.tag("rare")), 4)] == ["m4"]
 
 
+async def test_a_model_whose_vectors_crowd_together_loses_nothing(stores):
+    rng = np.random.default_rng(3)
+    common = 3 * rng.normal(size=DIMS)
+    held = [unit(common + rng.normal(size=DIMS)) for _ in range(1_000)]
+    await stores[0].write([record(number, each) for number, each in enumerate(held)])
+    for query in (unit(common + rng.normal(size=DIMS)) for _ in range(3)):
+        found = sorted(cosine(query, hit.vectors) for hit in await stores[1].nearest(query, Filter(), 10))
+        assert found == pytest.approx(sorted(cosine(query, each.data) for each in held)[-10:], abs=1e-4)
+
+
 async def test_erasing_leaves_no_vector_of_any_version_in_the_files(stores, tmp_path):
     rng = np.random.default_rng(2)
     old, new = unit(rng.normal(size=DIMS)), unit(rng.normal(size=DIMS), "b")

@@ -6,10 +6,12 @@ What remains is read from the store's labels, so the work resumes wherever it st
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from hanzo_recall.embedding.lease import Lease
 from hanzo_recall.embedding.protocol import Rejected
+from hanzo_recall.errors import RecallError
 from hanzo_recall.model import labels
 from hanzo_recall.model.packing import unpack, with_vectors
 from hanzo_recall.model.record import Filter, Record
@@ -30,7 +32,7 @@ class Backlog:
         self.encoder, self.store = encoder, store
         self.behind = False
         """Whether memories were waiting at the last look."""
-        self.next_look = 0.0
+        self._next_look = 0.0
         self.lease = Lease(encoder.model)
         self._lacking = Filter(without=(labels.model(encoder.model), labels.FORGOTTEN))
         self._before: tuple[int, str] | None = None
@@ -44,30 +46,35 @@ class Backlog:
         counts = await self.store.tally([labels.STATES, label], Filter(without=(labels.FORGOTTEN,)))
         return counts.pop(label, 0), sum(counts.values())
 
-    async def step(self) -> int | None:
+    async def step(self, *, at_once: bool) -> int | None:
         """Embed the next few, newest first, and return how many. None means that there is nothing to do now."""
         async with self._stepping:
-            began = time.monotonic()
-            records = await self._next()
-            self.behind = bool(records)
-            rest = min(_REST * (time.monotonic() - began), _LONGEST_REST)
+            records = await self._look() if at_once or time.monotonic() >= self._next_look else []
             # Who replaced another model's vectors keeps the lease, or that model's process would undo the work.
             if not (records or self._contested):
                 await self.lease.release(self.store)
             elif await self.lease.take(self.store) and records:
                 self._contested |= any(record.vectors for record in records)
                 count = await self._embed(records)
-                self._before = records[-1].created_at, records[-1].id
+                self._before, self._next_look = (records[-1].created_at, records[-1].id), 0
                 return count
-            self.next_look = time.monotonic() + rest
             return None
 
-    async def _next(self) -> list[Record]:
+    async def close(self) -> None:
+        # If the store is down, the lease runs out by itself.
+        with suppress(RecallError, TimeoutError):
+            async with asyncio.timeout(1):
+                await self.lease.release(self.store)
+
+    async def _look(self) -> list[Record]:
         """The next records of this pass, or the first of a new one."""
+        began = time.monotonic()
         records = await self._from_here()
         if not records and self._before:
             self._before = None
             records = await self._from_here()
+        self.behind = bool(records)
+        self._next_look = began + min(_REST * (time.monotonic() - began), _LONGEST_REST)
         size = 0
         for taken, record in enumerate(records):
             size += len(record.body)

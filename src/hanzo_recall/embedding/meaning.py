@@ -36,6 +36,7 @@ class Meaning:
         self._backlogs: list[Backlog] = []
         self._follower: asyncio.Task[None] | None = None
         self._last_call = 0.0
+        self._answered: Attempt | None = None
         self._next_catch_up = 0.0
 
     def follow(self) -> None:
@@ -45,7 +46,7 @@ class Meaning:
 
     async def stop(self) -> None:
         """End the background work, and let go of the model."""
-        follower, self._follower, self._next_catch_up = self._follower, None, 0
+        follower, self._follower, self._answered = self._follower, None, None
         if follower:
             follower.cancel()
             await asyncio.wait([follower])
@@ -62,7 +63,8 @@ class Meaning:
         attempt = await self._loader.current()
         if not attempt or not (vectors := await self._encode(attempt, texts, query=True)):
             return None
-        if time.monotonic() >= self._next_catch_up:
+        if attempt is not self._answered or (not self._follower and time.monotonic() >= self._next_catch_up):
+            self._answered = attempt
             await self._catch_up_a_little(attempt)
         self._tell_of_backlog()
         return vectors
@@ -134,8 +136,7 @@ class Meaning:
         before = {(each.encoder, each.store): each for each in self._backlogs}
         self._backlogs = [before.pop(pair) if pair in before else Backlog(*pair) for pair in pairs]
         for ended in before.values():
-            with suppress(RecallError):
-                await ended.lease.release(ended.store)
+            await ended.close()
         return self._backlogs
 
     async def _count(self, attempt: Attempt) -> tuple[int, int]:
@@ -145,9 +146,9 @@ class Meaning:
     async def _steps(self, attempt: Attempt | None, *, at_once: bool = False) -> AsyncIterator[int]:
         """Work through the backlogs, giving the number of memories after each few."""
         for backlog in await self._track(attempt):
-            while attempt and attempt.encoder and (at_once or time.monotonic() >= backlog.next_look):
+            while attempt and attempt.encoder:
                 try:
-                    count = await backlog.step()
+                    count = await backlog.step(at_once=at_once)
                 except EmbeddingError as error:
                     attempt.fail(error)
                     return
@@ -164,9 +165,7 @@ class Meaning:
                 async for _ in self._steps(attempt):
                     if time.monotonic() > began + CATCH_UP_SECONDS:
                         break
-        if self._follower:
-            self._next_catch_up = float("inf")
-        elif (spent := time.monotonic() - began) > CATCH_UP_SECONDS:
+        if (spent := time.monotonic() - began) > CATCH_UP_SECONDS:
             self._next_catch_up = began + 5 * spent
 
     async def _follow(self) -> None:

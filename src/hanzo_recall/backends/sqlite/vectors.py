@@ -20,6 +20,8 @@ EXACT_BYTES = 6_000_000
 # How many records pass each stage of a large search: a multiple of the limit, and a floor.
 _BY_SIGNS = 20, 1_000
 _BY_QUERY = 2, 100
+# In some models even unrelated texts share most signs. Signs then tell less, so more records pass.
+_CROWDED, _WIDEN = 0.33, 8
 # Past this many changes, loading the blocks again is quicker than following.
 _FAR_BEHIND = 20_000
 
@@ -49,9 +51,10 @@ class VectorIndex:
             return _docs_of(docs, self._measure(asked, rows, "cosine"), limit)
         [code] = codes.signs(query.data, self._dims)
         differing = self._measure(np.frombuffer(code, np.int8), rows, "hamming")
-        rows = rows[_best(self._docs, differing, _stage(_BY_SIGNS, limit), rows)]
+        widen = _WIDEN if differing[:1_000].mean() < _CROWDED * self._dims else 1
+        rows = rows[_best(self._docs, differing, widen * _stage(_BY_SIGNS, limit), rows)]
         bits = np.unpackbits(self._rows[rows].view(np.uint8), axis=1, count=self._dims).view(np.int8)
-        shortlist = _docs_of(self._docs[rows], -_distances(asked, bits, "dot"), _stage(_BY_QUERY, limit))
+        shortlist = _docs_of(self._docs[rows], -_distances(asked, bits, "dot"), widen * _stage(_BY_QUERY, limit))
         sql = "SELECT doc, vectors FROM recall_records WHERE doc IN carray(?) AND model = ? AND dims = ?"
         docs, vectors = _stacked(self._db.rows(sql, numbers(shortlist), *self.space), self._dims)
         return _docs_of(docs, _distances(asked, vectors, "cosine"), limit) if len(docs) else []
