@@ -12,7 +12,7 @@ pytest.importorskip("asyncpg", reason="needs the postgres extra: uv sync --extra
 import asyncpg
 
 from hanzo_recall import notices
-from hanzo_recall.backends.postgres import postings, vectors
+from hanzo_recall.backends.postgres import postings, scrubbing, vectors
 from hanzo_recall.backends.postgres_plugin import PostgresBackendPlugin
 from hanzo_recall.errors import BackendError, ConfigError, Unavailable
 from hanzo_recall.model.record import Filter
@@ -236,6 +236,19 @@ async def test_a_purge_leaves_the_text_only_in_the_log(server, url):
         await store.erase(["a"])
         assert not await on_disk()
         assert await store.scan(Filter(), 5) == [record("kept")]
+
+
+async def test_a_purge_behind_a_backup_says_what_is_left(url, monkeypatch):
+    monkeypatch.setattr(scrubbing, "LOCK_WAIT", "20ms")
+    async with opened(url) as store:
+        await store.write([record("a")])
+        backup = await asyncpg.connect(url)
+        await backup.execute("BEGIN; SELECT FROM hanzo_recall.recall_records")
+        with notices.gathering() as said:
+            await store.erase(["a"])
+        await backup.close()
+        assert "VACUUM FULL" in said[0]
+        assert await store.read(ids=["a"]) == []
 
 
 async def test_rewrites_reuse_their_space(url):

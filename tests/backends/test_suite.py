@@ -1,6 +1,7 @@
 """The conformance suite must fail on backends that are wrong, and work in a project that has none of our settings."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -139,3 +140,10 @@ def test_in_another_project_it_catches_a_race_and_leaves_the_home_alone(tmp_path
     assert "FAILED tests/test_racy.py::TestRacy::test_processes_lose_no_update - assert" in done.stdout, done.stdout
     assert "1 failed, 6 passed" in done.stdout, done.stdout
     assert not list(home.iterdir())
+
+
+def test_the_tutorial_shows_the_code_of_the_example():
+    source = {line.strip() for file in EXAMPLE.rglob("*.py") for line in file.read_text().splitlines()}
+    blocks = re.findall(r"```python\n(.*?)```", (EXAMPLE.parents[1] / "docs" / "plugins.md").read_text(), re.DOTALL)
+    assert blocks
+    assert {line.strip() for block in blocks for line in block.splitlines()} <= source

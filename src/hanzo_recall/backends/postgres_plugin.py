@@ -1,23 +1,20 @@
 """The PostgreSQL backend: one store in one schema, shared by any number of servers."""
 
-import logging
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
 from hanzo_recall.backends.postgres.postings import Postings
 from hanzo_recall.backends.postgres.rows import HIT, RECORD, hits_of, passing, records_of
+from hanzo_recall.backends.postgres.scrubbing import scrub
 from hanzo_recall.backends.postgres.server import Server
 from hanzo_recall.backends.postgres.setup import prepare
 from hanzo_recall.backends.postgres.vectors import VectorSearch, signs_of, space_of
 from hanzo_recall.backends.strongest import strongest
-from hanzo_recall.errors import BackendError, ConfigError
+from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.model.times import FOREVER
-from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import RECORDS, VECTOR_INDEX, VECTORS, RecordBackend
-
-log = logging.getLogger(__name__)
 
 _SORTED_UP_TO = 2_000
 """When no more records than this pass a filter, sorting them beats walking back in time."""
@@ -42,7 +39,7 @@ class PostgresBackendPlugin(RecordBackend):
         schema: str = "hanzo_recall",
         pool_size: int = 8,
         timeout: float = 10,
-        rewrite_mb: int = 250,
+        rewrite_mb: int = 100,
         accept_data_loss: bool = False,
     ) -> None:
         """docs/postgres.md explains the settings."""
@@ -97,11 +94,7 @@ class PostgresBackendPlugin(RecordBackend):
 
     async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
         if await self._server.change("recall_erase", copy, [each.encode() for each in ids], size=len(ids)):
-            try:
-                await self._scrub()
-            except BackendError as error:
-                log.warning("%s", message := f"Erased, but the text stays in PostgreSQL's files for now. {error}")
-                notice(message)
+            await scrub(self._server, self._rewrite_mb)
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
         select = f"SELECT {RECORD} FROM $schema.recall_records"
@@ -158,25 +151,6 @@ class PostgresBackendPlugin(RecordBackend):
         values = [model, numbers]
         sql = f"SELECT {HIT} FROM $schema.recall_records WHERE {condition} AND {passing(where, values)}"
         return hits_of(await self._server.rows(sql, *values))
-
-    async def _scrub(self) -> None:
-        """A deleted row stays in its file until the table is rewritten, which holds up every other call."""
-        tables = [self._server.sql(f"$schema.recall_{name}") for name in ("records", "postings")]
-        sql = "SELECT sum(pg_total_relation_size(name))::bigint >> 20 FROM unnest($1::text[]) AS name"
-        [(megabytes,)] = await self._server.rows(sql, tables)
-        if megabytes >= self._rewrite_mb:
-            notice(f"Erased. To clear the text from PostgreSQL's files too, run: VACUUM FULL {', '.join(tables)}")
-            return
-
-        async def rewrite(connection: Any) -> None:
-            # While it waits for its lock, as behind a backup, everyone else waits behind it.
-            await connection.execute("SET lock_timeout = '2s'")
-            try:
-                await connection.execute(f"VACUUM FULL {', '.join(tables)}")
-            finally:
-                connection.terminate()
-
-        await self._server.run(rewrite, size=megabytes * 20)
 
 
 def _vector_columns(vectors: Vectors | None) -> tuple[Any, ...]:

@@ -6,9 +6,12 @@ bitmaps that it lacks, all from one snapshot. No answer comes from the cache wit
 """
 
 import asyncio
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 from pyroaring import BitMap
@@ -26,35 +29,36 @@ _FAR_BEHIND = 2_000
 """Past this many changes, fetching bitmaps again is quicker than following."""
 
 # A restart may be a failover or a restore, and a new table is a new store: either can reuse a `seq`.
-_LOOK = f"""
-WITH header AS MATERIALIZED (
-    SELECT seq, last_doc, tableoid || ' ' || pg_postmaster_start_time() AS epoch FROM $schema.recall_header
-), followed AS MATERIALIZED (
-    SELECT CASE WHEN epoch = $1 AND seq - $2 <= {_FAR_BEHIND} THEN $2 ELSE seq END AS since FROM header
-)
-SELECT 'header', epoch, ARRAY[last_doc], NULL::text[], seq, since FROM header, followed
-UNION ALL
-SELECT 'changed', NULL, ARRAY[doc], ARRAY(SELECT * FROM $schema.recall_tokens(terms, labels, model, dims)),
-    created_at, live_until
-FROM $schema.recall_records WHERE seq > (SELECT since FROM followed)
-UNION ALL
-SELECT 'erased', NULL, ARRAY[doc], NULL, NULL, NULL FROM $schema.recall_erased WHERE seq > (SELECT since FROM followed)
-UNION ALL
+_HEADER = """
+SELECT 'header', tableoid || ' ' || pg_postmaster_start_time(), ARRAY[last_doc], NULL::text[], seq, NULL::bigint
+FROM $schema.recall_header
+"""
+# The parts that may follow it, each only when it is needed. `$?` is the part's next value.
+_CHANGES = f"""
+SELECT 'changed', NULL, ARRAY[doc], tokens, created_at, live_until FROM CAST($? AS bigint) AS since, LATERAL (
+    SELECT doc, ARRAY(SELECT * FROM $schema.recall_tokens(terms, labels, model, dims)) AS tokens, created_at, live_until
+    FROM $schema.recall_records WHERE seq > since
+    UNION ALL SELECT doc, NULL, NULL, NULL FROM $schema.recall_erased WHERE seq > since
+) AS changes WHERE (SELECT seq FROM $schema.recall_header) - since <= {_FAR_BEHIND}
+"""
+_TOKENS = """
 SELECT 'token', asked, ARRAY(
     SELECT unnest(docs) FROM $schema.recall_postings
     WHERE $schema.recall_clip(token) = $schema.recall_clip(asked COLLATE "C")
-), NULL, NULL, NULL FROM unnest($3::text[]) AS asked
-UNION ALL
-SELECT 'label', token, docs, NULL, NULL, NULL FROM unnest($4::text[]) AS prefix, LATERAL (
+), NULL, NULL, NULL FROM unnest($?::text[]) AS asked
+"""
+_LABELS = """
+SELECT 'label', token, docs, NULL, NULL, NULL FROM unnest($?::text[]) AS prefix, LATERAL (
     SELECT token, docs FROM $schema.recall_postings
     WHERE $schema.recall_clip(token) >= left(prefix, 400) AND $schema.recall_clip(token) < left(prefix, 400) || chr(127)
     AND starts_with(token, prefix) OFFSET 0
 ) AS found
-UNION ALL
+"""
+_SPANS = f"""
 SELECT 'span', kind, CASE kind
     WHEN 'created' THEN ARRAY(SELECT doc FROM $schema.recall_records WHERE created_at BETWEEN low AND high)
     ELSE ARRAY(SELECT doc FROM $schema.recall_records WHERE live_until BETWEEN low AND high AND live_until < {FOREVER})
-END, NULL, low, high FROM unnest($5::text[], $6::bigint[], $7::bigint[]) AS asked (kind, low, high)
+END, NULL, low, high FROM unnest($?::text[], $?::bigint[], $?::bigint[]) AS asked (kind, low, high)
 """
 
 
@@ -101,7 +105,7 @@ class Postings:
         groups = [[LABEL + label for label in group] for group in where.labels] or [[ALL]]
         without = [LABEL + label for label in where.without]
         starts = tuple(LABEL + prefix for prefix in prefixes)
-        created, ended = _spans_of(where)
+        created, ended = _created(where), self._ended(where.live_at)
         # Callers share the next look, never the one under way, which may predate a write that they know of.
         look = self._next
         look.tokens.update(tokens, without, *groups)
@@ -112,16 +116,27 @@ class Postings:
                 if look is self._next:
                     self._next = _Look()
                 look.labels = await self._take(look)
+        if ended and ended[-1].high != where.live_at and self._spans[ended[-1]]:
+            # A record that ends today has just come to light, so the question needs the exact time.
+            return await self.select(where, tokens, prefixes)
         allowed = BitMap.intersection(*map(self._any_of, groups), *(self._spans[span] for span in created))
         for gone in self._any_of(without), *(self._spans[span] for span in ended):
             if gone:
                 allowed -= gone
         counts = {
-            token.removeprefix(LABEL): count
+            token.removeprefix(LABEL): held
             for token, docs in look.labels.items()
-            if token.startswith(starts) and (count := docs.intersection_cardinality(allowed))
+            if token.startswith(starts) and (held := docs.intersection_cardinality(allowed))
         }
         return Selected(allowed, [self._tokens[token] & allowed for token in tokens], counts)
+
+    def _ended(self, moment: int | None) -> list[Span]:
+        """Spans of whole days stay cached. The time of day is asked for only while some record ends that day."""
+        if moment is None:
+            return []
+        midnight = moment - moment % DAY
+        earlier, today = Span("ended", -FOREVER, midnight), Span("ended", midnight + 1, midnight + DAY)
+        return [earlier, today._replace(high=moment) if self._spans.get(today) else today]
 
     def _any_of(self, tokens: Iterable[str]) -> BitMap:
         return BitMap().union(*(self._tokens[token] for token in tokens))
@@ -133,10 +148,14 @@ class Postings:
         while True:
             tokens = [token for token in look.tokens if token not in self._tokens]
             spans = [span for span in look.spans if span not in self._spans]
-            columns = [[span[at] for span in spans] for at in range(3)]
-            labels = self._apply(
-                await self._server.rows(_LOOK, self._epoch, self._seq, tokens, list(look.prefixes), *columns)
-            )
+            parts: dict[str, Sequence[Any]] = {
+                _CHANGES: [self._seq] if self._tokens or self._spans else [],
+                _TOKENS: [tokens] if tokens else [],
+                _LABELS: [list(look.prefixes)] if look.prefixes else [],
+                _SPANS: list(zip(*spans, strict=True)),
+            }
+            sql = _joined(_HEADER, *filter(parts.get, parts))
+            labels = self._apply(await self._server.rows(sql, *chain(*parts.values())))
             if look.tokens <= self._tokens.keys() and look.spans <= self._spans.keys():
                 return labels
 
@@ -144,10 +163,10 @@ class Postings:
         kinds: defaultdict[str, list[Any]] = defaultdict(list)
         for row in rows:
             kinds[row[0]].append(row)
-        [(_, epoch, [last_doc], _, seq, since)] = kinds["header"]
-        if (epoch, since) != (self._epoch, self._seq) or seq < since:
+        [(_, epoch, [last_doc], _, seq, _)] = kinds["header"]
+        if epoch != self._epoch or not 0 <= seq - self._seq <= _FAR_BEHIND:
             self._tokens, self._spans = {}, {}
-        self._follow(kinds["changed"], kinds["erased"])
+        self._follow(kinds["changed"])
         self._epoch, self._seq, self._last_doc = epoch, seq, last_doc
         self._tokens.update((token, BitMap(docs)) for _, token, docs, *_ in kinds["token"])
         self._spans.update((Span(kind, low, high), BitMap(docs)) for _, kind, docs, _, low, high in kinds["span"])
@@ -156,11 +175,12 @@ class Postings:
             labels[token].update(docs)
         return labels
 
-    def _follow(self, changed: list[Any], erased: list[Any]) -> None:
-        if touched := BitMap([doc for _, _, [doc], *_ in (*changed, *erased) if doc <= self._last_doc]):
+    def _follow(self, changed: list[Any]) -> None:
+        """An erased doc comes with no tokens."""
+        if touched := BitMap([doc for _, _, [doc], *_ in changed if doc <= self._last_doc]):
             for docs in *self._tokens.values(), *self._spans.values():
                 docs.difference_update(touched)
-        for _, _, [doc], tokens, created_at, live_until in changed:
+        for _, _, [doc], tokens, created_at, live_until in (row for row in changed if row[3]):
             for token in self._tokens.keys() & tokens:
                 self._tokens[token].add(doc)
             for span, docs in self._spans.items():
@@ -168,23 +188,23 @@ class Postings:
                     docs.add(doc)
 
 
-def _spans_of(where: Filter) -> tuple[list[Span], list[Span]]:
-    """The spans that a record must be in, and those that it must not."""
-    created, ended = [], []
-    if where.since is not None or where.until is not None:
-        low, high = -FOREVER if where.since is None else where.since, FOREVER if where.until is None else where.until
-        created = [Span("created", low, high)]
-    if where.live_at is not None:
-        # The long part stays the same all day, and so stays cached.
-        midnight = where.live_at - where.live_at % DAY
-        ended = [Span("ended", -FOREVER, midnight), Span("ended", midnight, where.live_at)]
-    return created, ended
+def _created(where: Filter) -> list[Span]:
+    since, until = where.since, where.until
+    if since is None and until is None:
+        return []
+    return [Span("created", -FOREVER if since is None else since, FOREVER if until is None else until)]
 
 
-def _make_room(cache: dict[Any, BitMap], wanted: set[Any], size: int) -> None:
+@cache
+def _joined(*parts: str) -> str:
+    numbers = count(1)
+    return re.sub(r"\$\?", lambda _: f"${next(numbers)}", "UNION ALL".join(parts))
+
+
+def _make_room(kept: dict[Any, BitMap], wanted: set[Any], size: int) -> None:
     """Drop the least recently wanted."""
     for key in wanted:
-        if key in cache:
-            cache[key] = cache.pop(key)
-    for _ in range(len(cache) - max(size, len(wanted))):
-        del cache[next(iter(cache))]
+        if key in kept:
+            kept[key] = kept.pop(key)
+    for _ in range(len(kept) - max(size, len(wanted))):
+        del kept[next(iter(kept))]

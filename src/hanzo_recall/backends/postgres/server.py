@@ -60,6 +60,8 @@ class Server:
         self.schema, self.timeout, self.address = schema, timeout, _without_secrets(url)
         self._url, self._pool_size = url, pool_size
         self._pool: asyncpg.Pool[Any] | None = None
+        # Changes take turns on the server. More of them there would only keep connections from readers.
+        self._writers = asyncio.Semaphore(2)
 
     async def open(self) -> None:
         """It connects on demand, and drops idle connections, since every client may run a process of its own."""
@@ -89,7 +91,8 @@ class Server:
         """Call a function of schema.sql. Its ticket makes it take effect once, however often it is sent."""
         places = ", ".join(f"${at + 1}" for at in range(len(values) + 1))
         try:
-            [(answer,)] = await self.rows(f"SELECT $schema.{function}({places})", uuid4(), *values, size=size)
+            async with self.in_time(size), self._writers:
+                [(answer,)] = await self.rows(f"SELECT $schema.{function}({places})", uuid4(), *values, size=size)
         except Unavailable as error:
             raise Unavailable(f"{error} The change may or may not have been saved; repeating it is safe.") from None
         return list(answer)
