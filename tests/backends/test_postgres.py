@@ -85,7 +85,7 @@ async def test_searches_a_large_store_by_its_signs(server, url, pgvector, monkey
             monkeypatch.setattr(store._vectors, "_by_scan", None)
             late = both.model.records["late"].vectors
             assert [hit.id for hit in await store.nearest(late, Filter().having("tag:1"), 1)] == ["late"]
-        for where in Filter(), Filter().having("tag:1"):
+        for where in Filter(), Filter().having("tag:1"), Filter(without=("tag:n3", "tag:n1199")):
             await both.nearest(dice.vectors("m", dims=64), where, 5)
         if pgvector:
             monkeypatch.setattr(store._vectors, "_by_scan", scan)

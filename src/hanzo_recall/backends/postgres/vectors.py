@@ -33,7 +33,15 @@ _DIGITS = b"0" + b"1" * 127 + b"0" * 128
 _SCAN = f"""
 SELECT {HIT} FROM (
     SELECT doc FROM $schema.recall_signs WHERE doc = ANY ($2::integer[]) AND space = $3
-    GROUP BY doc ORDER BY min(bit_count(signs # $4::text::bit varying)) LIMIT $5
+    GROUP BY doc ORDER BY min(bit_count(signs # (SELECT $4::text::bit varying))) LIMIT $5
+) AS shortlist JOIN $schema.recall_records USING (doc) WHERE
+"""
+_SWEEP = f"""
+SELECT {HIT} FROM (
+    SELECT DISTINCT doc FROM (
+        SELECT doc FROM $schema.recall_signs WHERE space = $3 AND doc NOT IN (SELECT unnest($2::integer[]))
+        ORDER BY bit_count(signs # (SELECT $4::text::bit varying)) LIMIT $5
+    ) AS parts
 ) AS shortlist JOIN $schema.recall_records USING (doc) WHERE
 """
 
@@ -62,6 +70,9 @@ class VectorSearch:
         hits: list[Hit] = []
         if len(allowed) >= INDEXED and await self._has_index(query):
             hits = await self._by_index(query, where, wanted)
+        elif len(allowed) >= INDEXED and 2 * len(allowed) > allowed.max():
+            # Reading the whole table beats looking up most of its rows.
+            hits = await self._shortlist(_SWEEP, query, where, allowed.flip(0, allowed.max()), wanted)
         # An iterative scan gives up after so many rows, and one long text can fill a shortlist.
         if len(hits) < min(len(allowed), wanted // 2):
             hits = await self._by_scan(query, where, allowed, wanted)
@@ -74,14 +85,15 @@ class VectorSearch:
             await asyncio.wait([task])
 
     async def _by_scan(self, query: Vectors, where: Filter, allowed: BitMap, wanted: int) -> list[Hit]:
-        values: list[Any] = [query.model, list(allowed)]
-        if len(allowed) <= max(wanted, EXACT):
-            sql = f"SELECT {HIT} FROM $schema.recall_records WHERE doc = ANY ($2::integer[]) AND "
-        else:
-            sql = _SCAN
-            values += space_of(query), signs_of(query), wanted
-        sql += passing(where, values)
-        return hits_of(await self._server.rows(sql, *values, size=len(allowed) // 200))
+        if len(allowed) > max(wanted, EXACT):
+            return await self._shortlist(_SCAN, query, where, allowed, wanted)
+        values = [query.model, list(allowed)]
+        sql = f"SELECT {HIT} FROM $schema.recall_records WHERE doc = ANY ($2::integer[]) AND {passing(where, values)}"
+        return hits_of(await self._server.rows(sql, *values))
+
+    async def _shortlist(self, sql: str, query: Vectors, where: Filter, docs: BitMap, wanted: int) -> list[Hit]:
+        values = [query.model, list(docs), space_of(query), signs_of(query), wanted]
+        return hits_of(await self._server.rows(sql + passing(where, values), *values))
 
     async def _by_index(self, query: Vectors, where: Filter, wanted: int) -> list[Hit]:
         values: list[Any] = [query.model, signs_of(query), wanted]
@@ -89,7 +101,7 @@ class VectorSearch:
         sql = (
             f"SELECT {HIT} FROM $schema.recall_signs JOIN $schema.recall_records USING (doc)"
             f" WHERE space = '{space_of(query)}' AND {passing(where, values)}"
-            f" ORDER BY signs::{bits} OPERATOR({self.pgvector}.<~>) $2::text::{bits} LIMIT $3"
+            f" ORDER BY signs::{bits} OPERATOR({self.pgvector}.<~>) (SELECT $2::text::{bits}) LIMIT $3"
         )
         return list({hit.id: hit for hit in hits_of(await self._server.rows(sql, *values))}.values())
 
