@@ -1,10 +1,10 @@
 """A readable memory can tell of hidden ones: by its links, its successor, and versions from before it was moved."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
 from hanzo_recall.access.grants import Scopes
-from hanzo_recall.model.memory import Memory, tidy
+from hanzo_recall.model.memory import Link, Memory, tidy
 from hanzo_recall.model.record import Record
 
 _TELLING = ('"links"', '"history"', '"superseded_by"')
@@ -25,13 +25,18 @@ def references(memory: Memory) -> set[str]:
 def redact(memory: Memory, readable: Scopes, visible: Container[str]) -> Memory:
     """The memory with only the `visible` ids in it, and only its history since it was last in a hidden scope."""
 
-    def linked(version: Any) -> dict[str, Any]:
-        links = version.get("links")
-        return {**version, "links": [link for link in links if link["id"] in visible] or None} if links else version
+    def links_of(version: Mapping[str, Any]) -> list[Link] | None:
+        return [link for link in version.get("links") or () if link["id"] in visible] or None
 
-    successor = memory.get("superseded_by", "")
-    history = [linked(version) for version in _open_history(memory, readable)]
-    return tidy({**linked(memory), "history": history, "superseded_by": successor if successor in visible else None})
+    history = [dict(version) for version in _open_history(memory, readable)]
+    later = links_of(memory)
+    for version in (each for each in reversed(history) if "links" in each):
+        earlier = version["links"] = links_of(version)
+        if earlier == later:
+            del version["links"]
+        later = earlier
+    successor = memory.get("superseded_by") if memory.get("superseded_by", "") in visible else None
+    return tidy({**memory, "links": links_of(memory), "history": history, "superseded_by": successor})
 
 
 def reunite(edited: Memory, stored: Memory, readable: Scopes, hidden: Container[str]) -> Memory:

@@ -1,6 +1,6 @@
 """A limit on requests a second, for each of many callers."""
 
-import time
+from time import monotonic
 
 _BURST_SECONDS = 10
 _CALLERS = 10_000
@@ -15,7 +15,7 @@ class RateLimit:
 
     def wait(self, caller: str) -> float:
         """Count a request and return 0, or else the seconds until one is allowed."""
-        now = time.monotonic()
+        now = monotonic()
         full_at = max(self._full_at.pop(caller, now), now)
         wait = max(full_at + 1 / self.per_second - now - _BURST_SECONDS, 0)
         self._full_at[caller] = full_at if wait else full_at + 1 / self.per_second

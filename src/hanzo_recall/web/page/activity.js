@@ -1,7 +1,7 @@
 // The timeline of what was saved, edited, superseded and forgotten.
 
 import { emptyState, h } from "./dom.js";
-import { day, scopeLabel } from "./format.js";
+import { capital, day, scopeLabel } from "./format.js";
 import { pagedList, row } from "./paging.js";
 
 export function activityView() {
@@ -27,7 +27,8 @@ const entry = ({ id, at, kind, fields, author, scope, content }) =>
     h("i.dot"),
     h("div", null,
       h("div.meta", null,
-        h("b", null, [kind[0].toUpperCase() + kind.slice(1), fields?.join(", ")].join(" ")),
+        h("b", null, capital(kind)),
+        fields && h("span", null, fields.join(", ")),
         author && h("span", null, "by ", h("bdi", null, author)),
         scopeLabel(scope),
       ),

@@ -5,7 +5,7 @@ import { call, latestOnly, mayWrite } from "./api.js";
 import { diff } from "./diff.js";
 import { $, button, emptyState, errorState, fill, h, iconButton, notices } from "./dom.js";
 import { editor } from "./editor.js";
-import { moment, scopeLabel, tagLabel, when } from "./format.js";
+import { capital, moment, scopeLabel, tagLabel, when } from "./format.js";
 import { go, link } from "./place.js";
 
 const PREVIEWS = 20;
@@ -94,20 +94,27 @@ function linked({ id, type, direction }, at) {
   return h("li", null, h("a", { href: link({ id }) }, h("bdi.kind", null, `${direction === "in" ? "←" : "→"} ${type}`), preview));
 }
 
+function fieldChange(name, before, after) {
+  if (name === "pinned") return after ? "Pinned" : "Unpinned";
+  const texts = (value) => [value ?? []].flat().map((each) => {
+    if (name === "links") return `${each.type} ${each.id}`;
+    return name.endsWith("_at") ? moment(each) : name === "metadata" ? JSON.stringify(each) : each;
+  });
+  const only = (kind, these, those) =>
+    texts(these).filter((text) => !texts(those).includes(text)).map((text) => [" ", h(kind, null, text)]);
+  return [`${capital(name.replace("_at", ""))}:`, only("del", before, after), only("ins", after, before)];
+}
+
 /** Newest first. A version holds the old values, so the new ones come from walking back from the present. */
 function versions(memory) {
-  const text = (value) => (value == null ? "none" : Array.isArray(value) ? value.map((each) => each.id ?? each).join(", ") || "none"
-    : typeof value === "object" ? JSON.stringify(value) : String(value));
   let after = memory;
   return memory.history.toReversed().map((version) => {
-    const fields = FIELDS.filter((name) => name in version).map((name) =>
-      h("p.field", null, `${name.replace("_at", "")}: `, h("del", null, text(version[name])), " ", h("ins", null, text(after[name]))),
-    );
+    const fields = FIELDS.filter((name) => name in version);
     const title = version.id ? h("a", { href: link({ id: version.id }) }, "Replaced an earlier memory") : "Edited";
     const item = h("li", null,
       h("p.step", null, h("b", null, title), when(version.until)),
       version.content !== after.content && diff(version.content, after.content),
-      fields,
+      fields.map((name) => h("p.field", null, fieldChange(name, version[name], after[name]))),
     );
     after = version.id ? { ...after, content: version.content } : { ...after, ...version };
     return item;

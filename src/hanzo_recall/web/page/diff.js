@@ -15,7 +15,8 @@ export function diff(before, after) {
     else runs.push([kind, word]);
   }
   const short = (text) => (text.length > 3 * CONTEXT ? `${text.slice(0, CONTEXT)} … ${text.slice(-CONTEXT)}` : text);
-  return h("p.content.diff", { dir: "auto" }, runs.map(([kind, text]) => (kind ? h(kind, null, text) : short(text))));
+  const changed = (kind, text) => (/^ \S/.test(text) ? [" ", h(kind, null, text.slice(1))] : h(kind, null, text));
+  return h("p.content.diff", { dir: "auto" }, runs.map(([kind, text]) => (kind ? changed(kind, text) : short(text))));
 }
 
 /** Yields each word with "del", "ins" or "", by the longest common subsequence. */

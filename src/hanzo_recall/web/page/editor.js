@@ -3,6 +3,7 @@
 import { account, change, mayWrite } from "./api.js";
 import { button, fill, h, toast } from "./dom.js";
 import { overview } from "./facets.js";
+import { capital } from "./format.js";
 import { place } from "./place.js";
 
 /** `done` gets the memory's id, or nothing if a new one was given up. */
@@ -48,7 +49,7 @@ export function editor(memory, done) {
     "form.editor", { onsubmit: save, onkeydown },
     Object.entries(fields).map(([name, field]) => {
       field.id = `edit-${name}`;
-      return [h("label", { for: field.id }, name[0].toUpperCase() + name.slice(1)), field];
+      return [h("label", { for: field.id }, capital(name)), field];
     }),
     h("datalist", { id: "scopes" }, writable.slice(0, 200).map((value) => h("option", { value }))),
     problem,

@@ -23,8 +23,8 @@ export function showFacets(view) {
   const tag = (name, count) => [h("bdi", null, name), h("span.count", null, number(count))];
   fill(
     $("#facets"),
-    view !== "backends" && facet("Scopes", "scope", overview.scopes, scope),
-    view !== "backends" && view !== "activity" && facet("Tags", "tag", overview.tags, tag),
+    (view === "memories" || view === "activity") && facet("Scopes", "scope", overview.scopes, scope),
+    view === "memories" && facet("Tags", "tag", overview.tags, tag),
   );
   [...document.querySelectorAll("#facets a")].find((each) => each.dataset.choice === focused)?.focus();
 }

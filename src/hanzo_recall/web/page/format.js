@@ -6,6 +6,7 @@ import { h } from "./dom.js";
 const SPANS = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]];
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const number = (count) => count.toLocaleString("en");
 export const counted = (count) => `${number(count)} ${count === 1 ? "memory" : "memories"}`;
 export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });

@@ -18,9 +18,10 @@ const SIGNALS = new Map([
   ["pinned", ["pinned", "time"]],
 ]);
 
-export function reasons({ score, explain }, best) {
+export function reasons({ score, explain, thread }, best) {
   const parts = Object.entries(explain).sort((a, b) => b[1] - a[1]).map(([name, part]) => {
-    const [label, tone] = SIGNALS.get(name) ?? [name, "other"];
+    // A memory in no thread is ranked as a thread of one.
+    const [label, tone] = name === "thread" && !thread ? ["overall fit", "context"] : SIGNALS.get(name) ?? [name, "other"];
     return { label, tone, part };
   });
   const pieces = parts.map(({ tone, part }) => h("i", { "data-tone": tone, style: { flexGrow: part * 1000 } }));
