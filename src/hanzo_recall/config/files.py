@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from hanzo_recall.config.embedding import EmbeddingConfig
-from hanzo_recall.config.settings import Origin, PluginConfig
+from hanzo_recall.config.settings import Origin, PluginConfig, home, trust_ledger
 from hanzo_recall.errors import ConfigError, UnknownBackend
 from hanzo_recall.model.fields import describe
 from hanzo_recall.plugins import catalog
@@ -15,9 +15,36 @@ from hanzo_recall.plugins import catalog
 FILE_NAME = "hanzo_config.json"
 _LARGEST = 1_000_000
 
+Layers = dict[Path, dict[str, Any]]
+"""The settings of each file, weakest first."""
 
-def home() -> Path:
-    return Path.home() / ".hanzo"
+
+def load_config(explicit: Path | str | None = None, folder: Path | None = None) -> PluginConfig:
+    """Merge the user's file, the one in `folder` (the working directory), and `explicit`; the last wins."""
+    origin = origin_of(explicit, folder)
+    origin.stamp = stamp(origin)
+    found = read_layers(origin)
+    config = combine(found, origin)
+    if (file := working_file(origin)) not in found:
+        return config
+    from hanzo_recall.config import trust
+
+    usual = combine(found, origin, without=file)
+    asked = [each for each in trust.requests(config, usual) if each.pressing]
+    approved = trust.approvals().get(trust.key_of(file), []) if asked else []
+    if not (waiting := [each.what for each in asked if each.digest not in approved]):
+        return config
+    usual.origin.ignored = file
+    usual.origin.notices.append(
+        f"{file} is not in effect, because it {' and '.join(waiting[:3])}. The user can read it, and allow that"
+        f" by running `hanzo-recall trust` in {file.parent}."
+    )
+    return usual
+
+
+def origin_of(explicit: Path | str | None, folder: Path | None) -> Origin:
+    folder = folder or Path.cwd()
+    return Origin(explicit=folder / Path(explicit).expanduser() if explicit else None, folder=folder)
 
 
 def layers(explicit: Path | None, folder: Path) -> list[Path]:
@@ -26,15 +53,38 @@ def layers(explicit: Path | None, folder: Path) -> list[Path]:
     return list(dict.fromkeys(reversed(places)))[::-1]
 
 
-def load_config(explicit: Path | str | None = None, folder: Path | None = None) -> PluginConfig:
-    """Merge the user's file, the one in `folder` (the working directory), and `explicit`; the last wins."""
-    folder = folder or Path.cwd()
-    origin = Origin(explicit=folder / Path(explicit).expanduser() if explicit else None, folder=folder)
+def working_file(origin: Origin) -> Path | None:
+    """The working directory's file, if there is one and the user did not choose it in another way."""
+    if not origin.folder or not (file := origin.folder / FILE_NAME).exists():
+        return None
+    chosen = filter(None, (home() / FILE_NAME, origin.explicit))
+    return None if any(each.exists() and file.samefile(each) for each in chosen) else file
+
+
+def stamp(origin: Origin) -> list[Any]:
+    """A value that changes whenever `load_config` might give another result."""
+    marks: list[Any] = []
+    for file in (*layers(origin.explicit, origin.folder), trust_ledger()) if origin.folder else ():
+        try:
+            status = file.stat()
+            marks.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
+        except OSError:
+            marks.append(None)
+    return marks
+
+
+def read_layers(origin: Origin) -> Layers:
+    files = layers(origin.explicit, origin.folder) if origin.folder else []
+    return {file: read_layer(file) for file in files if file == origin.explicit or file.exists()}
+
+
+def combine(found: Layers, origin: Origin, without: Path | None = None) -> PluginConfig:
+    origin = Origin(explicit=origin.explicit, folder=origin.folder, stamp=origin.stamp)
     merged: dict[str, Any] = {}
-    for file in layers(origin.explicit, folder):
-        if file == origin.explicit or file.exists():
+    for file, layer in found.items():
+        if file != without:
             origin.files.append(file)
-            _merge(merged, read_layer(file), "", file, origin)
+            _merge(merged, layer, "", file, origin)
     config = PluginConfig.model_validate(merged)
     config._origin = origin
     return config
@@ -67,9 +117,10 @@ def check_layer(layer: Any, file: Path) -> None:
     except ValidationError as error:
         section = EmbeddingConfig if error.errors()[0]["loc"][0] == "embedding" else PluginConfig
         raise ConfigError(f"{file}: {describe(error, list(section.model_fields))}") from error
-    valid = sorted(catalog.offered())
-    for field in "enabled_backends", "backend_configs":
-        for name in set(layer.get(field, ())).difference(valid):
+    named = [field for field in ("enabled_backends", "backend_configs") if layer.get(field)]
+    valid = sorted(catalog.offered()) if named else []
+    for field in named:
+        for name in set(layer[field]).difference(valid):
             raise UnknownBackend(f"{file}: {field} names {name!r}. The valid names are {', '.join(valid)}.")
 
 

@@ -11,8 +11,20 @@ from hanzo_recall.config.embedding import EmbeddingConfig
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.plugins.catalog import DEFAULTS
 
+MEANING = "memory"
+"""The name under which search by meaning is enabled and installed. It is not a backend."""
+
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_ALIASES = ("project", "session")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+
+
+def home() -> Path:
+    return Path.home() / ".hanzo"
+
+
+def trust_ledger() -> Path:
+    return home() / "trusted.json"
 
 
 class Origin(BaseModel):
@@ -30,6 +42,10 @@ class Origin(BaseModel):
     """The file that set each field, by its dotted name."""
     notices: list[str] = []
     """What the user should know, such as a file that is not in effect."""
+    ignored: Path | None = None
+    """The working directory's file, while it waits for the user's trust."""
+    stamp: list[Any] = []
+    """How the files stood just before they were read."""
 
 
 class PluginConfig(BaseModel):
@@ -49,6 +65,12 @@ class PluginConfig(BaseModel):
     @field_validator("backend_configs")
     @classmethod
     def _over_defaults(cls, given: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        for name, settings in given.items():
+            scopes = settings.get("scopes", [])
+            if not (isinstance(scopes, list) and all(isinstance(each, str) and each for each in scopes)):
+                raise ValueError(f'{name}.scopes must be a list of scopes, such as ["team/*"]')
+            if unfit := [each for each in scopes if "*" in each.removesuffix("/*") or each in _ALIASES]:
+                raise ValueError(f"{name}.scopes cannot hold {unfit[0]!r}; name a scope in full, or a group as team/*")
         return {name: {**DEFAULTS.get(name, {}), **given.get(name, {})} for name in (*DEFAULTS, *given)}
 
     @property
@@ -60,6 +82,10 @@ class PluginConfig(BaseModel):
         file = self.origin.fields.get(field)
         return f"{file}: {field}" if file else field
 
+    def scopes_of(self, name: str) -> list[str]:
+        """The scopes and patterns that a backend owns."""
+        return list(self.backend_configs.get(name, {}).get("scopes", ()))
+
     def settings_of(self, name: str) -> dict[str, Any]:
         """A backend's constructor arguments, with variables filled in."""
         place = self.place(f"backend_configs.{name}")
@@ -69,6 +95,11 @@ class PluginConfig(BaseModel):
             file = self.origin.fields.get(f"backend_configs.{name}.path")
             settings["path"] = resolve(settings["path"], file, f"{place}.path")
         return settings
+
+
+def promoted(names: list[str], name: str) -> list[str]:
+    """`enabled_backends` with a new primary. If that was a mirror they trade places; otherwise the old one is off."""
+    return [name, *(names[0] if each == name else each for each in names[1:])]
 
 
 def expand(value: Any, place: str) -> Any:

@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from hanzo_recall.errors import BackendError, InvalidInput, RecallError
+from hanzo_recall.errors import BackendError, InvalidInput, RecallError, Unavailable
 from hanzo_recall.plugins import catalog
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
 
@@ -44,8 +45,13 @@ class PluginRegistry:
         """In the order in which they were enabled."""
         return list(self._active.values())
 
-    def activate(self, name: str, plugin: MemoryBackendPlugin) -> None:
+    def activate(self, name: str, plugin: MemoryBackendPlugin, order: Sequence[str] = ()) -> None:
+        """`order` is that of the config, since backends start in any."""
         self._active[name] = plugin
+        self._active = {each: self._active[each] for each in (*order, *self._active) if each in self._active}
+
+    def is_registered(self, name: str) -> bool:
+        return name in self._registered
 
     def create(
         self, name: str, settings: Mapping[str, Any] | None = None, place: str | None = None
@@ -54,7 +60,12 @@ class PluginRegistry:
         if name in self._registered:
             return self._registered[name]
         settings = self._settings_of(name) if settings is None else settings
-        return _checked(catalog.build(catalog.load(name), settings, place or f"backend_configs.{name}"))
+        try:
+            return _checked(catalog.build(catalog.load(name), settings, place or f"backend_configs.{name}"))
+        except RecallError:
+            raise
+        except Exception as error:  # The constructor is anyone's code.
+            raise stray(error, f"{name} failed to start") from error
 
 
 async def start(plugin: MemoryBackendPlugin) -> None:
@@ -65,7 +76,7 @@ async def start(plugin: MemoryBackendPlugin) -> None:
         await asyncio.shield(stop(plugin))
         if isinstance(error, RecallError) or not isinstance(error, Exception):
             raise
-        raise BackendError(f"{plugin.name} failed to start: {error!r}. Run `hanzo-recall doctor`.") from error
+        raise stray(error, f"{plugin.name} failed to start") from error
 
 
 async def stop(plugin: MemoryBackendPlugin) -> None:
@@ -74,6 +85,13 @@ async def stop(plugin: MemoryBackendPlugin) -> None:
         await plugin.shutdown()
     except Exception:
         log.exception("%s failed to shut down", plugin.name)
+
+
+def stray(error: Exception, what: str) -> BackendError:
+    """Any exception of a plugin's as one of ours, without the password that an address in it may hold."""
+    kind = Unavailable if isinstance(error, ConnectionError | TimeoutError) else BackendError
+    said = re.sub(r"(?<=://)\S*@", "", repr(error))
+    return kind(f"{what}: {said}. Run `hanzo-recall doctor`.")
 
 
 def _checked(plugin: Any) -> MemoryBackendPlugin:

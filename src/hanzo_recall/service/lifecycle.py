@@ -1,18 +1,23 @@
 """Starting and stopping the service, and choosing its backends."""
 
+import asyncio
 import copy
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Self
 
 from hanzo_recall.config import PluginConfig, load_config
+from hanzo_recall.config.settings import MEANING
 from hanzo_recall.embedding.meaning import Meaning
 from hanzo_recall.errors import BackendError
 from hanzo_recall.model import times
 from hanzo_recall.model.caller import Caller
+from hanzo_recall.notices import gathering
+from hanzo_recall.plugins import installing
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin, Store
 from hanzo_recall.plugins.registry import PluginRegistry
 from hanzo_recall.routing.router import Progress, Router
+from hanzo_recall.service.operation import Reply
 from hanzo_recall.writing.retiring import purge_overdue
 
 log = logging.getLogger(__name__)
@@ -29,7 +34,7 @@ class Lifecycle:
         self._router = Router(config, self.registry)
         self.meaning = Meaning(self._router)
         self._guard: Callable[[Store], Store] | None = None
-        self._swept = [0]  # In a list, which the views from `acting_as` share.
+        self._swept: dict[Store, int] = {}
 
     @property
     def config(self) -> PluginConfig:
@@ -37,8 +42,8 @@ class Lifecycle:
         return self._router.config
 
     async def initialize(self) -> None:
-        """Start the enabled backends. Every operation does so itself, and a repeat does nothing."""
-        await self._router.start()
+        """Start the enabled backends. Every operation starts what it needs, and a repeat does nothing."""
+        await self._router.start_all()
 
     def follow(self) -> None:
         """Turn on the background work of a long-lived server: config changes, mirrors and embedding."""
@@ -68,27 +73,60 @@ class Lifecycle:
         """The enabled backends as one store, as far as the caller may see and change it."""
         await self._router.start()
         store = self._router.store
-        if abs(times.now() - self._swept[0]) > _SWEEP_EVERY:
-            self._swept[0] = times.now()
-            try:
-                await purge_overdue(store)
-            except BackendError as error:
-                log.warning("Long-forgotten memories were not erased yet: %s", error)
+        for writer in self._router.writers:
+            if abs(times.now() - self._swept.get(writer, 0)) > _SWEEP_EVERY:
+                self._swept[writer] = times.now()
+                try:
+                    await purge_overdue(writer)
+                except BackendError as error:
+                    log.warning("Long-forgotten memories were not erased yet: %s", error)
         return self._guard(store) if self._guard else store
 
     async def enable(
-        self, name: str, settings: Mapping[str, Any] | None = None, progress: Progress | None = None
-    ) -> None:
-        """Add a backend as a mirror, or as a scope owner if its settings have `scopes`."""
-        await self._router.enable(name, settings, progress)
+        self,
+        name: str,
+        settings: Mapping[str, Any] | None = None,
+        progress: Progress | None = None,
+        *,
+        install: bool = False,
+    ) -> Reply:
+        """Add a backend as a mirror, or as a scope owner if its settings have `scopes`.
 
-    async def disable(self, name: str) -> None:
-        """Turn a backend off. Its data stays."""
-        await self._router.disable(name)
+        The name `memory` stands for search by meaning. `install` first installs the extra of that name.
+        """
+        from hanzo_recall.routing import commands
 
-    async def use(self, name: str, progress: Progress | None = None) -> None:
-        """Copy everything to a backend and make it the primary, while others keep writing."""
-        await self._router.use(name, progress)
+        if install and (installing.requirements(name) or name not in self.registry.names()):
+            await asyncio.to_thread(installing.install, name)
+        if name == MEANING:
+            return await self._changing(self._enable_meaning(settings or {}, progress))
+        return await self._changing(commands.enable(self._router, name, settings or {}, progress))
+
+    async def disable(self, name: str) -> Reply:
+        """Turn a backend off, or with `memory` search by meaning. The data stays."""
+        from hanzo_recall.routing import commands
+
+        if name == MEANING:
+            return await self._changing(commands.set_meaning(self._router, {}, on=False))
+        return await self._changing(commands.disable(self._router, name))
+
+    async def use(self, name: str, progress: Progress | None = None, *, force: bool = False) -> Reply:
+        """Copy everything to a backend and make it the primary, while others keep writing. `force` copies nothing."""
+        from hanzo_recall.routing import commands
+
+        return await self._changing(commands.use(self._router, name, progress, force=force))
+
+    async def _enable_meaning(self, settings: Mapping[str, Any], progress: Progress | None) -> str:
+        from hanzo_recall.routing import commands
+
+        message = await commands.set_meaning(self._router, settings, on=True)
+        embedded = await self.meaning.catch_up(progress)
+        return f"{message} Memories embedded: {embedded:,}." if embedded else message
+
+    async def _changing(self, change: Awaitable[str]) -> Reply:
+        with gathering() as notices:
+            reply = {"message": await change, "backends": await self._router.report()}
+        return reply | {"notices": notices} if notices else reply
 
     async def _basic(self) -> MemoryBackendPlugin | None:
         await self._router.start()

@@ -1,0 +1,231 @@
+"""The primary and the scope owners as one store. Each memory lives in the one that its scope belongs to."""
+
+import asyncio
+import json
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from typing import Any, TypeVar
+
+from hanzo_recall.errors import RecallError, Unavailable
+from hanzo_recall.model import labels
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
+from hanzo_recall.notices import notice
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.routing.backend import Backend
+from hanzo_recall.routing.relay import Relay
+
+T = TypeVar("T")
+
+MOVED = "is:moved"
+"""The label of a record that has reached its new owner, from then until it is erased in the old one."""
+
+_UNDER = labels.scope("/*").removesuffix("/")
+
+
+class Owner(Relay):
+    """A backend as far as it holds its own scopes. The server may hold other people's too."""
+
+    def __init__(self, backend: Backend, scopes: Sequence[str]) -> None:
+        self.backend, self.scopes = backend, list(scopes)
+        self._labels = tuple(map(labels.scope, scopes))
+        self._folders = tuple(scope[:-1] for scope in scopes if scope.endswith("/*"))
+
+    def owns(self, carried: Iterable[str]) -> bool:
+        return not set(self._labels).isdisjoint(carried)
+
+    def concerns(self, where: Filter) -> bool:
+        """Whether a record in its scopes could pass."""
+        return all(any(map(self._may_carry, group)) for group in where.labels)
+
+    async def reading(self, method: str, *values: Any, **named: Any) -> Any:
+        await self.backend.insist_on_up()
+        narrowed = [each.having(*self._labels) if isinstance(each, Filter) else each for each in values]
+        return await self.backend.reading(method, *narrowed, **named)
+
+    async def writing(self, method: str, *values: Any, **named: Any) -> Any:
+        await self.backend.insist_on_up()
+        await self.backend.open_for_keeps()
+        return await self.backend.reading(method, *values, **named)
+
+    async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
+        return [each for each in await super().read(ids=ids, keys=keys) if self.owns(each.labels.split())]
+
+    async def changes(self, cursor: str | None, limit: int) -> Changes:
+        while True:
+            page = await super().changes(cursor, limit)
+            own = [each for each in page.records if self.owns(each.labels.split())]
+            # An empty page would say that the feed has ended.
+            if own or page.erased or not page.records:
+                return page._replace(records=own)
+            cursor = page.cursor
+
+    def _may_carry(self, label: str) -> bool:
+        value = labels.value_of(label)
+        if label.startswith(_UNDER):
+            return value.startswith(self._folders) or any(scope.startswith(value) for scope in self.scopes)
+        return not label.startswith(labels.SCOPES) or self.owns(labels.of_scope(value))
+
+
+class Scoped(Store):
+    """The primary is always read, since it may hold memories from before their scope had an owner."""
+
+    def __init__(self, primary: Store, owners: Sequence[Owner]) -> None:
+        self.primary, self.owners = primary, owners
+        self._all = [primary, *owners]
+
+    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+        found = await self._find([record.id for record in records if record.revision > 1])
+        batches: defaultdict[Store, list[Record]] = defaultdict(list)
+        moves: defaultdict[tuple[Store, Store], list[tuple[Record, Record]]] = defaultdict(list)
+        for record in records:
+            home = self._home(record.labels.split())
+            if record.id in found and found[record.id][0] is not home:
+                moves[found[record.id][0], home].append((found[record.id][1], record))
+            else:
+                batches[home].append(record)
+        refused = [await store.write(batch, copy=copy) for store, batch in batches.items()]
+        return set().union(*refused, *[await _move(*route, pairs) for route, pairs in moves.items()])
+
+    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+        remaining, outage = set(ids), None
+        for store in self._all:
+            try:
+                there = [record.id for record in await store.read(ids=ids)]
+            except RecallError as error:
+                outage = error
+                continue
+            if there:
+                await store.erase(there, copy=copy)
+            remaining.difference_update(there)
+        if remaining and outage:
+            raise outage
+
+    async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
+        return await self._read(self._all, ids, keys)
+
+    async def read_for(
+        self, scopes: Collection[str], *, ids: Sequence[str] = (), keys: Sequence[str] = ()
+    ) -> list[Record]:
+        return await self._read(list({self._home(labels.of_scope(scope)) for scope in scopes}), ids, keys)
+
+    async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
+        pages = await self._ask(where, lambda store, narrowed: store.scan(narrowed, limit, before))
+        return sorted(_each_once(pages), key=lambda record: (record.created_at, record.id), reverse=True)[:limit]
+
+    async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
+        counts = await self._ask(where, lambda store, narrowed: store.tally(prefixes, narrowed))
+        return dict(sum(map(Counter, counts), Counter()))
+
+    async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
+        parts = await self._ask(where, lambda store, narrowed: store.match(terms, narrowed, limit, model))
+        counts = [sum(column) for column in zip(*(part.counts for part in parts), strict=True)]
+        return Matches(sum(part.total for part in parts), counts, _each_once(part.hits for part in parts))
+
+    async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
+        return _each_once(await self._ask(where, lambda store, narrowed: store.at_slots(slots, narrowed, model)))
+
+    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        return _each_once(await self._ask(where, lambda store, narrowed: store.nearest(query, narrowed, limit)))
+
+    async def changes(self, cursor: str | None, limit: int) -> Changes:
+        """One store's page at a time. An outage is raised: a feed with a hole would pass for a whole one."""
+        cursors: dict[str, str] = json.loads(cursor) if cursor and cursor.startswith("{") else {}
+        for key, store in [("", self.primary), *((owner.backend.key, owner) for owner in self.owners)]:
+            while True:
+                page = await store.changes(cursors.get(key), limit)
+                cursors[key] = page.cursor
+                if not (page.records or page.erased):
+                    break
+                # What left one store may have arrived in another, and what is erased there must be said once.
+                records = [record for record in page.records if MOVED not in record.labels.split()]
+                moved = await self._find(page.erased, strict=True)
+                if records or page.erased:
+                    records += [record for _, record in moved.values()]
+                    return Changes(records, [each for each in page.erased if each not in moved], json.dumps(cursors))
+        return Changes([], [], json.dumps(cursors))
+
+    async def state(self, prefix: str = "") -> dict[str, str]:
+        return await self.primary.state(prefix)
+
+    async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
+        return await self.primary.swap_state(key, old, new)
+
+    def _home(self, carried: Sequence[str]) -> Store:
+        return next((owner for owner in self.owners if owner.owns(carried)), self.primary)
+
+    async def _read(self, stores: Sequence[Store], ids: Sequence[str], keys: Sequence[str]) -> list[Record]:
+        by_key = await self._gather(stores, lambda store: store.read(keys=keys)) if keys else []
+        by_id = [record for _, record in (await self._find(ids)).values()]
+        return [record for record in _each_once([by_id, *by_key]) if MOVED not in record.labels.split()]
+
+    async def _find(self, ids: Sequence[str], *, strict: bool = False) -> dict[str, tuple[Store, Record]]:
+        """Where each id lives. An owner is asked only for those that the stores before it lack."""
+        found: dict[str, tuple[Store, Record]] = {}
+        for store in self._all:
+            if not (ids := [each for each in ids if each not in found]):
+                break
+            try:
+                records = await store.read(ids=ids)
+            except RecallError as error:
+                if strict:
+                    raise
+                notice(self._missing(store, error))
+            else:
+                found |= {record.id: (store, record) for record in records if MOVED not in record.labels.split()}
+        return found
+
+    async def _ask(self, where: Filter, call: Callable[[Store, Filter], Awaitable[T]]) -> list[T]:
+        narrowed = where._replace(without=(*where.without, MOVED))
+        stores = [self.primary, *(owner for owner in self.owners if owner.concerns(where))]
+        return await self._gather(stores, lambda store: call(store, narrowed))
+
+    async def _gather(self, stores: Sequence[Store], call: Callable[[Store], Awaitable[T]]) -> list[T]:
+        if len(stores) == 1:
+            return [await call(stores[0])]
+        answers, outages = [], []
+        for store, answer in zip(stores, await asyncio.gather(*map(call, stores), return_exceptions=True), strict=True):
+            if isinstance(answer, RecallError):
+                outages.append(self._missing(store, answer))
+            elif isinstance(answer, BaseException):
+                raise answer
+            else:
+                answers.append(answer)
+        if not answers:
+            raise Unavailable(" ".join(outages))
+        for text in outages:
+            notice(text)
+        return answers
+
+    def _missing(self, store: Store, error: RecallError) -> str:
+        if isinstance(store, Owner):
+            return f"Missing: the scopes {', '.join(store.scopes)}, since {store.backend.name} is unreachable. {error}"
+        owned = ", ".join(scope for owner in self.owners for scope in owner.scopes)
+        return f"Missing: all scopes but {owned}, since the primary is unreachable. {error}"
+
+
+async def _move(old: Store, new: Store, pairs: Sequence[tuple[Record, Record]]) -> set[str]:
+    """Write to the new owner, then leave the old one. A crash between leaves two copies, and never none.
+
+    The old owner's revision check decides between rival writers, and it is never sent the new text.
+    """
+    refused = {record.id for stored, record in pairs if record.revision != stored.revision + 1}
+    there = {each.id: each.revision for each in await new.read(ids=[record.id for _, record in pairs])}
+    arriving = [record._replace(revision=there.get(record.id, 0) + 1) for _, record in pairs]
+    refused |= await new.write([record for record in arriving if record.id not in refused])
+    leaving = [each._replace(revision=each.revision + 1, labels=f"{each.labels} {MOVED}") for each, _ in pairs]
+    refused |= await old.write([record for record in leaving if record.id not in refused])
+    if left := [record.id for record in leaving if record.id not in refused]:
+        await old.erase(left)
+    return refused
+
+
+R = TypeVar("R", Record, Hit)
+
+
+def _each_once(parts: Iterable[Sequence[R]]) -> list[R]:
+    """Of two copies, the one in the earlier store counts."""
+    found: dict[str, R] = {}
+    for part in parts:
+        for each in part:
+            found.setdefault(each.id, each)
+    return list(found.values())
