@@ -92,7 +92,8 @@ async def test_agrees_with_the_reference_over_several_blocks(server):
         await both.match([*dice.terms(), *(f"absent{n}" for n in range(5_000))], Filter(), 4_500)
 
 
-async def test_vector_sets_are_used_unless_the_filter_is_narrow(tmp_path):
+async def test_vector_sets_are_used_unless_the_filter_is_narrow(tmp_path, monkeypatch):
+    monkeypatch.setattr("hanzo_recall.backends.redis_plugin._EXACT", 1_000)
     with redis_server(tmp_path / "redis", ()) as server:
         async with opened(server.url) as store:
             if VECTOR_INDEX not in store.capabilities:

@@ -27,6 +27,8 @@ _BATCH = 500
 _BATCH_BYTES = 250_000
 _SCALE = 2**20
 """The scripts add whole numbers: each rarity times this, rounded up."""
+_EXACT = 100_000
+"""A vector set up to this size is read whole, since its graph can miss a tenth of the closest among similar texts."""
 
 
 class RedisBackendPlugin(RecordBackend):
@@ -68,7 +70,7 @@ class RedisBackendPlugin(RecordBackend):
 
     async def check_durable(self) -> None:
         if not self._accept_data_loss:
-            await together(persistence.require_durable(self._server, node) for node in self._server.nodes())
+            await together(persistence.require_durable(self._server, shard.stem) for shard in self._layout.shards)
         await together(shard.change("claim") for shard in self._layout.shards)
 
     async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
@@ -95,7 +97,7 @@ class RedisBackendPlugin(RecordBackend):
                 batch = [ids[at] for at in positions[start : start + _BATCH]]
                 known += await self._change(shard, "erase", ids=batch, copy=copy)
             if known:
-                await persistence.scrub(self._server, self._server.node_of(shard.stem))
+                await persistence.scrub(self._server, shard.stem)
 
         await together(erase_from(*each) for each in self._spread(ids).items())
 
@@ -151,7 +153,7 @@ class RedisBackendPlugin(RecordBackend):
 
         async def search(shard: Shard) -> list[tuple[float, Hit]]:
             if self._layout.vector_sets:
-                reply = await shard.ask("nearest", wire.floats(query.data), limit=limit, **request)
+                reply = await shard.ask("nearest", wire.floats(query.data), limit=limit, exact=_EXACT, **request)
                 if reply.value:
                     return list(zip(reply.value[2], wire.hits(reply), strict=True))
             return await self._cache(shard, query).nearest(query, request, limit)

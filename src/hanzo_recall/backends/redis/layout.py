@@ -57,10 +57,11 @@ async def open_layout(server: Server, prefix: str) -> Layout:
     plan = {"format": FORMAT, "tags": tags, "vector_sets": vector_sets}
     for _ in range(_ATTEMPTS):
         head = await Shard(server, prefix, 0, token_hex(8)).open("open", create=True, layout=json.dumps(plan))
-        found = json.loads(head["layout"]) if head["layout"] else plan
+        found: dict[str, Any] = json.loads(head["layout"]) if head["layout"] else plan
         if found["format"] > FORMAT:
             raise BackendError(
-                f"The store at {server.address} has format {found['format']}, from a newer release. Upgrade hanzo-recall."
+                f"The Redis store at {server.address} has format {found['format']}, from a newer release."
+                " Upgrade hanzo-recall."
             )
         shards = [Shard(server, prefix, tag, head["generation"] or "") for tag in found["tags"]]
         layout = Layout(shards, found["vector_sets"])

@@ -8,6 +8,7 @@ from redis.asyncio.cluster import ClusterNode
 
 from hanzo_recall.backends.redis.server import Refused, Server
 from hanzo_recall.errors import ConfigError
+from hanzo_recall.notices import notice
 
 log = logging.getLogger(__name__)
 
@@ -15,36 +16,56 @@ _REWRITE_SECONDS = 30
 _BUSY = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
 
 
-async def require_durable(server: Server, node: ClusterNode | None) -> None:
+async def require_durable(server: Server, stem: str) -> None:
+    """Check the node that holds the keys which start with `stem`."""
+    node = server.node_of(stem)
     policy = (await server.info("memory", node)).get("maxmemory_policy", "")
-    logging_writes = (await server.info("persistence", node)).get("aof_enabled")
+    appending = (await server.info("persistence", node)).get("aof_enabled")
     syncing = await server.setting("appendfsync", node)
+    if syncing is None and appending and await _syncs_at_once(server, stem):
+        syncing = "always"
     fixes = {
         "`maxmemory-policy noeviction`": policy.startswith("allkeys"),
-        "`appendonly yes`": not logging_writes,
+        "`appendonly yes`": not appending,
         "`appendfsync always`": syncing != "always",
         "`no-appendfsync-on-rewrite no`": await server.setting("no-appendfsync-on-rewrite", node) == "yes",
     }
     if needed := [setting for setting, wrong in fixes.items() if wrong]:
         name = f"{server.address} (node {node.name})" if node else server.address
-        blind = "" if syncing else " It blocks CONFIG GET, so appendfsync cannot be checked from here."
+        blind = "" if syncing else " It blocks CONFIG GET, and did not show that it syncs each write."
         raise ConfigError(
             f"Redis at {name} may lose memories that it has acknowledged. Set {' and '.join(needed)} on the server."
             f'{blind} Or use it only as a mirror, or set "accept_data_loss": true in its backend config.'
         )
 
 
-async def scrub(server: Server, node: ClusterNode | None) -> None:
-    """Have the server write its files anew, without what was erased."""
-    deadline = monotonic() + _REWRITE_SECONDS
+async def _syncs_at_once(server: Server, stem: str) -> bool:
+    """A server that syncs once a second cannot have three writes in a row on disk this soon."""
+    async with server.session(server.node_of(stem)) as session:
+        try:
+            for _ in range(3):
+                await session.send("SET", stem + "synced", "", "PX", 1_000)
+                if not (await session.send("WAITAOF", 1, 0, 400))[0]:
+                    return False
+        except Refused:
+            return False
+    return True
+
+
+async def scrub(server: Server, stem: str) -> None:
+    """Have the node that holds these keys write its files anew, without what was erased."""
+    node, deadline = server.node_of(stem), monotonic() + _REWRITE_SECONDS
     try:
         status = await server.info("persistence", node)
         if status.get("aof_enabled"):
             await _rewrite(server, node, "BGREWRITEAOF", "aof_last_bgrewrite_status", deadline)
-        if status.get("rdb_saves") or (status.get("rdb_last_load_keys_loaded") and not status.get("aof_enabled")):
+        began_with_snapshot = status.get("rdb_last_load_keys_loaded") and not status.get("aof_enabled")
+        if began_with_snapshot or status.get("rdb_saves") or await server.setting("save", node):
             await _rewrite(server, node, "BGSAVE", "rdb_last_bgsave_status", deadline)
     except (Refused, TimeoutError) as error:
-        log.warning("Erased text stays in the files of Redis at %s until it rewrites them. %s", server.address, error)
+        warning = f"Erased text stays in the files of Redis at {server.address} until it rewrites them. {error}"
+        notice(warning)
+        log.warning(warning)
 
 
 async def _rewrite(server: Server, node: ClusterNode | None, command: str, outcome: str, deadline: float) -> None:

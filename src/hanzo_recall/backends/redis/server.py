@@ -1,7 +1,8 @@
 """The connection to one server or a cluster, and its failures as our errors."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,16 +33,31 @@ class Server:
         self._url, self.timeout = url, timeout
         self.address = _address(url)
         self._client: Redis | RedisCluster | None = None
+        # redis-py's pools fail when they are full, so calls queue here.
+        self._turns = asyncio.Semaphore(_CONNECTIONS)
         self._timeouts = 0
 
     async def connect(self) -> None:
-        # redis-py's pools fail when they are full, so calls queue here.
-        self._turns = asyncio.Semaphore(_CONNECTIONS)
+        self._turns = asyncio.Semaphore(_CONNECTIONS)  # The last one may belong to another event loop.
         self._client = self._make(Redis)
         if (await self.info("cluster")).get("cluster_enabled"):
             await self.close()
             self._client = self._make(RedisCluster)
             await self.send("PING", node=RedisCluster.DEFAULT_NODE)
+
+    @asynccontextmanager
+    async def session(self, node: ClusterNode | None) -> AsyncIterator["Server"]:
+        """One node by itself, where commands that are sent one at a time share a connection."""
+        url = self._url
+        if node:
+            parts, host = urlsplit(url), f"[{node.host}]" if ":" in node.host else node.host
+            url = parts._replace(netloc="".join(parts.netloc.rpartition("@")[:2]) + f"{host}:{node.port}").geturl()
+        alone = Server(url, self.timeout)
+        alone._client = alone._make(Redis)
+        try:
+            yield alone
+        finally:
+            await alone.close()
 
     async def close(self) -> None:
         client, self._client = self._client, None
@@ -79,7 +95,8 @@ class Server:
                 # Those who queued behind a call that timed out would each wait as long again.
                 if timeouts != self._timeouts:
                     raise self._down(f"no answer in {self.timeout:g} s")
-                async with asyncio.timeout(self.timeout):
+                # redis-py times each step, and so learns which node to avoid. This bounds their sum.
+                async with asyncio.timeout(2 * self.timeout):
                     return await self._twice(command, {"target_nodes": node} if node else {})
             except (TimeoutError, exceptions.TimeoutError) as error:
                 self._timeouts += 1
@@ -107,17 +124,20 @@ class Server:
 
     def _make(self, kind: type[Redis] | type[RedisCluster]) -> Redis | RedisCluster:
         try:
-            return kind.from_url(
+            client = kind.from_url(
                 self._url,
                 protocol=2,
                 retry=Retry(NoBackoff(), 0),
-                socket_timeout=None,
+                socket_timeout=self.timeout,
                 socket_connect_timeout=self.timeout,
                 driver_info=None,
                 maint_notifications_config=MaintNotificationsConfig(enabled=False),
             )
+            if isinstance(client, Redis):
+                client.connection_pool.make_connection()  # type: ignore[no-untyped-call]  # It checks the options.
         except (TypeError, ValueError, exceptions.RedisClusterException) as error:
             raise ConfigError(f"The url of Redis at {self.address} cannot be used: {error}") from error
+        return client
 
     def _down(self, reason: str) -> Unavailable:
         return Unavailable(f"Redis at {self.address} is unavailable ({reason.rstrip('.')}). Check it, and try again.")

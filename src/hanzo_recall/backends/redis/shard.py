@@ -64,6 +64,10 @@ class Shard:
                 if error.code != "NOSCRIPT":
                     raise
                 seq, value, *data = await self._server.send("EVAL", source, *rest)
+        except Unavailable as error:
+            if node := self._server.node_of(self.stem):
+                raise Unavailable(f"{error} The call was for node {node.name}.") from error
+            raise
         except Refused as error:
             address = self._server.address
             if error.code == "FENCED":

@@ -23,6 +23,11 @@ class VectorCache:
         self._seq = 0
         self._clear()
 
+    def _clear(self) -> None:
+        self._docs: NDArray[Any] = np.empty(0, np.intp)
+        self._rows: NDArray[Any] = np.empty((0, self._dims), np.int8)
+        self._size, self._most_parts = 0, 1
+
     async def nearest(self, query: Vectors, request: dict[str, Any], limit: int) -> list[tuple[float, Hit]]:
         """The closest hits, each after its cosine."""
         async with self._lock:
@@ -77,8 +82,3 @@ class VectorCache:
             docs[np.isin(docs, changed)] = -1
         if changed is None or (changed and 2 * np.count_nonzero(docs < 0) > self._size):
             self._clear()
-
-    def _clear(self) -> None:
-        self._docs: NDArray[Any] = np.empty(0, np.intp)
-        self._rows: NDArray[Any] = np.empty((0, self._dims), np.int8)
-        self._size, self._most_parts = 0, 1

@@ -62,16 +62,16 @@ def arguments(record: Record, vector_sets: bool) -> tuple[bytes, bytes, bytes, b
 
 def condition(where: Filter) -> dict[str, Any]:
     below, not_below = [], []
+    groups = where.labels
     if where.live_at is not None:
+        not_below.append(time_text("e", where.live_at + 1))
         if where.live_at >= _ENDLESS:
-            where = where.having()
-        else:
-            not_below.append(time_text("e", where.live_at + 1))
+            groups = ((),)  # Endless records have no entry that could fall below, and yet none passes.
     if where.since is not None:
         not_below.append(time_text("c", where.since))
     if where.until is not None:
         below.append(time_text("c", where.until + 1))
-    return {"labels": where.labels, "without": where.without, "below": below, "not_below": not_below}
+    return {"labels": groups, "without": where.without, "below": below, "not_below": not_below}
 
 
 def hits(reply: Reply) -> list[Hit]:

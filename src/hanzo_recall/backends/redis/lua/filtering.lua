@@ -33,21 +33,20 @@ end
 -- All bitmaps have one length, which lets the server combine them a word at a time.
 local function clear(key)
   call('DEL', key)
-  call('SETBIT', key, #blocks() * BLOCK - 1, '0')
+  call('SETBIT', key, string.format('%d', #blocks() * BLOCK - 1), '0')
 end
 
 -- Puts a token's bitmap in a key. False if no doc holds it.
 local function load_token(key, token)
-  local parts, held = {}, false
-  for at, piece in ipairs(call_many('HMGET', POSTINGS, prefixed(token, blocks()))) do
+  local listed = token:byte() == 32 and call('ZRANGEBYLEX', TOKENS, '[' .. token .. ' ', '(' .. token .. '!')
+  local fields, held = listed or prefixed(token, blocks()), false
+  for at, piece in ipairs(call_many('HMGET', POSTINGS, fields)) do
     if piece then
-      local start = piece:byte()
-      parts[at], held = ZEROS:sub(1, start) .. piece:sub(2) .. ZEROS:sub(start + #piece), true
-    else
-      parts[at] = ZEROS
+      if not held then clear(key) end
+      local block = listed and fields[at]:sub(#token + 2) or at - 1
+      held = call('SETRANGE', key, string.format('%d', block * BLOCK_BYTES + piece:byte()), piece:sub(2))
     end
   end
-  if held then call('SET', key, table.concat(parts)) end
   return held
 end
 

@@ -1,7 +1,6 @@
 -- Vector search: by a vector set where that works well, or else by handing the client what it needs.
 
 local WIDEST = 3000 -- the most neighbours to ask a vector set for
-local EXACT = 2000 -- a set up to this size is searched without its graph
 local MOST_CHANGES = 5000
 
 -- The graph knows no filter, so this asks for more neighbours until enough pass. It gives up with null.
@@ -9,10 +8,10 @@ function operations.nearest()
   local key, total = STEM .. 'vectors:' .. request.space, apply_filter()
   local wanted, size, passes = math.min(request.limit, total), call('VCARD', key), passing()
   if wanted == 0 then return hits({}, '[]') end
-  local count = math.ceil(1.25 * wanted * size / total)
+  local count = math.ceil(1.5 * wanted * size / total)
   while count <= WIDEST do
-    local command = { 'VSIM', key, 'FP32', ARGV[5], 'WITHSCORES', 'COUNT', count, 'EF', math.max(count, 200) }
-    if size <= EXACT then command[#command + 1] = 'TRUTH' end
+    local command = { 'VSIM', key, 'FP32', ARGV[5], 'WITHSCORES', 'COUNT', count, 'EF', math.max(count, 500) }
+    if size <= request.exact then command[#command + 1] = 'TRUTH' end
     local found, docs, cosines, taken = call(unpack(command)), {}, {}, {}
     for at = 1, #found, 2 do
       local doc = found[at]:match('%d+')
