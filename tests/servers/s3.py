@@ -25,7 +25,7 @@ def s3_server(folder):
     ports = {f"{part}.port{kind}": free_port() for part in PARTS for kind in ("", ".grpc")}
     weed = program("weed")
     command = [weed, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
-    command += ["-master.raftHashicorp", "-master.electionTimeout=300ms", "-master.volumeSizeLimitMB=1024"]
+    command += ["-master.raftHashicorp", "-master.electionTimeout=500ms", "-master.volumeSizeLimitMB=1024"]
     command += ["-volume.max=100", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
     command += ["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", *(f"-{name}={at}" for name, at in ports.items())]
     endpoint = f"127.0.0.1:{ports['s3.port']}"
@@ -40,11 +40,14 @@ def s3_server(folder):
             endpoint_override=endpoint,
             scheme="http",
             allow_bucket_creation=True,
+            request_timeout=60,
         )
         try:
             files.create_dir(BUCKET)
-            with files.open_output_stream(f"{BUCKET}/ready") as probe:
-                probe.write(b"ready")
+            # The first write makes a volume, and the master then holds up the next until it is 15 s old.
+            for name in ("first", "second"):
+                with files.open_output_stream(f"{BUCKET}/{name}") as probe:
+                    probe.write(b"ready")
         except OSError:
             return False
         server.files = files

@@ -29,8 +29,8 @@ INDEX = FTS(
 
 _CACHED = 4096
 _TAIL = 5000
-_ROWS_PER_LOOKUP = 300
-"""About as many rows can be scanned in the time of one look-up in the index."""
+# A scan takes as long as this many look-ups in the index, and one more for each so many rows.
+_LOOKUPS, _ROWS_PER_LOOKUP = 20, 300
 
 
 class Keywords:
@@ -43,7 +43,7 @@ class Keywords:
         await self._read_tail()
         known = {term: self._cache.pop(term) for term in terms if term in self._cache}
         missing = [term for term in terms if term not in known]
-        if len(missing) * _ROWS_PER_LOOKUP > self._indexed + 20 * _ROWS_PER_LOOKUP or not self._indexed:
+        if not self._indexed or (len(missing) - _LOOKUPS) * _ROWS_PER_LOOKUP > self._indexed:
             found = await self._scan(missing)
         else:
             found = await asyncio.gather(*map(self._look_up, missing))
@@ -73,7 +73,8 @@ class Keywords:
 
     async def _look_up(self, term: str) -> Places:
         seqs = self._outline["seq"][: self._indexed]
-        query = self._log.table.query().nearest_to_text(MatchQuery(term, "terms")).fast_search()
+        # As a plain string, a term in quotes would be read as a phrase.
+        query = self._log.table.query().nearest_to_text(MatchQuery(term, "terms")).fast_search()  # type: ignore[call-arg]
         rows = await query.select(["_score"]).with_row_id().limit(self._outline.next_seq).to_arrow()
         found = np.sort(rows[ROW_ID].to_numpy().astype(np.int64))
         places = seqs.searchsorted(found).clip(max=len(seqs) - 1)
@@ -93,11 +94,11 @@ class Keywords:
 
 def strongest(holders: Sequence[Places], allowed: Mask, born: Places, limit: int) -> tuple[list[int], Places]:
     """How many allowed rows hold each term, and the `limit` with the most rarity; of equals, those born last."""
-    total, scores, counts = int(np.count_nonzero(allowed)), np.zeros(len(allowed), np.int64), []
-    for places in holders:
-        counts.append(int(np.count_nonzero(allowed.take(places))))
+    counts = [int(np.count_nonzero(allowed.take(places))) for places in holders]
+    total, scores = int(np.count_nonzero(allowed)), np.zeros(len(allowed), np.int64)
+    for places, count in zip(holders, counts, strict=True) if limit else ():
         # Whole numbers, so that equal sums are equal in any order.
-        np.add.at(scores, places, round(rarity(counts[-1], total) * 2**32))
+        np.add.at(scores, places, round(rarity(count, total) * 2**32))
     places = contenders(np.flatnonzero(allowed & (scores > 0)), scores, limit)
     return counts, places[np.lexsort((-born[places], -scores[places]))[:limit]]
 

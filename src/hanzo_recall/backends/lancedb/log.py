@@ -20,16 +20,14 @@ import pyarrow as pa
 from hanzo_recall.backends.lancedb.outline import COLUMNS, Outline, Places
 from hanzo_recall.backends.lancedb.rows import FORMAT_KEY, ROW_ID, SCHEMA, Row
 from hanzo_recall.backends.lancedb.storage import ANSWER_SECONDS, ENGINE_ERRORS, Storage
-from hanzo_recall.errors import BackendError, RecallError, Unavailable
+from hanzo_recall.errors import BackendError, Unavailable
 from hanzo_recall.plugins.protocol import FORMAT
 
 T = TypeVar("T")
 
 TABLE = "recall_log"
-GRACE_SECONDS = 5
-"""How long replaced rows and files are kept for the processes that may still look for them."""
+CALL_SECONDS = 60
 
-_CALL_SECONDS = 60
 _RETRIES = 8
 _BATCH = 10_000
 
@@ -42,6 +40,7 @@ class Log:
         self._table: lancedb.AsyncTable | None = None
         self._turn = asyncio.Lock()
         self._outage: BackendError | None = None
+        self._round_trip, self._gave_way_at = 0.0, -1
 
     @property
     def table(self) -> lancedb.AsyncTable:
@@ -67,24 +66,27 @@ class Log:
     def close(self) -> None:
         self._table, self.outline, self.version = None, Outline(), 0
 
+    async def latest(self) -> Outline:
+        async with self._call():
+            return await self._retrying(self._catch_up)
+
     async def reading(self, work: Callable[[Outline], Awaitable[T]]) -> T:
         """Run `work` on the latest version."""
+
+        async def attempt(version: int) -> T:
+            return await work(await self._catch_up(version))
+
         async with self._call():
-            return await self._at_latest(work)
+            return await self._retrying(attempt)
 
     async def append(self, decide: Callable[[Outline], tuple[list[Row], T]]) -> T:
         """Commit the rows that `decide` gives, atomically with what it saw. It may be asked several times."""
-
-        async def decided(outline: Outline) -> tuple[list[Row], T]:
-            return decide(outline)
-
         async with self._call(), self.storage.lock("write"):
             for losses in count():
-                began = time.monotonic()
-                rows, result = await self._at_latest(decided)
+                await self._give_way(losses)
+                rows, result = decide(await self._retrying(self._catch_up))
                 if not rows or await self._commit(rows):
                     break
-                await asyncio.sleep(random.uniform(0, min(time.monotonic() - began, 0.2) * min(2**losses, 8)))
         return result
 
     async def take(self, places: Places, columns: list[str]) -> pa.Table:
@@ -104,10 +106,8 @@ class Log:
             if self._outage is not earlier:
                 raise Unavailable(str(self._outage))
             try:
-                async with asyncio.timeout(_CALL_SECONDS):
+                async with asyncio.timeout(CALL_SECONDS):
                     yield
-            except RecallError:
-                raise
             except ENGINE_ERRORS as error:
                 failure = self.storage.explain(error)
                 if isinstance(failure, Unavailable):
@@ -115,36 +115,32 @@ class Log:
                 # The cause may quote a key.
                 raise failure from None
 
-    async def _at_latest(self, work: Callable[[Outline], Awaitable[T]]) -> T:
-        async def caught_up(version: int) -> T:
-            await self._catch_up(version)
-            return await work(self.outline)
-
-        return await self._retrying(await self._latest(), caught_up)
-
-    async def _retrying(self, version: int, work: Callable[[int], Awaitable[T]]) -> T:
-        """A clean-up can remove the files of the version that is being read. Then there is a later one."""
-        for _ in range(_RETRIES):
+    async def _retrying(self, work: Callable[[int], Awaitable[T]]) -> T:
+        """Give `work` the latest version, and a later one if a clean-up removes the files that it is reading."""
+        version = await self._check_out()
+        for attempt in range(_RETRIES):
             try:
                 return await work(version)
             except ENGINE_ERRORS:
-                failed, version = version, await self._latest()
-                if version == failed:
+                failed, version = version, await self._check_out()
+                # The vector tables have versions of their own.
+                if version == failed and attempt >= 2:
                     raise
         return await work(version)
 
-    async def _latest(self) -> int:
+    async def _check_out(self) -> int:
         async with asyncio.timeout(ANSWER_SECONDS if self.storage.remote else None):
+            checkout: Callable[[], Awaitable[None]] = self.table.checkout_latest
             try:
-                await self.table.checkout_latest()
+                await checkout()
             except ENGINE_ERRORS:
                 # The version that was listed as the latest can be cleaned up before it is read.
-                await self.table.checkout_latest()
+                await checkout()
         return int(await self.table.version())
 
-    async def _catch_up(self, version: int) -> None:
+    async def _catch_up(self, version: int) -> Outline:
         if version == self.version:
-            return
+            return self.outline
         if version < self.version or self.outline.outdated > _BATCH + len(self.outline) // 2:
             self.outline = Outline()
         query = self.table.query().where(f"{ROW_ID} >= {self.outline.next_seq}").select(COLUMNS).with_row_id()
@@ -153,20 +149,26 @@ class Log:
             self.outline.extend(rows.slice(start, _BATCH))
             await asyncio.sleep(0)
         self.version = version
+        return self.outline
+
+    async def _give_way(self, losses: int) -> None:
+        """After void commits, winners wait too: else a busy writer would starve the others."""
+        if losses or self.outline.last_void > self._gave_way_at:
+            self._gave_way_at = self.outline.last_void
+            await asyncio.sleep(random.uniform(0, self._round_trip * min(6 + 2 * losses, 20)))
 
     async def _commit(self, rows: list[Row]) -> bool:
         """Append rows, and say whether they count."""
         first, stamp = self.outline.next_seq, time.time_ns() + random.randrange(1000)
         numbered = [row | {"seq": seq, "stamp": stamp} for seq, row in enumerate(rows, first)]
         batch = pa.Table.from_pylist(numbered, SCHEMA)
+        began = time.monotonic()
         await self.table.add(batch, write_parallelism=1)
-        version = await self._latest()
-        landed = await self._retrying(version, lambda _: self.table.take_row_ids([first]).select(["stamp"]).to_arrow())
-        if not landed and time.time_ns() - stamp > GRACE_SECONDS * 10**9:
-            # It may have counted, and been replaced and dropped since.
-            raise TimeoutError
+        self._round_trip = min(time.monotonic() - began, 2 * self._round_trip + 0.02, 0.5)
+        landed = await self._retrying(lambda _: self.table.take_row_ids([first]).select(["stamp"]).to_arrow())
         won = bool(landed["stamp"].to_pylist() == [stamp])
-        if won and version == self.version + 1:
+        if won and await self.table.version() == self.version + 1:
+            # Nothing else has happened, which saves reading it back.
             self.outline.extend(batch.append_column(ROW_ID, batch["seq"]))
-            self.version = version
+            self.version += 1
         return won

@@ -36,8 +36,8 @@ class Outline:
         self.next_seq = 0
         self.ids: list[str] = []
         self.notes: dict[str, str] = {}
-        self.marks: dict[str, str] = {}
-        self.last_erasure = -1
+        self.marks: dict[str, int] = {}
+        self._last_erasure = self.last_void = -1
         self.models = place_lists()
         """The places of the rows with vectors, by model and size."""
         self._newest: dict[str | tuple[int, str], int] = {}
@@ -60,12 +60,19 @@ class Outline:
     @property
     def indexed(self) -> int:
         """Lance's indexes cover every row with a seq below this."""
-        return int(self.marks.get("indexed", 0))
+        return self.marks.get("indexed", 0)
+
+    @property
+    def unscrubbed(self) -> bool:
+        """Whether files may still hold the text of an erased record."""
+        return self._last_erasure >= self.indexed
 
     def extend(self, rows: pa.Table) -> None:
         """Take in the next rows of the log, in order."""
         self.next_seq = rows[ROW_ID][-1].as_py() + 1
-        rows = rows.filter(pc.equal(rows["seq"], rows[ROW_ID].cast(pa.int64())))
+        sent, rows = len(rows), rows.filter(pc.equal(rows["seq"], rows[ROW_ID].cast(pa.int64())))
+        if len(rows) < sent:
+            self.last_void = self.next_seq
         start, end, known_labels = len(self), len(self) + len(rows), len(self._labels)
         if end > len(self._columns["seq"]):
             self._columns = {name: np.resize(values, end + end // 4) for name, values in self._columns.items()}
@@ -76,22 +83,23 @@ class Outline:
         current[start:end] = True
         for place, (kind, name, note, labels, model, dims) in enumerate(tuples(rows, ["kind", *_TEXTS]), start):
             self.ids.append(name)
+            identity = name if kind <= Kind.ERASED else (kind, name)
             if labels is not None:
                 for label in labels.split():
                     self._labels[label].append(place)
                 if model is not None:
                     self.models[model, dims].append(place)
             elif kind == Kind.ERASED:
-                self.last_erasure = int(self["seq"][place])
+                self._last_erasure = int(self["seq"][place])
+            elif kind == Kind.MARK:
+                self.marks[name] = int(note)
+            elif note is None:
+                self.notes.pop(name, None)
             else:
-                notes = self.notes if kind == Kind.NOTE else self.marks
-                notes[name] = note
-                if note is None:
-                    del notes[name]
-                name = kind, name
-            if name in self._newest:
-                current[self._newest[name]] = False
-            self._newest[name] = place
+                self.notes[name] = note
+            if identity in self._newest:
+                current[self._newest[identity]] = False
+            self._newest[identity] = place
         if added := len(self._labels) - known_labels:
             self._sorted_labels += (label for label, _ in zip(reversed(self._labels), range(added), strict=False))
             self._sorted_labels.sort()

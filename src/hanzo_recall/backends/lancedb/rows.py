@@ -25,7 +25,7 @@ class Kind(IntEnum):
 
 
 # Lance packs short values in blocks, and decodes a whole block to take one row.
-_UNPACKED = {"lance-encoding:structural-encoding": "fullzip", "lance-encoding:compression": "none"}
+_UNPACKED = {"lance-encoding:structural-encoding": "fullzip"}
 
 SCHEMA = pa.schema(
     [
@@ -54,6 +54,10 @@ SCHEMA = pa.schema(
 def row_of(record: Record, born: int) -> Row:
     values = (*record[:-1], *(record.vectors or (None, None, None)))
     return dict(zip(FIELDS, values, strict=True), kind=Kind.RECORD, born=born)
+
+
+def marks(**values: int) -> list[Row]:
+    return [{"kind": Kind.MARK, "id": name, "note": str(value)} for name, value in values.items()]
 
 
 def records_of(rows: pa.Table) -> list[Record]:

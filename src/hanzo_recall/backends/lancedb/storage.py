@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -19,10 +19,15 @@ ANSWER_SECONDS = 5
 
 # Lance does not flush by default, and it ignores `local_fsync` unless the folder is given as a URI.
 _ALWAYS = {"new_table_enable_stable_row_ids": "true", "local_fsync": "true"}
-_IMPATIENT = {"connect_timeout": "3s", "client_max_retries": "1", "client_retry_timeout": "3"}
+_IMPATIENT = {"connect_timeout": "3s", "client_max_retries": "3", "client_retry_timeout": "3"}
 _CACHE_BYTES = 128 << 20
-_SECRET = re.compile("key|secret|token|password", re.IGNORECASE)
-_NOISE = re.compile(r"<\?xml.*|(?<=//)[^/\s]*@|,? (location: )?\S+\.rs:\d+:\d+", re.DOTALL)
+_SOURCE_LINE = re.compile(r",? (location: )?\S+\.rs:\d+:\d+")
+_REFUSAL = re.compile(r"NoSuchBucket|AccessDenied|InvalidAccessKeyId|SignatureDoesNotMatch|ExpiredToken|status: 40[13]")
+_FAULT = re.compile(
+    r"Connection ?(refused|reset)|timed out|dns error|certificate|BadScheme|credentials?|conflict|not found"
+    r"|status(:| code:) \d+|redirect|error sending request",
+    re.IGNORECASE,
+)
 
 
 class Storage:
@@ -61,9 +66,21 @@ class Storage:
                 Path(self.location, f"{name}.lance").mkdir(mode=0o700, exist_ok=True)
             return await self._connection.create_table(name, schema=schema, exist_ok=True)
 
+    async def keep_only(self, prefix: str, names: Collection[str]) -> None:
+        """Drop the other tables whose names have this prefix."""
+        async for name in self._connection.list_tables():
+            if name.startswith(prefix) and name not in names:
+                await self._connection.drop_table(name)
+
+    def remove_unfinished(self, name: str) -> None:
+        """Remove the files that a killed process was writing. Lance never does."""
+        if not self.remote:
+            for file in Path(self.location, f"{name}.lance").rglob(".tmp*"):
+                file.unlink(missing_ok=True)
+
     @asynccontextmanager
     async def lock(self, name: str) -> AsyncIterator[None]:
-        """Take turns with other processes, which saves wasted work. S3 has no locks, so nothing relies on it."""
+        """Take turns with the other processes that use the folder. On S3, which has no locks, it does nothing."""
         if self.remote:
             yield
             return
@@ -79,17 +96,16 @@ class Storage:
             lock.release()
 
     def explain(self, error: BaseException) -> BackendError:
-        store = f"The LanceDB store {self.location}"
+        endpoints = [value for name, value in self._options.items() if "endpoint" in name and self.remote]
+        store = f"The LanceDB store {self.location}" + "".join(f" at {url.rpartition('@')[2]}" for url in endpoints)
         if isinstance(error, TimeoutError):
             cause = "the S3 endpoint" if self.remote else "the disk, and any stopped process that uses the store"
             return Unavailable(f"{store} did not answer in time. Check {cause}, then try again.")
-        reason = str(error)
-        for name, value in self._options.items():
-            if value and _SECRET.search(name):
-                reason = reason.replace(value, "***")
-        reason = _NOISE.sub("", reason)[:400]
         if not self.remote:
+            reason = _SOURCE_LINE.sub("", str(error))[:400]
             return BackendError(f"{store} failed ({reason}). Check that the folder is writable and the disk has room.")
-        if re.search("40[13] (Unauthorized|Forbidden)|NoSuchBucket", str(error)):
-            return BackendError(f"{store} refused the request ({reason}). Check the bucket and storage_options.")
-        return Unavailable(f"{store} cannot be reached ({reason}). Check the S3 endpoint, then try again.")
+        # The engine's text quotes requests and replies, which can hold keys, so only known phrases are passed on.
+        if refusal := _REFUSAL.search(str(error)):
+            return BackendError(f"{store} refused us ({refusal[0]}). Check the bucket and the keys in storage_options.")
+        reason = found[0] if (found := _FAULT.search(str(error))) else type(error).__name__
+        return Unavailable(f"{store} failed to answer ({reason}). Check the S3 endpoint, then try again.")

@@ -15,6 +15,8 @@ from hanzo_recall.backends.lancedb.outline import Mask, Places
 from hanzo_recall.model.labels import digest
 from hanzo_recall.model.record import Vectors
 
+PREFIX = "recall_vectors_"
+
 _INDEX_FROM = 1000
 _PARTITION_ROWS = 4096
 _PROBES = 24
@@ -22,7 +24,7 @@ _BATCH = 5000
 
 
 def table_name(model: str, dims: int) -> str:
-    return f"recall_vectors_{digest(model, str(dims))}"
+    return PREFIX + digest(model, str(dims))
 
 
 def schema(dims: int) -> pa.Schema:
@@ -53,7 +55,7 @@ async def index(table: AsyncTable, *, afresh: bool) -> None:
     wanted = f"vector_{partitions}" if rows >= _INDEX_FROM else None
     if wanted and (afresh or wanted not in names):
         config = IvfSq(distance_type="l2", num_partitions=partitions, max_iterations=10, sample_rate=64)
-        await table.create_index("vector", config=config, name=wanted)
+        await table.create_index("vector", config=config, name=wanted)  # type: ignore[arg-type]
     for name in set(names) - {wanted}:
         await table.drop_index(name)
 
