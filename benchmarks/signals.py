@@ -11,6 +11,7 @@ import asyncio
 import shutil
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -22,7 +23,6 @@ from hanzo_recall import MemoryService, PluginConfig
 from hanzo_recall.recall import search
 from hanzo_recall.recall.signals import SIGNALS
 from hanzo_recall.writing.adding import Draft, add
-from hanzo_recall.writing.editing import batches
 
 _NOISE = Item("", "", "", frozenset())
 
@@ -35,7 +35,8 @@ def service_at(file: Path, meaning: bool) -> MemoryService:
 
 async def fill(service: MemoryService, memories: Iterable[dict[str, str]]) -> list[str]:
     store, ids = await service.store(), []
-    for some in batches([Draft({**memory, "scope": "global"}) for memory in memories]):
+    drafts = (Draft({**memory, "scope": "global"}) for memory in memories)
+    while some := list(islice(drafts, 5_000)):
         ids += [record.id for record, _ in await add(store, some)]
     await service.meaning.catch_up()
     return ids

@@ -21,7 +21,10 @@ ASKS = "!asks"
 """Its last sentence is a question."""
 NAMES = "!names"
 """It has a name or a quoted title inside a sentence."""
+BRIEF = "!brief"
+"""It is a note, not a document."""
 
+_BRIEF_CHARS = 600
 _LAST_QUESTION = re.compile(r"(?:\?(?!\S)|[？؟])[^.!?。！？؟]*$")
 _NAME = re.compile(r' (?<=[a-zа-я] )["“A-ZА-Я]\w')
 
@@ -77,6 +80,8 @@ def searchable(memory: Memory) -> str:
         groups.append(ASKS)
     if _NAME.search(content):
         groups.append(NAMES)
+    if len(content) <= _BRIEF_CHARS:
+        groups.append(BRIEF)
     if "history" in memory:
         earlier = (text for old in memory["history"] for text in (old.get("content", ""), *(old.get("tags") or ())))
         gone = set(terms_of(" ".join(earlier)).split()).difference(" ".join(groups).split())

@@ -5,7 +5,7 @@ from datetime import date
 from heapq import nlargest, nsmallest
 
 from hanzo_recall.model import labels, times
-from hanzo_recall.model.packing import PINNED, THREADED, searchable, unpack
+from hanzo_recall.model.packing import BRIEF, PINNED, THREADED, searchable, unpack
 from hanzo_recall.model.record import Filter, Hit, hit_of, rarity
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.plugins.protocol import Store
@@ -76,18 +76,30 @@ class Candidates:
         where = self._selection.where
         hits = await self._match([*self._terms, PINNED], where, size, count=True)
         if len(hits) == size and self._counts[PINNED] > size // 8:
+            pins = await self._match(self._terms, where.having(labels.PINNED), size // 2)
             hits = await self._match(self._terms, where, size)
-            return hits + await self._match(self._terms, where.having(labels.PINNED), size // 2), len(hits) < size
-        return hits, len(hits) < size
+        else:
+            pins = []
+        if len(hits) < size:
+            return hits, True
+        # Long texts hold many words by chance, and must leave room for notes.
+        if sum(BRIEF not in hit.terms for hit in hits) > size // 2:
+            hits += await self._match([*self._terms, BRIEF], where, size // 2)
+        return hits + pins, False
 
     async def _by_date(self, size: int, *, keywords_too: bool) -> tuple[list[Hit], bool]:
-        named, near = (_on(days, self._selection.where) for days in (self._query.days, nearby_days(self._query.days)))
-        hits = await self._match(self._terms, named, size) if keywords_too else []
-        complete = len(hits) < size
-        if complete:
-            records = await self._store.scan(named, size)
-            hits, complete = hits + [hit_of(record, self._model) for record in records], len(records) < size
-        return hits + (await self._match(self._terms, near, size // 2) if keywords_too else []), complete
+        """`keywords_too` says that the pool lacks some of the memories that match by keywords."""
+        where, days = self._selection.where, self._query.days
+        hits = await self._match(self._terms, _on(days, where), size) if keywords_too else []
+        if complete := len(hits) < size:
+            records = await self._store.scan(_on(days, where), size)
+            hits += [hit_of(record, self._model) for record in records]
+            complete = len(records) < size
+        if keywords_too:
+            hits += await self._match(self._terms, _on(nearby_days(days), where), size // 2)
+        if spelt := {term for terms in self._query.spellings for term in terms}:
+            hits += await self._match(sorted(spelt.union(self._terms)), where, size // 2)
+        return hits, complete
 
     async def _by_meaning(self, sense: Sense, size: int) -> tuple[list[Hit], bool]:
         hits, complete = [], True

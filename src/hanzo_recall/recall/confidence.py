@@ -1,33 +1,34 @@
 """How sure it is that a memory is relevant, whatever else was found."""
 
-from collections.abc import Callable
-from math import sqrt
+from collections.abc import Callable, Iterable
 
 from hanzo_recall.recall.closeness import FLOOR
 from hanzo_recall.recall.pool import Pool
+from hanzo_recall.recall.similar import substance
 
-# A memory can cover a question, but no more than a topic of a long prompt.
-_TOPIC_WORDS = 3
-_SAME_MEANING = 0.75
+# Fewer words than this turn up in a long prompt by chance.
+_TOPIC_WORDS = 4
+_SAME_MEANING = 0.85
 
 
 class Confidence:
-    """The share of the query's rarity that the memory itself holds, or its closeness in meaning if that says more."""
+    """The best of three: how much of a phrasing the memory holds, how much of it the query holds, and its closeness."""
 
     def __init__(self, pool: Pool, rarity: Callable[[str], float]) -> None:
         self._pool = pool
-        self._phrasings = []
-        topic = _TOPIC_WORDS * rarity("")
-        for terms in filter(None, pool.query.phrasings):
-            rarities = {term: rarity(term) for term in terms}
-            whole = sum(rarities.values())
-            needed = min(whole, sqrt(whole * topic))
-            self._phrasings.append(
-                [(bit, rarities[term] / needed) for term, bit in pool.bits.items() if term in rarities]
-            )
+        self._rarest = rarity("")
+        self._phrasings = [{term: rarity(term) for term in terms} for terms in pool.query.phrasings if terms]
 
     def __call__(self, at: int) -> float:
-        pool, held = self._pool, self._pool.held[at]
-        words = max((sum([share for bit, share in terms if bit & held]) for terms in self._phrasings), default=0)
-        words *= pool.density[at]
+        pool = self._pool
+        held = [term for term, bit in pool.bits.items() if bit & pool.held[at]]
+        # Half of the words are often there by chance, so the curve is steeper than a share.
+        words: float = max(self._shares(held, at), default=0.0) ** 1.5 * min(pool.density[at] * 1.5, 1)
         return min(max(words, (pool.closeness[at] - FLOOR) / (_SAME_MEANING - FLOOR)), 1.0)
+
+    def _shares(self, held: list[str], at: int) -> Iterable[float]:
+        for rarities in self._phrasings:
+            shared, whole = sum([rarities.get(term, 0) for term in held]), sum(rarities.values())
+            yield shared / whole
+            if whole > _TOPIC_WORDS * self._rarest:
+                yield shared / (self._rarest * max(len(substance(self._pool.hits[at].terms)), _TOPIC_WORDS))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import partial
 from typing import NamedTuple
 
 _MOST_SPANS = 4
@@ -17,6 +18,8 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = f"(?P<count>\\d{{1,3}}|an?|{'|'.join(_NUMBERS)})"
 _UNIT = f"(?P<unit>{'|'.join(_UNIT_DAYS)})"
+_GAP = "\x1f"  # White space, to `terms_of`.
+_RANGE = re.compile(f"between {_GAP} and {_GAP}|from {_GAP} (?:to|until) {_GAP}", re.IGNORECASE)
 # Most queries name no date, and this tells so in one pass.
 _HINT = re.compile(
     r"(?:19|20)\d\d|day|night|morning|week|month|year|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -26,46 +29,62 @@ _HINT = re.compile(
 class Span(NamedTuple):
     first: date
     last: date
+    spelling: str = ""
+    """The day, month and year as the text wrote them, if it did."""
 
 
 Reader = Callable[[dict[str, str], date], Iterator[Span]]
 
 
 def dates_in(text: str, today: date) -> tuple[list[Span], str]:
-    """The spans that a text names, and the text without the phrases that are relative to today.
-
-    Those would only match memories that said "yesterday" on some other day.
-    """
-    spans: list[Span] = []
-    if not _HINT.search(rest := text.lower()):
-        return spans, text
+    """The spans that a text names, and the rest of the text."""
+    if not _HINT.search(text.lower()):
+        return [], text
     # In "the week before 5 May", it is the date that counts.
-    for forms in _ABSOLUTE, _RELATIVE:
-        for pattern, read in forms:
-            for found in re.finditer(f"(?<![\\w./-]){pattern}(?![\\w-]|[./]\\w)", rest):
-                with suppress(ValueError, OverflowError):
-                    spans += read(found.groupdict(""), today)
-                rest = rest.replace(found[0], " ", 1)
-                if forms is _RELATIVE and len(spans) <= _MOST_SPANS:
-                    text = re.sub(f"\\b{re.escape(found[0])}\\b", " ", text, flags=re.IGNORECASE)
-        if spans:
-            break
+    spans, rest = _read(_ABSOLUTE, text, today)
+    if not spans:
+        spans, rest = _read(_RELATIVE, text, today)
+    elif len(spans) == 2 and _RANGE.search(rest):
+        spans = [_joined(*spans, one_year=len(re.findall(_YEAR, text)) == 1)]
     # A text with more dates is a log or a table, and asks about none of them.
-    spans = list(dict.fromkeys(spans))
-    return spans if len(spans) <= _MOST_SPANS else [], text
+    return (spans, rest) if len(spans) <= _MOST_SPANS else ([], text)
+
+
+def _read(forms: list[tuple[str, Reader]], text: str, today: date) -> tuple[list[Span], str]:
+    spans: list[Span] = []
+
+    def take(read: Reader, found: re.Match[str]) -> str:
+        known = len(spans)
+        with suppress(ValueError, OverflowError):
+            spans.extend(read({name: part.lower() for name, part in found.groupdict("").items()}, today))
+        return _GAP if len(spans) > known else found[0]
+
+    for pattern, read in forms:
+        alone = f"(?<![\\w./-]){pattern}(?:['’]s)?(?![\\w-]|[./]\\w)"
+        text = re.sub(alone, partial(take, read), text, flags=re.IGNORECASE | re.ASCII)
+    return list(dict.fromkeys(spans)), text
+
+
+def _joined(one: Span, other: Span, *, one_year: bool) -> Span:
+    """Forms with a year are read first, and in "between May 1 and May 4, 2022" it serves for both."""
+    if one_year:
+        with suppress(ValueError):
+            other = Span(other.first.replace(year=one.first.year), other.last.replace(year=one.last.year))
+    return Span(min(one.first, other.first), max(one.last, other.last))
 
 
 def _calendar(parts: dict[str, str], today: date) -> Iterator[Span]:
     """A day, a month or a year. With no year given, the latest that has begun."""
     name, day = parts.get("month", ""), int(parts.get("day") or 0)
-    month = int(name) if name.isdigit() else name and [each[:3] for each in _MONTHS].index(name[:3]) + 1
+    month = int(name or 1) if not name.isalpha() else [each[:3] for each in _MONTHS].index(name[:3]) + 1
     year = int(parts.get("year") or today.year - ((month, day) > (today.month, today.day)))
-    if not month:
-        yield Span(date(year, 1, 1), date(year, 12, 31))
-    elif day:
-        yield Span(date(year, month, day), date(year, month, day))
+    spelling = " ".join(parts.get(part, "") for part in ("day", "month", "year"))
+    if not name:
+        yield Span(date(year, 1, 1), date(year, 12, 31), spelling)
+    elif parts.get("day"):
+        yield Span(date(year, month, day), date(year, month, day), spelling)
     else:
-        yield Span(date(year, month, 1), date(year + month // 12, month % 12 + 1, 1) - timedelta(1))
+        yield Span(date(year, month, 1), date(year + month // 12, month % 12 + 1, 1) - timedelta(1), spelling)
 
 
 def _either_order(parts: dict[str, str], today: date) -> Iterator[Span]:

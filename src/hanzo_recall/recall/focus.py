@@ -6,7 +6,7 @@ from hanzo_recall.recall.closeness import FLOOR
 from hanzo_recall.recall.pool import Pool
 
 # A reply never cuts a shorter one by much.
-_LONG = 300
+_LONG = 450
 
 
 def focus_of(content: str, pool: Pool, at: int) -> int:
@@ -21,10 +21,10 @@ def focus_of(content: str, pool: Pool, at: int) -> int:
         terms = f" {terms_of(text)} "
         return pool.shares[sum(bit for needle, bit in needles.items() if needle in terms)]
 
-    values = list(map(share, passages)) if needles else [0.0] * len(passages)
+    values = list(map(share, passages)) if needles and len(passages) > 1 else [0.0] * len(passages)
     if pool.sense and (vectors := pool.hits[at].vectors) and pool.closeness[at] >= FLOOR:
         values[min(pool.sense.closest_part(vectors), len(values) - 1)] += pool.closeness[at]
     best = values.index(max(values))
     # Within the passage, the rarest word of the query.
-    word = max(passages[best].split(), key=share, default="")
+    word = max(dict.fromkeys(passages[best].split()), key=share, default="")
     return starts[best] + (passages[best].find(word) if share(word) else 0)

@@ -26,6 +26,8 @@ class Query(NamedTuple):
     """For each phrasing, all its terms."""
     days: frozenset[int]
     """The days that it names, as ordinals."""
+    spellings: list[list[str]]
+    """For each date, the terms of a memory that speaks of it."""
     answer: Answer | None
     """What its question word calls for."""
 
@@ -35,17 +37,19 @@ class Query(NamedTuple):
 
 
 def parse(texts: Sequence[str], today: date) -> Query:
-    phrasings = []
+    phrasings, spellings = [], []
     days: set[int] = set()
     for text in texts:
+        # The words of a date are no keywords: "10" is not 10 May, and "yesterday" meant another day when it was saved.
         spans, rest = dates_in(text, today)
-        for first, last in spans:
-            days.update(range(first.toordinal(), last.toordinal() + 1))
         terms = terms_of(_FILLER.sub("what", rest)).split()
         phrasings.append([term for term in terms if term not in STOP])
+        for first, last, spelling in spans:
+            days.update(range(first.toordinal(), last.toordinal() + 1))
+            if spelling or not terms:
+                spellings.append(terms_of(spelling or text).split())
     verbatim = list(map(terms_of, texts))
-    if not any(phrasings):
-        # A bare "yesterday" may also be a word to find, but the rest of "what did I do yesterday" is not.
-        phrasings = [[term for term in terms.split() if not (days and term in STOP)] for terms in verbatim]
+    if not (days or any(phrasings)):
+        phrasings = [terms.split() for terms in verbatim]
     answer = next((kind for kind, pattern in _ANSWERS.items() if pattern.search(texts[0])), None)
-    return Query(phrasings, verbatim, frozenset(days), answer)
+    return Query(phrasings, verbatim, frozenset(days), spellings, answer)

@@ -21,6 +21,16 @@ class Ranking(NamedTuple):
     """Each signal's part of each score."""
 
 
+class _Substances(dict[int, set[str]]):
+    """Made on demand, since few candidates get as far as a comparison."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._hits = pool.hits
+
+    def __missing__(self, at: int) -> set[str]:
+        return self.setdefault(at, substance(self._hits[at].terms))
+
+
 def rank(pool: Pool) -> Ranking:
     parts = {
         name: [weight * value for value in values]
@@ -49,16 +59,17 @@ def _matching(pool: Pool, dates: list[float] | None) -> list[int]:
 def _lift_newer_twins(pool: Pool, best: list[int], scores: list[float], parts: dict[str, list[float]]) -> list[float]:
     """Raise a memory to the score of an older one that says nearly the same, since it is often a correction."""
     lifts = [0.0] * len(scores)
-    hits, held = pool.hits, pool.held
+    hits, held, lengths = pool.hits, pool.held, pool.lengths
     wording = [parts[name] for name in _WORDING if name in parts]
     reasons = {at: scores[at] - sum([part[at] for part in wording]) for at in best}
-    said = {at: substance(hits[at].terms) for at in best}
+    said = _Substances(pool)
     for place, newer in enumerate(best):
         created_at, lacking = hits[newer].created_at, ~held[newer]
         for older in best[:place]:
             if (
                 not held[older] & lacking
                 and hits[older].created_at < created_at
+                and 0.5 < lengths[older] / lengths[newer] < 2
                 and reasons[older] - reasons[newer] < _TWIN_GAP
                 and are_twins(said[older], said[newer])
             ):

@@ -75,8 +75,9 @@ def context(pool: Pool) -> Values:
     values = []
     for slot, own in zip(slots, pool.held, strict=True):
         # Rings around the memory, each of which takes in the last. A word counts for the nearest that has it.
-        asked = own | at(slot - 1, 0) if slot - 1 in asking else own
-        before = asked | at(slot - 1, 0) | at(slot - 2, 0)
+        before = own | at(slot - 1, 0)
+        asked = before if slot - 1 in asking else own
+        before |= at(slot - 2, 0)
         after = before | at(slot + 1, 0) | at(slot + 2, 0)
         wider = after | at(slot - 4, 0) | at(slot - 3, 0) | at(slot + 3, 0) | at(slot + 4, 0)
         near = shares[asked ^ own] + 0.65 * shares[before ^ asked] + 0.4 * shares[after ^ before]
@@ -104,14 +105,21 @@ def thread(pool: Pool) -> Values:
 
 
 def dated(pool: Pool) -> Values:
-    """It is from a day that the query names, or from near one: people tell of things some days later."""
+    """It is from a day that the query names, speaks of it, or is from near it: people tell of things days later."""
     if not (named := pool.query.days):
         return ()
     near = nearby_days(named)
-    days = [hit.created_at // times.DAY + EPOCH_DAY for hit in pool.hits]
+    spellings = [[f" {term} " for term in terms] for terms in pool.query.spellings]
+
+    def value(day: int, text: str) -> float:
+        if day in named:
+            return 1.0
+        if any(all(map(text.__contains__, needles)) for needles in spellings):
+            return 0.7
+        return (0.7 if _tells_time(text) else 0.3) if day in near else 0.0
+
     return [
-        1.0 if day in named else (0.7 if _tells_time(text) else 0.3) if day in near else 0.0
-        for day, text in zip(days, pool.texts, strict=True)
+        value(hit.created_at // times.DAY + EPOCH_DAY, text) for hit, text in zip(pool.hits, pool.texts, strict=True)
     ]
 
 

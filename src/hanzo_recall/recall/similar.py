@@ -25,10 +25,10 @@ async def similar(store: Store, record: Record, scope: str) -> list[Memory]:
         for hit in (await store.match(probes, where, _SHOWN + 3)).hits
         if hit.id != record.id and are_twins(said, other := substance(hit.terms))
     ]
-    if not (ids := [each[-1] for each in nlargest(_SHOWN, close)]):
+    if not (ids := [each[-1] for each in sorted(close, reverse=True)]):
         return []
     records = sorted(filter(where.passes, await store.read(ids=ids)), key=lambda each: ids.index(each.id))
-    return list(map(unpack, records))
+    return list(map(unpack, records[:_SHOWN]))
 
 
 def substance(terms: str) -> set[str]:
