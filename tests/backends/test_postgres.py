@@ -67,6 +67,8 @@ class TestPostgres(BackendConformance):
 @needs_memory
 @pytest.mark.parametrize("pgvector", [True, False])
 async def test_searches_a_large_store_by_its_signs(server, url, pgvector, monkeypatch):
+    if pgvector and not await sql(server.url, "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
+        pytest.skip("pgvector is not installed; .ci/install-servers fetches it from conda-forge")
     monkeypatch.setattr(vectors, "EXACT", 0)
     monkeypatch.setattr(vectors, "INDEXED", 500)
     dice = Dice(0)

@@ -30,4 +30,9 @@ def postgres_server():
 
         command = [postgres, "-D", data, "-h", "127.0.0.1", "-p", port, "-k", ""]
         with Server(command, folder, f"postgresql://postgres@127.0.0.1:{port}/postgres", ready, **user) as server:
-            yield server
+            try:
+                yield server
+            finally:
+                # A server that is killed leaves its shared memory behind.
+                stop = [program("pg_ctl"), "stop", "-D", data, "-m", "immediate", "-t", "5"]
+                subprocess.run(stop, capture_output=True, check=False, cwd=folder, **user)

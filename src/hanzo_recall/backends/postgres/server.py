@@ -29,7 +29,7 @@ _SESSION = {
     "max_parallel_workers_per_gather": "0",
     "jit": "off",
     "hnsw.iterative_scan": "relaxed_order",
-    "hnsw.ef_search": "400",
+    "hnsw.ef_search": "1000",
 }
 _PASSING = (
     OSError,

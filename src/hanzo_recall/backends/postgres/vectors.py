@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 EXACT = 1_000
 """Up to this many records are compared whole, with no shortlist."""
-INDEXED = 5_000
+INDEXED = 10_000
 """From this many, an index beats a scan."""
 
 _SHORTLIST = 8, 400
@@ -70,7 +70,7 @@ class VectorSearch:
         hits: list[Hit] = []
         if len(allowed) >= INDEXED and await self._has_index(query):
             hits = await self._by_index(query, where, wanted)
-        elif len(allowed) >= INDEXED and 2 * len(allowed) > allowed.max():
+        elif len(allowed) > max(wanted, EXACT) and 2 * len(allowed) > allowed.max():
             # Reading the whole table beats looking up most of its rows.
             hits = await self._shortlist(_SWEEP, query, where, allowed.flip(0, allowed.max()), wanted)
         # An iterative scan gives up after so many rows, and one long text can fill a shortlist.
