@@ -86,7 +86,7 @@ def _bar(title: str, unit: str, *, wanted: bool = True) -> Iterator[Callable[[in
         return
     from tqdm import tqdm
 
-    with tqdm(desc=title, unit=unit, unit_scale=True, leave=False, delay=0.2) as bar:
+    with tqdm(desc=title, unit=unit, unit_scale=True, leave=False) as bar:
 
         def move(done: int, total: int) -> None:
             bar.total = total

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from hanzo_recall.model import labels, limits, times
@@ -12,6 +13,9 @@ from hanzo_recall.transfer.reading import Entry, Reader
 from hanzo_recall.transfer.redaction import redact
 from hanzo_recall.transfer.sources import Source
 from hanzo_recall.transfer.splitting import pieces
+
+_redacted = lru_cache(maxsize=16)(redact)
+"""For the title that every message of a chat has."""
 
 
 class Options(NamedTuple):
@@ -57,6 +61,8 @@ class Drafter:
         if entry.chat and self._options.redact:
             content = redact(content)
             self.redacted += content != fields["content"]
+            details = fields.get("metadata") or {}
+            fields["metadata"] = {key: _redacted(v) if isinstance(v, str) else v for key, v in details.items()}
         too_long = len(content) > limits.CONTENT_CHARS and self._reader.splits
         for number, piece in enumerate(pieces(content, limits.CONTENT_CHARS) if too_long else [content]):
             memory = checked({**fields, "content": piece})

@@ -137,8 +137,9 @@ def _plan(sources: list[Source], whole: str, format: str | None, report: Report)
         else:
             report.skipped.append(source.name)
     if not work and not report.failed:
+        invalid = " is not valid JSON, or" if whole.lower().endswith(".json") else ""
         raise InvalidInput(
-            f"{whole} holds nothing in a known format. If it is UTF-8 text in one, name that with --format:"
+            f"{whole}{invalid} holds nothing in a known format. If it is UTF-8 text in one, name that with --format:"
             f" {', '.join(sorted(readers))}."
         )
     return work

@@ -74,11 +74,12 @@ async def runs(store: Store) -> list[Run]:
 
 async def undo(store: Store, run: Run) -> dict[str, int]:
     """Erase what a run added and take back what it changed, except where someone has edited it since."""
+    ended: str = run.get("ended") or run["at"]
     restored = removed = kept = 0
     for _, text in sorted((await store.state(f"{_CHANGES}{run['id']}/")).items(), reverse=True):
         restored += await _go_back(store, json.loads(text))
     async for page in pages(store, Filter().having(labels.source("import", run["id"]))):
-        ids = [record.id for record in page if unpack(record).get("updated_at", "") <= run.get("ended", run["at"])]
+        ids = [record.id for record in page if unpack(record).get("updated_at", "") <= ended]
         removed += await purge(store, ids)
         kept += len(page) - len(ids)
     await _drop(store, run["id"])

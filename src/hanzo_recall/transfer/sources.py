@@ -25,6 +25,7 @@ ZIP_RATIO = 200
 
 DATABASES = (".db", ".sqlite", ".sqlite3")
 _SIDE_FILES = ("", "-wal", "-shm", "-journal")
+_DATABASE_FILES = tuple(suffix + side for suffix in DATABASES for side in _SIDE_FILES)
 _SKIPPED = ("node_modules", "__pycache__", "__MACOSX")
 
 
@@ -40,6 +41,8 @@ class Source:
     """None for a database, which only its own library may open."""
     path: Path | None = None
     """Where it is on disk, unless it is in a zip."""
+    beside: Callable[[str], "Source | None"] = lambda name: None
+    """In a zip: finds another of its files by name."""
     _stream: IO[bytes] | None = None
 
     @property
@@ -80,7 +83,7 @@ class Source:
         with io.TextIOWrapper(self.open(), "utf-8") as stream:
             text = stream.read()
         if "\0" in text:
-            raise UnicodeError
+            raise InvalidInput("holds a NUL character, so it is not plain text. Save it as UTF-8.")
         return text
 
 
@@ -117,12 +120,7 @@ def sources_of(path: Path, ours: Collection[Path], stack: ExitStack, failed: Cal
 def on_disk(path: Path, ours: Collection[Path] = ()) -> Source:
     status = path.stat()
     database = path in ours or path.is_dir() or path.name.lower().endswith(_DATABASE_FILES)
-    return Source(
-        full_name(path), status.st_size, status.st_mtime, None if database else partial(path.open, "rb"), path
-    )
-
-
-_DATABASE_FILES = tuple(suffix + side for suffix in DATABASES for side in _SIDE_FILES)
+    return Source(full_name(path), status.st_size, status.st_mtime, None if database else lambda: path.open("rb"), path)
 
 
 def _walk(root: Path, failed: Callable[[OSError], Any]) -> Iterator[Path]:
@@ -151,11 +149,12 @@ def _members(archive: zipfile.ZipFile, whole: Source) -> list[Source]:
         )
     if any(each.flag_bits & 1 for each in members.values()):
         raise InvalidInput(f"{whole.name} is encrypted. Unpack it and import the folder.")
-    return [
-        Source(f"{whole.name}/{name}", each.file_size, _stamp(each, whole), partial(archive.open, each))
-        for name, each in sorted(members.items())
-        if not any(map(_hidden, PurePosixPath(name).parts))
-    ]
+    found: dict[str, Source] = {}
+    for name, each in sorted(members.items()):
+        if not any(map(_hidden, PurePosixPath(name).parts)):
+            name, opener = f"{whole.name}/{name}", partial(archive.open, each)
+            found[name] = Source(name, each.file_size, _stamp(each, whole), opener, beside=found.get)
+    return list(found.values())
 
 
 def _stamp(member: zipfile.ZipInfo, whole: Source) -> float:
@@ -166,7 +165,7 @@ def _stamp(member: zipfile.ZipInfo, whole: Source) -> float:
 
 
 def _hidden(name: str) -> bool:
-    return name in _SKIPPED or (name.startswith(".") and name not in (".claude", ".hanzo"))
+    return name in _SKIPPED or (name.startswith(".") and name not in ("..", ".claude", ".hanzo"))
 
 
 def _check_count(count: int, place: object) -> None:

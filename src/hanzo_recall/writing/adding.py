@@ -202,7 +202,9 @@ def _replaced(old: Memory, new: Memory) -> Memory:
     """Of two copies of a memory, the one that was changed later, with the other in its history."""
     if _last_change(new) <= _last_change(old):
         return old
-    new = tidy({"created_at": old["created_at"], **new, "source": old.get("source")})
+    # It still belongs to the import that first brought it, if any did.
+    source = {**new.get("source", {}), "import": old.get("source", {}).get("import")}
+    new = tidy({"created_at": old["created_at"], **new, "source": tidy(source)})
     if "thread" in new:
         new.setdefault("position", old.get("position", 0))
     ancestor = earlier(new, len(old.get("history", ())))

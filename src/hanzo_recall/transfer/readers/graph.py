@@ -13,13 +13,13 @@ from hanzo_recall.transfer.sources import Source
 
 def _recognises(source: Source) -> bool:
     shapes = ("name", "entityType"), ("name", "observations"), ("from", "relationType"), ("entities.item.entityType",)
-    return any(has_keys(source, *keys) for keys in shapes)
+    return any(has_keys(source, *(at + key for key in keys)) for keys in shapes for at in ("", "item."))
 
 
 def _records(source: Source) -> Records:
     if has_keys(source, "entities"):
         return chain(json_items(source, "entities", "entity"), json_items(source, "relations", "relation"))
-    return json_lines(source)
+    return json_items(source) if source.head.startswith("[") else json_lines(source)
 
 
 def _read(source: Source) -> Found:

@@ -19,7 +19,8 @@ from hanzo_recall.transfer.readers.values import decoded, metadata_of, named, re
 from hanzo_recall.transfer.reading import Entry, Found, Problem, Reader, each
 from hanzo_recall.transfer.sources import DATABASES, Source
 
-_ENTRY = re.compile(r"^- \[(\d{4}-\d\d-\d\d \d\d:\d\d)\] ?", re.MULTILINE)
+_ENTRY = re.compile(r"^-\s\[(\d{4}-\d\d-\d\d\s\d\d:\d\d)\]", re.MULTILINE)
+_WAL_MODE = b"\2\2"
 _OTHER_COLUMNS = ("memory_type", "importance", "confidence", "source", "namespace", "key", "role")
 
 
@@ -73,11 +74,13 @@ def opened(path: Path) -> Iterator[apsw.Connection]:
                 shutil.copyfile(file, folder / file.name)
             uri = (folder / path.name).as_uri()
         else:
-            uri = f"{path.as_uri()}?mode=ro&immutable=1"
+            # Even a reader makes side files for a database in WAL mode, unless it takes no locks.
+            with path.open("rb") as header:
+                uri = f"{path.as_uri()}?mode=ro&immutable={int(header.read(20)[18:] == _WAL_MODE)}"
         flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READWRITE
         connection = stack.enter_context(closing(apsw.Connection(uri, flags=flags)))
         connection.set_busy_timeout(5_000)
-        connection.execute("PRAGMA trusted_schema = OFF")
+        connection.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
         yield connection
 
 
@@ -96,8 +99,10 @@ def _database(source: Source) -> Iterator[apsw.Connection]:
         path = source.path
         if not path:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "memory.db")
-            with source.open() as packed, path.open("wb") as copy:
-                shutil.copyfileobj(packed, copy)
+            for member, name in (source, path.name), (source.beside(f"{source.name}-wal"), f"{path.name}-wal"):
+                if member:
+                    with member.open() as packed, path.with_name(name).open("wb") as copy:
+                        shutil.copyfileobj(packed, copy)
         try:
             yield stack.enter_context(opened(path))
         except apsw.Error as error:
@@ -108,7 +113,10 @@ def _is_database(source: Source) -> bool:
     if source.suffix not in DATABASES and not source.head.startswith("SQLite format 3"):
         return False
     with _database(source) as connection:
-        return bool(columns_of(connection))
+        try:
+            return bool(columns_of(connection))
+        except apsw.NotADBError:
+            return False
 
 
 def _read_database(source: Source) -> Found:

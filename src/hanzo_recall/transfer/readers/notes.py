@@ -16,7 +16,9 @@ from hanzo_recall.transfer.splitting import paragraphs
 
 _CODE = re.compile(r"`[^`\n]*`")
 _TAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
-_WIKI_LINK = re.compile(r"(?:^[-*+] (\w[\w-]{0,40}(?: \w{1,20})?) )?\[\[([^\[\]|#\n]++)[^\[\]\n]*+\]\]", re.MULTILINE)
+_WIKI_LINK = re.compile(
+    r"(?:^[-*+]\s(\w[\w-]{0,40}(?: \w{1,20})?)[^\S\n])?\[\[([^\[\]|#\n]++)[^\[\]\n]*+\]\]", re.MULTILINE
+)
 _FILE_LINK = re.compile(r"\]\(([^()\s:]{1,300}\.md)[)#]")
 _DATES = ("created", "created_at", "date")
 

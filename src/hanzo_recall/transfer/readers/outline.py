@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from hanzo_recall.transfer.splitting import PART_CHARS, pieces
 
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.{0,200})")
+_HEADING = re.compile(r" {0,3}(#{1,6})\s+(\S.{0,200})")
 _UNDERLINE = re.compile(r" {0,3}(?:(={3,})|-{3,})")
 _FENCE = re.compile(r"[ \t]*+(`{3,}+(?!.*`)|~{3,}+)")
 # Neither a checkbox, a link nor a date is a category.
-_OBSERVATION = re.compile(r"[-*+] \[([^\W\d][\w /-]{1,40})\] +\S")
+_OBSERVATION = re.compile(r"[-*+]\s\[([^\W\d][\w\s/-]{1,40})\]\s+\S")
 
 
 class Part(NamedTuple):

@@ -22,6 +22,8 @@ _TOO_LARGE = f"is over {RECORD_BYTES >> 20} MB, the limit for one record. Split 
 _LINES_TRIED = 20
 _EVENTS_TRIED = 3_000
 _HALF = re.compile(rb"\\u[dD][89a-fA-F]")
+# A quote straight after a letter ends a key, since one inside a text would follow a backslash.
+_NOT_A_NUMBER = re.compile(rb'(\w": ?)(?:NaN|-?Infinity)\b')
 _ESCAPE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 
@@ -107,8 +109,10 @@ def json_items(source: Source, key: str | None = None, noun: str = "record") -> 
 
 
 def _mended(data: bytes) -> bytes:
-    """Text that a JavaScript program cut in the middle of an emoji holds half a surrogate pair."""
-    return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data) if _HALF.search(data) else data
+    """Mend what real programs write: JavaScript half of an emoji, where it cut a text, and Python NaN."""
+    if _HALF.search(data):
+        data = _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
+    return _NOT_A_NUMBER.sub(rb"\1null", data) if b"NaN" in data or b"Infinity" in data else data
 
 
 class _Metered:
@@ -119,20 +123,25 @@ class _Metered:
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
+        self._rest = b""
         self._depth = 0
         self._in_string = False
         self.taken = 0
 
     def read(self) -> bytes:
         # The parser goes over an unfinished string again at each piece, so the pieces grow with the record.
-        piece = bytearray(self._stream.read(max(2**16, self.taken // 4)))
-        # No piece ends inside an escape.
-        while b"\\" in piece[-6:] and len(piece) <= RECORD_BYTES and (more := self._stream.read(1021)):
-            piece += more
-        self.taken += len(piece)
-        if self.taken > RECORD_BYTES:
-            raise InvalidInput(f"has a record that {_TOO_LARGE}")
-        data = bytes(piece)
+        size, parts = max(2**16, self.taken // 4), [self._rest]
+        # A piece ends at a comma, so never inside an escape or a word.
+        while more := self._stream.read(size):
+            self.taken += len(more)
+            if self.taken > RECORD_BYTES:
+                raise InvalidInput(f"has a record that {_TOO_LARGE}")
+            parts.append(more)
+            if b"," in more:
+                break
+        data = b"".join(parts)
+        end = data.rfind(b",") + 1 if more else len(data)
+        data, self._rest = data[:end], data[end:]
         self._check_depth(data)
         return _mended(data)
 

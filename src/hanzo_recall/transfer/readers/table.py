@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from hanzo_recall.errors import InvalidInput
 from hanzo_recall.transfer.readers.streaming import RECORD_BYTES
 from hanzo_recall.transfer.readers.values import metadata_of, named, tags_of, written_time
 from hanzo_recall.transfer.reading import Entry, Found, Problem, Reader, each
@@ -25,6 +26,7 @@ _HEADINGS = {
     "metadata": ("metadata",),
     "user": ("userid", "user"),
 }
+_RULE = re.compile(r"[-=_`*\s]*")
 _DELIMITERS = ",;\t|"
 _TOP_ROWS = 30
 
@@ -59,7 +61,7 @@ def _read(source: Source) -> Found:
 def _rows(source: Source, delimiter: str, header: list[str]) -> Iterator[tuple[str, list[str]] | Problem]:
     """The rows under the header."""
     with io.TextIOWrapper(source.open(), "utf-8") as stream:
-        rows, started = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True), False
+        rows, started = csv.reader(stream, delimiter=delimiter, skipinitialspace=len(header) > 1, strict=True), False
         while True:
             place = f"line {rows.line_num + 1}"
             try:
@@ -71,7 +73,7 @@ def _rows(source: Source, delimiter: str, header: list[str]) -> Iterator[tuple[s
                 continue
             if _trimmed(cells) == header:
                 started = True
-            elif started and any(map(str.strip, cells)):
+            elif started and not all(map(_RULE.fullmatch, cells)):
                 yield place, cells
     if header and not started:
         yield Problem("", "has no header row that can be read. Start it with one that has the column content.")
@@ -96,7 +98,7 @@ def _layout(head: str) -> tuple[str, list[str]]:
                 best = max(best, (score, delimiter, row), key=lambda candidate: candidate[0])
             widest = max(widest, width)
     if best[2] and not best[0][0] and (len(best[2]) == 1 or any(len(cell) > 40 or cell.isdigit() for cell in best[2])):
-        raise ValueError("has no header row. Add one, and name the column with the text content")
+        raise InvalidInput("has no header row. Add one, and name the column with the text content")
     return best[1], best[2]
 
 
