@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+from hanzo_recall import MemoryService, PluginConfig
 from hanzo_recall.config.embedding import EmbeddingConfig
 from hanzo_recall.embedding import lease, loading, meaning
 from hanzo_recall.model.packing import unpack
@@ -99,6 +100,20 @@ async def test_servers_with_different_models_settle(fake, quick):
             assert await one.meaning.catch_up() == 0
             assert times_embedded(fake) == {2: 200}
         await embedded(one, 200)
+
+
+async def test_a_shared_scope_has_one_lease_for_all_its_users(fake, tmp_path):
+    def teammate(name, **embedding):
+        team = {"path": str(tmp_path / "team"), "scopes": ["team/*"]}
+        stores = {"sqlite": {"path": str(tmp_path / f"{name}.db")}, "lancedb": team}
+        return MemoryService(PluginConfig(enabled_backends=list(stores), backend_configs=stores, embedding=embedding))
+
+    pytest.importorskip("lancedb", reason="install the `lancedb` extra")
+    async with teammate("a", embedder="fake") as one, teammate("b", embedder="fake", model="b") as two:
+        await one.remember("note 0", scope="team/x")
+        assert await two.meaning.catch_up() == 1
+        assert await one.meaning.catch_up() == 0
+        assert "another model" in (await one.recall("note", scope="team/x"))["notices"][0]
 
 
 @pytest.mark.parametrize("seconds", [16, -3_600])

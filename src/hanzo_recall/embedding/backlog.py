@@ -27,6 +27,13 @@ _REST = 100
 _LONGEST_REST = 60
 
 
+async def progress_of(store: Store, model: str) -> tuple[int, int]:
+    """How many memories have this model's vectors, and how many should."""
+    label = labels.model(model)
+    counts = await store.tally([labels.STATES, label], Filter(without=(labels.FORGOTTEN,)))
+    return counts.pop(label, 0), sum(counts.values())
+
+
 class Backlog:
     def __init__(self, encoder: "Encoder", store: Store) -> None:
         self.encoder, self.store = encoder, store
@@ -39,12 +46,6 @@ class Backlog:
         self._rejected: set[str] = set()
         self._contested = False
         self._stepping = asyncio.Lock()
-
-    async def count(self) -> tuple[int, int]:
-        """How many memories have this model's vectors, and how many should."""
-        label = labels.model(self.encoder.model)
-        counts = await self.store.tally([labels.STATES, label], Filter(without=(labels.FORGOTTEN,)))
-        return counts.pop(label, 0), sum(counts.values())
 
     async def step(self, *, at_once: bool) -> int | None:
         """Embed the next few, newest first, and return how many. None means that there is nothing to do now."""

@@ -17,7 +17,7 @@ from hanzo_recall.plugins.protocol import Store
 RECHECK_SECONDS = 30.0
 
 _PROBE = "On Tuesday the old ferry left early, so we fixed the parser and ate 12 plums."
-_PROBES = "embedding-probe/"
+_PROBES = "shared/embedding-probe/"
 _SAME = 0.98
 
 Rows = NDArray[np.float32]

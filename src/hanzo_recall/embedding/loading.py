@@ -16,6 +16,7 @@ from hanzo_recall.errors import MissingDependency
 from hanzo_recall.model.labels import digest
 from hanzo_recall.plugins import catalog, installing
 from hanzo_recall.routing.router import Router
+from hanzo_recall.routing.tasks import cancel, spawn
 
 if TYPE_CHECKING:
     from hanzo_recall.embedding.encoder import Encoder
@@ -84,7 +85,7 @@ class Attempt:
         self._failed_at: float | None = None
         self._began = time.monotonic()
         self._patience = AGAIN_SECONDS if failed else IMPORT_SECONDS
-        self._task = asyncio.create_task(self._start(router, router.config))
+        self._task = spawn(self._start(router, router.config))
 
     async def wait(self, *, to_the_end: bool = False) -> None:
         while not self._task.done() and (to_the_end or time.monotonic() < self._began + self._patience):
@@ -104,8 +105,7 @@ class Attempt:
 
     async def close(self) -> None:
         self.encoder = None
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        await cancel(self._task)
         if self._embedder:
             try:
                 await self._embedder.close()

@@ -5,10 +5,9 @@ import logging
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from contextvars import Context
 from typing import Any
 
-from hanzo_recall.embedding.backlog import Backlog
+from hanzo_recall.embedding.backlog import Backlog, progress_of
 from hanzo_recall.embedding.loading import EXTRA, Attempt, Loader
 from hanzo_recall.embedding.protocol import EmbeddingError, Rejected
 from hanzo_recall.errors import BackendError, RecallError
@@ -16,6 +15,7 @@ from hanzo_recall.model.record import Vectors
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins import installing
 from hanzo_recall.routing.router import Progress, Router
+from hanzo_recall.routing.tasks import cancel, spawn
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +42,12 @@ class Meaning:
     def follow(self) -> None:
         """Turn on the background work of a long-lived server: load the model, and embed what lacks vectors."""
         self._loader.serving = True
-        self._follower = self._follower or asyncio.create_task(self._follow(), context=Context())
+        self._follower = self._follower or spawn(self._follow())
 
     async def stop(self) -> None:
         """End the background work, and let go of the model."""
         follower, self._follower, self._answered = self._follower, None, None
-        if follower:
-            follower.cancel()
-            await asyncio.wait([follower])
+        await cancel(follower)
         await self._track(None)
         await self._loader.close()
 
@@ -125,14 +123,15 @@ class Meaning:
                 " Give both the same `embedding` settings."
             )
         elif any(each.behind for each in self._backlogs):
-            notice("Some memories are not embedded yet, so only keywords find them. `hanzo-recall status` counts them.")
+            advice = "That is under way." if self._follower else "`hanzo-recall enable memory` embeds them all."
+            notice("Some memories are not embedded yet, so only keywords find them. " + advice)
 
     async def _track(self, attempt: Attempt | None) -> list[Backlog]:
         """The backlog of each store that takes writes, for this attempt's model."""
         encoder = attempt.encoder if attempt else None
         if encoder:
             await self._router.start()
-        pairs = [(encoder, store) for store in [self._router.store]] if encoder and not self._router.basic else []
+        pairs = [(encoder, store) for store in self._router.writers] if encoder and not self._router.basic else []
         before = {(each.encoder, each.store): each for each in self._backlogs}
         self._backlogs = [before.pop(pair) if pair in before else Backlog(*pair) for pair in pairs]
         for ended in before.values():
@@ -140,8 +139,11 @@ class Meaning:
         return self._backlogs
 
     async def _count(self, attempt: Attempt) -> tuple[int, int]:
-        counts = [await each.count() for each in await self._track(attempt)]
-        return sum(embedded for embedded, _ in counts), sum(total for _, total in counts)
+        """Asking every store also opens the scope owners, so that their backlogs are seen."""
+        await self._router.start()
+        if not (encoder := attempt.encoder) or self._router.basic:
+            return 0, 0
+        return await progress_of(self._router.store, encoder.model)
 
     async def _steps(self, attempt: Attempt | None, *, at_once: bool = False) -> AsyncIterator[int]:
         """Work through the backlogs, giving the number of memories after each few."""
