@@ -248,6 +248,18 @@ async def test_a_node_that_goes_back_to_a_snapshot_is_noticed(cluster):
         assert (await count(store), await store.state()) == (0, {})
 
 
+async def test_a_primary_that_lost_its_last_writes_goes_on_only_with_consent(cluster):
+    async with opened(cluster.url) as store:
+        await store.write(TEA)
+        await store.swap_state("note", None, "made after the writes")
+    node = next(node for node in cluster.nodes if not command(node, "KEYS", "*:0}:meta"))
+    command(node, "HSET", *command(node, "KEYS", "*:meta"), "seq", 1)
+    with pytest.raises(BackendError, match="accept_data_loss"):
+        await opened(cluster.url).__aenter__()
+    async with opened(cluster.url, accept_data_loss=True) as store:
+        assert await count(store) == len(TEA)
+
+
 async def test_a_fence_left_halfway_is_finished(cluster):
     async with opened(cluster.url) as store:
         first = store._layout.shards[0]

@@ -62,7 +62,7 @@ class RedisBackendPlugin(RecordBackend):
     async def initialize(self) -> None:
         await self.shutdown()
         await self._server.connect()
-        self._opened = await open_layout(self._server, self._prefix)
+        self._opened = await open_layout(self._server, self._prefix, self._accept_data_loss)
 
     async def shutdown(self) -> None:
         self._opened, self._caches = None, {}

@@ -23,6 +23,9 @@ class Layout(NamedTuple):
     shards: Sequence[Shard]
     vector_sets: bool
 
+    async def whole(self) -> bool:
+        return all(await together(shard.open("whole") for shard in self.shards))
+
     async def notes(self, prefix: str) -> tuple[dict[str, str], dict[str, str]]:
         """The state and the first shard's bookkeeping. From here on, a shard that is behind them is an error."""
         notes, meta = (await self.shards[0].ask("notes", prefix=prefix)).value
@@ -50,7 +53,7 @@ async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
     return results
 
 
-async def open_layout(server: Server, prefix: str) -> Layout:
+async def open_layout(server: Server, prefix: str, accept_data_loss: bool) -> Layout:
     """Open the store, or create it. A damaged one is begun again if it was only ever a copy."""
     tags = _tags(server, prefix)
     vector_sets = await _has_vector_sets(server, (stem(prefix, tag) for tag in tags))
@@ -67,19 +70,22 @@ async def open_layout(server: Server, prefix: str) -> Layout:
         layout = Layout(shards, found["vector_sets"])
         create = bool(head["layout"] and not head["ready"])
         states = await together(shard.open("open", create=create, layout=head["layout"]) for shard in shards)
-        if await shards[0].open("whole"):
+        original = any(state["original"] for state in states)
+        if intact := await layout.whole():
+            if original and accept_data_loss:
+                await shards[0].open("forget_floors")
             await layout.notes("\0")
-        if all(await together(shard.open("whole") for shard in shards)):
-            if not head["ready"]:
+            if await layout.whole():
                 await shards[0].open("ready")
-            await layout.spread_fence()
-            return layout
+                await layout.spread_fence()
+                return layout
         if (await shards[0].open("open", create=False))["generation"] != head["generation"]:
             continue  # Another process has begun it again.
-        if any(state["original"] for state in states):
+        if original:
+            way_on = 'set "accept_data_loss": true to go on' if intact else "delete those keys to start empty"
             raise BackendError(
-                f"Redis at {server.address} has lost part of the store under {prefix}:*. Restore the server from a"
-                " backup. Or, to start empty, set another prefix or delete those keys."
+                f"Redis at {server.address} has lost part of the store under {prefix}:*."
+                f" Restore the server from a backup, or {way_on}."
             )
         for shard, state in reversed(list(zip(shards, states, strict=True))):
             await shard.open("drop", generation=state["generation"])

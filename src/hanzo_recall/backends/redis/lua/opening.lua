@@ -20,7 +20,13 @@ function operations.whole()
 end
 
 function operations.ready()
-  if whole(ARGV[1], 0) then call('HSET', META, 'ready', 1) end
+  if whole(ARGV[1], 0) then call('HSETNX', META, 'ready', 1) end
+end
+
+function operations.forget_floors()
+  for _, field in ipairs(call('HKEYS', META)) do
+    if field:find('^floor ') then call('HDEL', META, field) end
+  end
 end
 
 function operations.drop()

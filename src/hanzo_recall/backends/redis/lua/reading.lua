@@ -107,10 +107,10 @@ function operations.changes()
 end
 
 function operations.notes()
-  local notes, meta = {}, {}
+  local notes, meta, start = {}, {}, '=' .. request.prefix
   local fields = call('HGETALL', NOTES)
   for at = 1, #fields, 2 do
-    if fields[at]:sub(1, #request.prefix + 1) == '=' .. request.prefix then notes[fields[at]:sub(2)] = fields[at + 1] end
+    if fields[at]:sub(1, #start) == start then notes[fields[at]:sub(2)] = fields[at + 1] end
   end
   fields = call('HGETALL', META)
   for at = 1, #fields, 2 do meta[fields[at]] = fields[at + 1] end
