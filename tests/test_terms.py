@@ -17,6 +17,7 @@ def marks(content, **fields):
         ("Running", "runs"),
         ("bought", "buying"),
         ("children", "child's"),
+        ("repos", "Repository"),
         ("Café", "CAFE"),
         ("cafe\u0301", "café"),
         ("Straße", "STRASSE"),

@@ -63,6 +63,7 @@ def test_a_date_is_read(text, expected):
         "version 1.12.2023.4",
         "31.02.2023",
         "2023-00",
+        "the past 999 years",
         "the last monthly report",
         "2023-01-01 2023-01-02 2023-01-03 2023-01-04 2023-01-05",
     ],

@@ -31,10 +31,11 @@ _HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ALONE = re.compile(f"[{_HAN}]|^[{_HANGUL}]")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
-# Past forms and plurals that no stemmer can undo. Those with a second meaning (left, bit, rose) are not here.
+# Past forms, plurals, short forms and spellings that no stemmer can undo, each after its base. Those with a
+# second meaning (left, bit, rose) are not here.
 _IRREGULAR_FORMS = """
     become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
-    child children, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven, eat ate eaten,
+    child children kid kids, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven, eat ate eaten,
     fall fell fallen, feel felt, fight fought, find found, fly flew flown, forget forgot forgotten,
     freeze froze frozen, get got gotten, give gave given, go goes went gone, grow grew grown, hang hung, hear heard,
     hide hid hidden, hold held, keep kept, know knew known, lose lost, make made, mean meant, meet met, pay paid,
@@ -42,7 +43,11 @@ _IRREGULAR_FORMS = """
     send sent, sing sang sung, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
     swim swam, take took taken, teach taught, tell told, think thought, throw threw thrown, understand understood,
     wake woke, wear wore worn, win won, write wrote written, man men, woman women, foot feet, tooth teeth,
-    mouse mice, index indices
+    mouse mice, index indices, mother mom moms mum, father dad dads, grandmother grandma, grandfather grandpa,
+    puppy pup pups, picture pic pics, favorite favourite favourites fav fave, color colour colours,
+    behavior behaviour, neighbor neighbour neighbours, center centre, license licence, gray grey,
+    database db dbs, repository repo repos, configuration config configs, environment env, production prod,
+    postgresql postgres, directory dir, dependency deps
 """
 _IRREGULAR = {form: base for base, *forms in map(str.split, _IRREGULAR_FORMS.split(",")) for form in forms}
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 _MOST_SPANS = 4
+_LONGEST = timedelta(days=3_660)
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -21,9 +22,7 @@ _UNIT = f"(?P<unit>{'|'.join(_UNIT_DAYS)})"
 _GAP = "\x1f"  # White space, to `terms_of`.
 _RANGE = re.compile(f"between {_GAP} and {_GAP}|from {_GAP} (?:to|until) {_GAP}", re.IGNORECASE)
 # Most queries name no date, and this tells so in one pass.
-_HINT = re.compile(
-    r"(?:19|20)\d\d|day|night|morning|week|month|year|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-)
+_HINT = re.compile(rf"\b(?:{_YEAR}|{_MONTH}|today|tonight|yesterday|ago|last|past|this (?:morning|{_UNIT}))")
 
 
 class Span(NamedTuple):
@@ -46,6 +45,7 @@ def dates_in(text: str, today: date) -> tuple[list[Span], str]:
         spans, rest = _read(_RELATIVE, text, today)
     elif len(spans) == 2 and _RANGE.search(rest):
         spans = [_joined(*spans, one_year=len(re.findall(_YEAR, text)) == 1)]
+    spans = [span for span in spans if span.last - span.first <= _LONGEST]
     # A text with more dates is a log or a table, and asks about none of them.
     return (spans, rest) if len(spans) <= _MOST_SPANS else ([], text)
 

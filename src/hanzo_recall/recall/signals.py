@@ -160,15 +160,15 @@ SIGNALS: dict[str, tuple[Callable[[Pool], Values], float]] = {
     "exact": (exact, 2.0),
     "subject": (subject, 2.0),
     "context": (context, 4.3),
-    "thread": (thread, 2.4),
+    "thread": (thread, 2.0),
     "date": (dated, 3.7),
     "answer": (answer, 1.7),
     "statement": (statement, 1.4),
     "pinned": (pinned, 2.0),
-    "meaning": (meaning, 5.5),
-    "reply": (reply, 2.0),
+    "meaning": (meaning, 8.0),
+    "reply": (reply, 3.0),
 }
-"""Each signal and its weight."""
+"""Each signal and its weight. docs/ranking.md says how the weights were chosen."""
 
 
 @lru_cache(maxsize=4)
