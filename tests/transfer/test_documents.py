@@ -100,3 +100,34 @@ async def test_a_long_document_is_cut_and_loses_no_word(service, name):
     parts = [text.removeprefix("long\n\n") for text in await live(service)]
     assert " ".join(parts).split() == words
     assert max(map(len, parts)) <= PART_CHARS
+
+
+async def test_a_copy_adds_nothing_and_a_moved_document_is_followed(service):
+    await import_path(service, write("old/notes.txt", "A\n\nB").parent)
+    before = await exported(service)
+    await import_path(service, write("new/notes.txt", "A\n\nB").parent)
+    assert await exported(service) == before
+    Path("old/notes.txt").unlink()
+    assert (await import_path(service, "new"))["added"] == 0
+    await import_path(service, write("new/notes.txt", "C\n\nA"))
+    parts = await live(service)
+    assert list(parts) == ["C", "A"]
+    assert {name for p in parts.values() for name in (p["thread"], p["source"]["file"])} == {
+        str(Path("new/notes.txt").resolve())
+    }
+    for _ in range(2):
+        await undo_import(service)
+    assert await exported(service) == before
+
+
+async def test_a_part_that_two_documents_share_lives_while_either_has_it(service):
+    for folder in "ab":
+        write(f"in/{folder}/notes.txt", f"{folder}\n\nShared")
+    await import_path(service, "in")
+    assert (await import_path(service, "in"))["id"] is None
+    write("in/a/notes.txt", "a")
+    await import_path(service, "in")
+    assert set(await live(service)) == {"a", "b", "Shared"}
+    write("in/b/notes.txt", "b")
+    await import_path(service, "in")
+    assert set(await live(service)) == {"a", "b"}

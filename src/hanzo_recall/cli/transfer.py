@@ -65,13 +65,18 @@ def export_command(file: str | None, scope: tuple[str, ...], tags: tuple[str, ..
     """Write memories to FILE or standard output. JSON Lines loses nothing, so it is also the backup."""
     from hanzo_recall.transfer.exporting import export_lines, save, write_out
 
-    target = Path(file).expanduser() if file and file != "-" else None
+    target = Path(file).expanduser() if file and file not in ("-", "/dev/stdout") else None
     format = format or ("markdown" if target and target.suffix.lower() in (".md", ".markdown") else "jsonl")
     stdout = sys.stdout.buffer
 
     async def export(service: MemoryService) -> int:
         lines = export_lines(service, scope=list(scope), tags=",".join(tags), format=format, progress=progress)
-        return await (save(service, lines, target) if target else write_out(lines, stdout))
+        try:
+            return await (save(service, lines, target) if target else write_out(lines, stdout))
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise InvalidInput(f"The export is not whole ({error.strerror}). Write it to another place.") from error
 
     with _bar("Exporting", " memories", wanted=bool(target) or not stdout.isatty()) as progress:
         count = run(export)
@@ -121,11 +126,13 @@ def _show_report(report: Reply) -> None:
         "updated": "Updated",
         "replaced": "Replaced by a newer version",
         "redacted": "Messages with a key or token redacted",
-        "skipped": "Files in no known format, left out",
     }
     for name, text in lines.items():
         if report[name]:
             say(f"{text}: {report[name]:,}")
+    if report["skipped"]:
+        names = ", ".join(Path(name).name for name in report["skipped_files"][:3]) + ", ..." * (report["skipped"] > 3)
+        say(f"Files in no known format, left out: {report['skipped']:,} ({names})")
     if elsewhere := report["elsewhere"]:
         say(
             f"A plain recall does not cover {', '.join(elsewhere[:5])}{' and more' * (len(elsewhere) > 5)}."

@@ -1,12 +1,13 @@
 """Keeping the stored parts of a document in step with its file."""
 
+import os
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any, NamedTuple
 
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.memory import Link, Memory, revise, tidy
 from hanzo_recall.model.packing import unpack
-from hanzo_recall.model.record import Filter
+from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall.browsing import pages
 from hanzo_recall.transfer.reading import Entry
@@ -17,6 +18,8 @@ _REPLACED = "replaced"
 
 
 class _Part(NamedTuple):
+    source: dict[str, str]
+    thread: str | None
     position: int | None
     tags: list[str] | None
     metadata: dict[str, Any] | None
@@ -34,13 +37,21 @@ class Documents:
         self._scopes: set[str] = set()
         self._whole: set[str] = set()
         self._files: set[str] = set()
+        self._strays: set[str] = set()
 
     def saw(self, memory: Memory, entry: Entry) -> None:
-        part = _Part(memory.get("position"), memory.get("tags"), memory.get("metadata"), entry.links)
+        place = memory["source"], memory.get("thread"), memory.get("position")
+        part = _Part(*place, memory.get("tags"), memory.get("metadata"), entry.links)
         self._parts.setdefault(memory["id"], part)
         self._scopes.add(memory["scope"])
         for name in entry.names:
             self._names.setdefault(name.casefold(), memory["id"])
+
+    def found(self, stored: Record) -> None:
+        """Hears of what was stored already. A part of a moved document still has the old path."""
+        part = self._parts.get(stored.id)
+        if part and labels.source("file", part.source["file"]) not in stored.labels:
+            self._strays.add(stored.id)
 
     def finished(self, files: Collection[str], *, whole: bool) -> None:
         """A file that was not read whole loses none of its parts: they may be in what was unreadable."""
@@ -55,14 +66,20 @@ class Documents:
 
         The documents that an earlier import found in `folder`, and that are not `present`, are retired too.
         """
+        async for page in self._stored(store, scope, folder):
+            stored = {record.id: unpack(record) for record in page}
+            stale = [key for key, memory in stored.items() if self._settled(memory, present) is not memory]
+            changed = await edit(store, stale, lambda memory: self._settled(memory, present))
+            yield [(stored[new["id"]], new) for new in changed if not self._is_new(new)]
+
+    async def _stored(self, store: Store, scope: str, folder: str | None) -> AsyncIterator[list[Record]]:
         within = Filter().having(*map(labels.scope, {scope, *self._scopes}))
         groups = [[labels.source("file", file) for file in some] for some in batches(sorted(self._files))]
         for group in [*groups, *([[labels.source("folder", folder)]] if folder else [])]:
             async for page in pages(store, within.having(*group)):
-                stored = {record.id: unpack(record) for record in page}
-                stale = [key for key, memory in stored.items() if self._settled(memory, present) is not memory]
-                changed = await edit(store, stale, lambda memory: self._settled(memory, present))
-                yield [(stored[new["id"]], new) for new in changed if not self._is_new(new)]
+                yield [record for record in page if record.id not in self._strays]
+        for some in batches(sorted(self._strays)):
+            yield await store.read(ids=some)
 
     def _settled(self, memory: Memory, present: Collection[str]) -> Memory:
         if part := self._parts.get(memory["id"]):
@@ -77,18 +94,22 @@ class Documents:
         return memory
 
     def _following(self, memory: Memory, part: _Part) -> Memory:
-        if _REPLACED in memory["source"] and "superseded_at" in memory:
-            source = {key: value for key, value in memory["source"].items() if key != _REPLACED}
-            memory = tidy({**memory, "superseded_at": None, "source": source})
-        if not any("thread" in version or "scope" in version for version in memory.get("history", ())):
-            memory = tidy({**memory, "position": part.position})
-        described = {"tags": part.tags, "metadata": part.metadata, "links": self._links(memory, part)}
-        if self._is_new(memory):
-            return tidy({**memory, **described})
+        source = dict(memory.get("source", {}))
+        revived = source.pop(_REPLACED, None) and "superseded_at" in memory
+        if source.get("file") != part.source["file"]:
+            # While both files are there, a part that they share belongs to the first.
+            if not revived and os.path.exists(source.get("file", "")):  # noqa: PTH110  It never raises.
+                return memory
+            source = {**part.source, "import": source.get("import", "")}
+        memory = tidy({**memory, "source": source, **({"superseded_at": None} if revived else {})})
+        links = self._links(memory, part)
+        described = {"thread": part.thread, "tags": part.tags, "metadata": part.metadata, "links": links}
         # Only a person's edit sets `updated_at`, and what a person has set, the file does not undo.
-        if "updated_at" in memory or len(memory.get("history", ())) >= limits.VERSIONS:
-            return memory
-        return tidy({**revise(memory, described, self._now), "updated_at": None})
+        if self._is_new(memory):
+            memory = tidy({**memory, **described})
+        elif "updated_at" not in memory and len(memory.get("history", ())) < limits.VERSIONS:
+            memory = tidy({**revise(memory, described, self._now), "updated_at": None})
+        return tidy({**memory, "position": part.position}) if memory.get("thread") == part.thread else memory
 
     def _links(self, memory: Memory, part: _Part) -> list[Link]:
         targets = [(kind, self._names.get(name.casefold())) for kind, name in part.links]

@@ -83,7 +83,9 @@ class Drafter:
         if entry.ref:
             memory["id"] = id_of(scope, entry.ref, number)
         elif self._reader.document:
-            memory["id"] = id_of(scope, "\0".join((thread, memory.get("created_at", ""), memory["content"])))
+            # Of a path only the file's name counts, so that a document is known again in another folder.
+            name = thread.rpartition("/")[2]
+            memory["id"] = id_of(scope, "\0".join((name, memory.get("created_at", ""), memory["content"])))
             memory.setdefault("created_at", times.to_text(min(int(self._source.modified * times.SECOND), times.now())))
         if thread and "id" in memory:
             memory["position"] = self._lengths[thread]

@@ -219,6 +219,7 @@ class _Run:
                 changes[added.record.id] = added.before, added.record
             else:
                 report.unchanged += 1
+                self._documents.found(added.record)
         await self._changed([(unpack(old), unpack(new)) for old, new in changes.values()])
 
     async def _changed(self, changes: Sequence[tuple[Memory, Memory]]) -> None:
