@@ -50,6 +50,9 @@ def build_server(service_for: ServiceFor, toolset: str = "standard") -> Server[A
     async def list_resources(context: Context, params: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(resources=[_BRIEFING])
 
+    async def list_templates(context: Context, params: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
     async def read_resource(context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         if params.uri != _BRIEFING.uri:
             raise MCPError(types.INVALID_PARAMS, f"The only resource is {_BRIEFING.uri}.", {"uri": params.uri[:500]})
@@ -68,6 +71,7 @@ def build_server(service_for: ServiceFor, toolset: str = "standard") -> Server[A
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
         on_read_resource=read_resource,
     )
     # The SDK's only default middleware emits tracing spans.

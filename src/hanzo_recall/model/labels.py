@@ -57,6 +57,7 @@ def tag(name: str) -> str:
     return _readable(TAGS, name)
 
 
+@lru_cache(maxsize=256)
 def thread(scope_name: str, name: str) -> str:
     return "thread:" + digest(scope_name, name)
 
@@ -66,6 +67,7 @@ def link(target: str) -> str:
     return "link:" + digest(target)
 
 
+@lru_cache(maxsize=256)
 def source(key: str, value: str) -> str:
     return "source:" + digest(key, value)
 

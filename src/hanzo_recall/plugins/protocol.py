@@ -79,7 +79,8 @@ class Store(ABC):
         """Of the records that hold any of these distinct terms, the `limit` that hold the most.
 
         "Most" is the sum of `rarity` over the terms held, each counted once. Of equals, take those
-        that were added last. The hits may come in any order.
+        that were added last; a rewrite keeps a record's place. The hits may come in any order, and a
+        `limit` of 0 asks for the counts alone.
         """
 
     @abstractmethod
@@ -89,7 +90,7 @@ class Store(ABC):
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
         """The records with a vector from `query.model` closest to the one in `query`, by cosine.
 
-        The hits carry their vectors, and may come in any order.
+        A record is as close as its closest part. The hits carry their vectors, and may come in any order.
         """
         return []
 

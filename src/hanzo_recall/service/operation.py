@@ -18,6 +18,9 @@ P = ParamSpec("P")
 Reply = dict[str, Any]
 Operation = Callable[..., Coroutine[Any, Any, Reply]]
 
+# The notices themselves name files, addresses and counts, which are not for every caller.
+_AMISS = "The server has a problem, so this answer may be incomplete or out of date. Ask whoever runs it."
+
 
 def operation(method: Callable[P, Coroutine[Any, Any, Reply]]) -> Callable[P, Coroutine[Any, Any, Reply]]:
     """Check the arguments, where None means "not given", and add any notices to the reply."""
@@ -31,6 +34,8 @@ def operation(method: Callable[P, Coroutine[Any, Any, Reply]]) -> Callable[P, Co
         arguments = check(checked, {**dict(zip(positional, values, strict=False)), **named})
         with gathering() as notices:
             reply = await cast(Operation, method)(service, **arguments)
+        if notices and not service.caller.admin:
+            notices = [_AMISS]
         return {**reply, "notices": notices} if notices else reply
 
     return cast(Callable[P, Coroutine[Any, Any, Reply]], checked)
