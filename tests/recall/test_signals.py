@@ -111,6 +111,11 @@ async def test_the_newer_of_near_twins_ranks_first(either, older, newer, query):
     assert (await either.find(older))[0] == older
 
 
+async def test_a_newer_twin_does_not_pass_the_one_that_is_meant(notes_with_meaning):
+    await notes_with_meaning.add("Tom likes coffee", "Tom likes chess")
+    assert (await notes_with_meaning.find("Tom espresso"))[0] == "Tom likes coffee"
+
+
 async def test_when_prefers_a_memory_that_tells_the_time(notes):
     await notes.add("Ann took up pottery last Friday", "Ann finds pottery calming and messy and fun")
     assert (await notes.find("When did Ann try pottery?"))[0] == "Ann took up pottery last Friday"

@@ -23,31 +23,34 @@ _UNSPACED = f"{_HAN}{_HANGUL}\u3005\u3041-\u30fa\u30fc-\u30ff\u0e00-\u0eff\u1000
 _WORD = f"(?:[^\\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 
-_TOKEN = re.compile(f"([{_UNSPACED}]+)|({_WORD}(?:[-./\\\\:@']{_WORD})*(?:\\+\\+|#(?!\\w))?)|([{_EMOJI}])")
-_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]")
+_JOINED = r"{0}(?:[-./\\:@']{0})*(?:\+\+|#(?!\w))?"
+_ASCII_WORD = re.compile(_JOINED.format(r"\w+"))
+# These take milliseconds to compile, so that is left to the first text that needs them.
+_TOKEN = f"([{_UNSPACED}]+)|({_JOINED.format(_WORD)})|([{_EMOJI}])"
+_ALONE = f"[{_HAN}]|^[{_HANGUL}]"
+_ACCENT = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]"
 _CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$", re.IGNORECASE)
 _JOINT = re.compile(r"[-./\\:@'_+#]+")
 _HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_ALONE = re.compile(f"[{_HAN}]|^[{_HANGUL}]")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 # Past forms, plurals, short forms and spellings that no stemmer can undo, each after its base. Those with a
 # second meaning (left, bit, rose) are not here.
 _IRREGULAR_FORMS = """
     become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
-    child children kid kids, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven, eat ate eaten,
-    fall fell fallen, feel felt, fight fought, find found, fly flew flown, forget forgot forgotten,
+    child children kid kids, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
+    eat ate eaten, fall fell fallen, feel felt, fight fought, find found, fly flew flown, forget forgot forgotten,
     freeze froze frozen, get got gotten, give gave given, go goes went gone, grow grew grown, hang hung, hear heard,
     hide hid hidden, hold held, keep kept, know knew known, lose lost, make made, mean meant, meet met, pay paid,
     rebuild rebuilt, rewrite rewrote rewritten, ride rode ridden, run ran, say said, see saw seen, sell sold,
     send sent, sing sang sung, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
     swim swam, take took taken, teach taught, tell told, think thought, throw threw thrown, understand understood,
-    wake woke, wear wore worn, win won, write wrote written, man men, woman women, foot feet, tooth teeth,
-    mouse mice, index indices, mother mom moms mum, father dad dads, grandmother grandma, grandfather grandpa,
-    puppy pup pups, picture pic pics, favorite favourite favourites fav fave, color colour colours,
-    behavior behaviour, neighbor neighbour neighbours, center centre, license licence, gray grey,
-    database db dbs, repository repo repos, configuration config configs, environment env, production prod,
-    postgresql postgres, directory dir, dependency deps
+    wake woke, wear wore worn, win won, write wrote written, man men, woman women, foot feet, tooth teeth, mouse mice,
+    index indices, mother mom moms mum, father dad dads, grandmother grandma, grandfather grandpa, puppy pup pups,
+    picture pic pics, favorite favourite favourites fav fave, color colour colours, behavior behaviour,
+    neighbor neighbour neighbours, center centre, license licence, gray grey, database db dbs, repository repo repos,
+    configuration config configs, environment env, production prod, postgresql postgres, directory dir,
+    dependency deps
 """
 _IRREGULAR = {form: base for base, *forms in map(str.split, _IRREGULAR_FORMS.split(",")) for form in forms}
 
@@ -62,29 +65,32 @@ def terms_of(text: str) -> str:
 
 
 def _chunk_terms(chunk: str) -> str:
-    if chunk.isascii():
+    if not chunk.isascii():
+        found = _any_script_terms(_without_accents(chunk.replace("’", "'")))
+    elif (word := chunk.strip(".,;:!?")).isalpha() and (word.islower() or word.istitle()):
         # Most chunks are one plain word.
-        if (word := chunk.strip(".,;:!?")).isalpha() and (word.islower() or word.istitle()):
-            return _stem(word)[:_LONGEST]
+        return _stem(word)[:_LONGEST]
     else:
-        chunk = _without_accents(chunk.replace("’", "'"))
-    found: list[str] = []
-    for run, word, emoji in _TOKEN.findall(chunk):
-        if run:
-            found += _ALONE.findall(run)
-            found += map("".join, pairwise(run))
-        else:
-            found += _word_terms(word) if word else emoji
+        found = (term for word in _ASCII_WORD.findall(chunk) for term in _word_terms(word))
     return " ".join(term[:_LONGEST] for term in found if term)
 
 
 _cached = lru_cache(maxsize=20_000)(_chunk_terms)
 
 
+def _any_script_terms(chunk: str) -> Iterator[str]:
+    for run, word, emoji in re.findall(_TOKEN, chunk):
+        if run:
+            yield from re.findall(_ALONE, run)
+            yield from map("".join, pairwise(run))
+        else:
+            yield from _word_terms(word) if word else emoji
+
+
 def _without_accents(text: str) -> str:
     # Russian й is a letter of its own, which the stemmer needs.
     apart = unicodedata.normalize("NFKD", text).replace("и\u0306", "й").replace("И\u0306", "Й")
-    return unicodedata.normalize("NFC", _ACCENT.sub("", apart))
+    return unicodedata.normalize("NFC", re.sub(_ACCENT, "", apart))
 
 
 def _word_terms(word: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from hanzo_recall.recall.similar import are_twins, substance
 
 _TWINS_AMONG = 20
 # These tell two wordings of one thing apart by chance. A gap in the others, such as a date or a pin, is a reason.
-_WORDING = ("phrase", "subject", "statement", "answer")
+_WORDING = ("phrase", "subject", "statement", "answer", "thread")
 _TWIN_GAP = 1.0
 
 
@@ -62,6 +62,10 @@ def _lift_newer_twins(pool: Pool, best: list[int], scores: list[float], parts: d
     hits, held, lengths = pool.hits, pool.held, pool.lengths
     wording = [parts[name] for name in _WORDING if name in parts]
     reasons = {at: scores[at] - sum([part[at] for part in wording]) for at in best}
+    if "meaning" in parts:
+        # Meaning has nothing to add about a memory that holds every word of the query.
+        whole = 2 ** len(pool.query.terms) - 1
+        reasons |= {at: reasons[at] - parts["meaning"][at] for at in best if held[at] == whole}
     said = _Substances(pool)
     for place, newer in enumerate(best):
         created_at, lacking = hits[newer].created_at, ~held[newer]

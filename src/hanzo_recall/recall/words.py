@@ -7,6 +7,12 @@ def _terms(text: str) -> frozenset[str]:
     return frozenset(terms_of(text).split())
 
 
+# Russian and Chinese, already as terms: making them would cost every start the patterns for other scripts.
+_OTHER_STOP = """
+    а бы был в вы где да для же за и из к как когд кто ли мы на не о он от по с то ты у что эт я
+    的 了 是 吗 呢 在 我 你 他 她 什 么 什么 哪
+"""
+
 STOP = _terms(
     """
     a about after again all also am an and any anything are as at be because been before being between both but by can
@@ -14,10 +20,8 @@ STOP = _terms(
     it its just many may me mention might more most much my no nor not of on or other our please say shall she should
     so some something such tell than that the their them then there these they this those through to too until up us
     very was we were what when where which while who whom whose why will with would you your
-    а бы был в вы где да для же за и из к как какой когда кто ли мы на не о он она они от по с то ты у что это я
-    的 了 是 吗 呢 在 我 你 他 她 什 么 什么 哪
     """
-)
+) | frozenset(_OTHER_STOP.split())
 """Too common to search for, unless a query has nothing else."""
 
 TIME = _terms(
