@@ -167,3 +167,20 @@ async def test_a_six_member_plugin_is_told_what_it_lacks():
         for call in exported(service), import_path(service, SAMPLES / "lines.jsonl"):
             with pytest.raises(Unsupported, match="'records' capability"):
                 await call
+
+
+async def test_constant_writes_to_the_primary_do_not_hide_a_scope_owner(monkeypatch):
+    pytest.importorskip("lancedb", reason="install the lancedb extra")
+    owner = {"lancedb": {"scopes": ["team/*"]}}
+    config = PluginConfig(enabled_backends=["sqlite", "lancedb"], backend_configs=owner, embedding={"enabled": False})
+    async with MemoryService(config) as service:
+        await service.remember("Shared", scope="team/a")
+        store = await service.store()
+        changes = store.changes
+
+        async def busy(cursor, limit):
+            await service.remember(f"After {cursor}")
+            return await changes(cursor, limit)
+
+        monkeypatch.setattr(store, "changes", busy)
+        assert "Shared" in await live(service)

@@ -10,8 +10,10 @@ from hanzo_recall.errors import BackendError, Unavailable
 from hanzo_recall.model import labels
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import unpack
-from hanzo_recall.model.record import Changes, Filter
+from hanzo_recall.model.record import Changes, Filter, Record
+from hanzo_recall.notices import gathering
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall.browsing import pages
 
 Progress = Callable[[int, int], None]
 """Called with how much is done, and how much there is."""
@@ -55,10 +57,16 @@ async def _up_to_now(store: Store, progress: Progress | None) -> AsyncIterator[C
 
     Under constant writes no page is ever empty. But once more records have come than there were at the
     start, the feed is giving writes made since then, and a page with room to spare holds the last of them.
+    One busy backend can keep another's changes out of their joint feed, so a sweep comes before the end.
     """
     total = sum((await store.tally([labels.STATES], Filter())).values())
     cursor, seen, short, extra = None, 0, 0, 0
-    while short < _SHORT_PAGES:
+    swept = False
+    while short < _SHORT_PAGES or not swept:
+        if short == _SHORT_PAGES:
+            async for records in _swept(store):
+                yield Changes(records, [], "")
+            swept, short = True, 0
         page = await store.changes(cursor, _PAGE)
         size = len(page.records) + len(page.erased)
         if not size:
@@ -71,3 +79,15 @@ async def _up_to_now(store: Store, progress: Progress | None) -> AsyncIterator[C
             short, extra = short + 1 if size < _PAGE // 2 else 0, extra + 1
         if extra > _MOST_EXTRA_PAGES:
             raise Unavailable("Others write faster than the export can read. Let them finish, then export again.")
+
+
+async def _swept(store: Store) -> AsyncIterator[list[Record]]:
+    sweep = pages(store, Filter())
+    while True:
+        with gathering() as outages:
+            records = await anext(sweep, None)
+        if outages:
+            raise Unavailable(f"The export would not be whole. {outages[0]}")
+        if not records:
+            return
+        yield records
