@@ -11,13 +11,14 @@ pytest.importorskip("lancedb", reason="the lancedb extra is not installed; `uv s
 
 from pyarrow import fs
 
-from hanzo_recall.backends.lancedb import log, storage
+from hanzo_recall.backends.lancedb import storage
 from hanzo_recall.backends.lancedb_plugin import LanceDBBackendPlugin
 from hanzo_recall.errors import BackendError, Fenced, Unavailable
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import FENCE
 from hanzo_recall.testing import BackendConformance
 from hanzo_recall.testing.samples import record
+from hanzo_recall.testing.suite import started
 from tests.servers.process import free_port
 from tests.servers.s3 import ACCESS_KEY, SECRET_KEY, s3_server
 
@@ -55,6 +56,18 @@ class TestS3(BackendConformance):
     def make_backend(self, s3):
         return partial(LanceDBBackendPlugin, f"{s3.url}/{uuid4()}", s3.options)
 
+    async def test_a_slow_creator_does_not_overwrite_the_table(self, make_backend):
+        async def start_and_write(number):
+            await asyncio.sleep(number * 0.003)
+            async with started(make_backend) as store:
+                await store.write([record(f"r{number}")])
+
+        await asyncio.gather(*map(start_and_write, range(5)))
+        async with started(make_backend) as store:
+            assert len(await store.scan(Filter(), 10)) == 5
+            versions = await store._log.table.list_versions()
+        assert [int(each["metadata"]["total_rows"]) for each in versions].count(0) == 1
+
     async def test_an_overtaken_commit_is_decided_again(self, store, other, monkeypatch):
         overtake(monkeypatch, store, lambda: other.write([record("same", "quick")]))
         assert await store.write([record("same", "slow"), record("own", "slow")]) == {"same"}
@@ -86,7 +99,7 @@ class TestS3(BackendConformance):
         s3.freeze()
         try:
             with monkeypatch.context() as patch:
-                patch.setattr(log, "ANSWER_SECONDS", 0.5)
+                patch.setattr(storage, "_ANSWER_SECONDS", 0.5)
                 # One at a time, these would outlast the test's own time limit.
                 calls = [store.write([record("during")]), *(store.scan(Filter(), 5) for _ in range(1000))]
                 errors = await asyncio.gather(*calls, return_exceptions=True)
@@ -98,13 +111,14 @@ class TestS3(BackendConformance):
         assert {each.id for each in await store.scan(Filter(), 5)} == {"before", "after"}
 
     async def test_a_dead_server_is_named(self, s3, monkeypatch):
-        monkeypatch.setitem(storage._IMPATIENT, "client_max_retries", "0")
+        monkeypatch.setattr(storage, "_ANSWER_SECONDS", 0.5)
         endpoint = f"http://127.0.0.1:{free_port()}"
         with pytest.raises(Unavailable, match=f"{s3.url} at {endpoint}") as caught:
             await LanceDBBackendPlugin(s3.url, s3.options | {"endpoint": endpoint}).initialize()
         assert_no_secret(caught.value)
 
-    async def test_a_wrong_key_is_no_outage(self, s3):
+    async def test_a_wrong_key_is_no_outage(self, s3, monkeypatch):
+        monkeypatch.setattr(storage, "_ANSWER_SECONDS", 60)
         options = s3.options | {"aws_secret_access_key": "mistyped"}
         with pytest.raises(BackendError, match="Check the bucket and the keys") as caught:
             await LanceDBBackendPlugin(s3.url, options).initialize()

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from hanzo_recall.backends.lancedb.outline import COLUMNS, Outline, Places
 from hanzo_recall.backends.lancedb.rows import FORMAT_KEY, ROW_ID, SCHEMA, Row
-from hanzo_recall.backends.lancedb.storage import ANSWER_SECONDS, ENGINE_ERRORS, Storage
+from hanzo_recall.backends.lancedb.storage import ENGINE_ERRORS, Storage
 from hanzo_recall.errors import BackendError, Unavailable
 from hanzo_recall.plugins.protocol import FORMAT
 
@@ -52,9 +52,9 @@ class Log:
         async with self._call():
             if self._table is not None:
                 return
-            async with asyncio.timeout(2 * ANSWER_SECONDS if self.storage.remote else None):
+            async with self.storage.promptly():
                 await self.storage.connect()
-                table = await self.storage.table(TABLE, SCHEMA)
+            table = await self.storage.table(TABLE, SCHEMA)
             found = int(((await table.schema()).metadata or {}).get(FORMAT_KEY, 0))
             if found != FORMAT:
                 raise BackendError(
@@ -129,7 +129,7 @@ class Log:
         return await work(version)
 
     async def _check_out(self) -> int:
-        async with asyncio.timeout(ANSWER_SECONDS if self.storage.remote else None):
+        async with self.storage.promptly():
             checkout: Callable[[], Awaitable[None]] = self.table.checkout_latest
             try:
                 await checkout()

@@ -1,9 +1,12 @@
 """The folder or bucket: its tables, its locks, and what its errors mean to a user."""
 
 import asyncio
+import random
 import re
+import secrets
+import time
 from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import lancedb
@@ -15,11 +18,12 @@ from hanzo_recall.errors import BackendError, ConfigError, Unavailable
 ENGINE_ERRORS = (OSError, RuntimeError, ValueError)
 """LanceDB has no exception family of its own."""
 
-ANSWER_SECONDS = 5
+_ANSWER_SECONDS = 5
 
 # Lance does not flush by default, and it ignores `local_fsync` unless the folder is given as a URI.
 _ALWAYS = {"new_table_enable_stable_row_ids": "true", "local_fsync": "true"}
 _IMPATIENT = {"connect_timeout": "3s", "client_max_retries": "3", "client_retry_timeout": "3"}
+_CLAIM, _CLAIM_SECONDS = "recall_claim_", 90
 _CACHE_BYTES = 128 << 20
 _SOURCE_LINE = re.compile(r",? (location: )?\S+\.rs:\d+:\d+")
 _REFUSAL = re.compile(r"NoSuchBucket|AccessDenied|InvalidAccessKeyId|SignatureDoesNotMatch|ExpiredToken|status: 40[13]")
@@ -44,6 +48,10 @@ class Storage:
             name: str(value).lower() if type(value) is bool else str(value) for name, value in options.items()
         }
 
+    def promptly(self) -> asyncio.Timeout:
+        """A limit for small requests, which tells an outage from long work."""
+        return asyncio.timeout(_ANSWER_SECONDS if self.remote else None)
+
     async def connect(self) -> None:
         if not self.remote:
             Path(self.location).mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -55,16 +63,45 @@ class Storage:
 
     async def table(self, name: str, schema: pa.Schema | None = None) -> lancedb.AsyncTable:
         """A new handle, which stays at its version until told to move. With a schema, a missing table is made."""
-        try:
-            return await self._connection.open_table(name)
-        except ValueError:
-            if schema is None:
-                raise
-        async with self.lock("create"):
+        if table := await self._open(name):
+            return table
+        if schema is None:
+            raise OSError(f"the table {name} is not found")
+        # Of two processes that create a table at once, Lance lets the slower overwrite it, rows and all.
+        async with self._sole_creator() if self.remote else self.lock("create"):
             if not self.remote:
                 # The folder above may be Hanzo's own, and open to others.
                 Path(self.location, f"{name}.lance").mkdir(mode=0o700, exist_ok=True)
-            return await self._connection.create_table(name, schema=schema, exist_ok=True)
+            return await self._open(name) or await self._connection.create_table(name, schema=schema)
+
+    async def _open(self, name: str) -> lancedb.AsyncTable | None:
+        # A table also seems missing if a clean-up removes the version that was just listed as its latest.
+        for _ in range(3):
+            try:
+                async with self.promptly():
+                    return await self._connection.open_table(name)
+            except ENGINE_ERRORS as error:
+                if "not found" not in str(error).lower():
+                    raise
+        return None
+
+    @asynccontextmanager
+    async def _sole_creator(self) -> AsyncIterator[None]:
+        """A lock for S3: put up a claim, an empty table, and go ahead if no other is there. Else try again."""
+        while True:
+            began = time.time_ns()
+            mine = f"{_CLAIM}{began}_{secrets.token_hex(4)}"
+            await self._connection.create_table(mine, schema=pa.schema([("claim", pa.int8())]))
+            try:
+                claims = [name async for name in self._connection.list_tables() if name.startswith(_CLAIM)]
+                recent = [name for name in claims if int(name.split("_")[2]) > began - _CLAIM_SECONDS * 10**9]
+                if not [name for name in recent if name != mine and await self._open(name)]:
+                    yield
+                    return
+            finally:
+                with suppress(*ENGINE_ERRORS):
+                    await asyncio.wait_for(self._connection.drop_table(mine), _ANSWER_SECONDS)
+            await asyncio.sleep(random.uniform(0, 4) * (time.time_ns() - began) / 10**9)
 
     async def keep_only(self, prefix: str, names: Collection[str]) -> None:
         """Drop the other tables whose names have this prefix."""
