@@ -20,13 +20,21 @@ def view(service):
 
 
 @pytest.mark.parametrize("scope", [None, "project", "session", "global", "private"])
-async def test_the_usual_words_mean_the_private_scope(service, view, scope):
+async def test_the_usual_words_mean_scopes_of_the_tokens_own(service, view, scope):
     await service.remember("the operator's own note", scope="global")
     one, two = await view("one"), await view("two")
     saved = await one.remember("a note", scope=scope)
-    assert (await one.get(saved["id"]))["scope"] == one.caller.home
-    assert contents(await one.recall(scope=scope)) == ["a note"]
+    assert (await one.get(saved["id"]))["scope"].startswith(one.caller.home)
+    assert contents(await one.recall(scope=scope)) == contents(await one.recall()) == ["a note"]
     assert contents(await two.recall(scope=scope)) == contents(await two.recall(scope="*")) == []
+
+
+async def test_clearing_the_session_leaves_the_rest(view):
+    one = await view("one")
+    for scope in "private", "global", "session":
+        await one.remember(scope, scope=scope)
+    await one.clear("session", purge=True)
+    assert contents(await one.recall()) == ["global", "private"]
 
 
 async def test_global_is_shared_once_granted(view):

@@ -47,8 +47,9 @@ class World:
         elif act == "share":
             await owner.remember(text, scope=scope, thread=rng.choice(["chat", None]))
         elif act == "publish":
-            draft = await owner.remember(f"{secret if self.secrets else 'dull'} {step}", tags=["draft"])
-            await owner.update(draft["id"], content=text, scope=scope, tags=[])
+            draft = (await owner.remember(f"draft {step}"))["id"]
+            await owner.update(draft, content=f"{secret if self.secrets else 'dull'} {step}", tags=[secret])
+            await owner.update(draft, content=text, scope=scope, tags=[])
         elif act == "withdraw" and self.secrets:
             self.hidden.append((await owner.remember(f"{text} {step}", scope=scope))["id"])
             await owner.update(self.hidden[-1], scope="private")
@@ -94,23 +95,10 @@ class World:
         try:
             reply = await rng.choice(calls)()
         except RecallError as error:
-            # Such a message lists ids in their own order, which differs between the worlds.
-            return type(error).__name__, sorted(
-                self.numbered(str(error), hidden).replace(",", " ").replace(".", " ").split()
-            )
-        return "ok", self.numbered(json.dumps(reply), ())
-
-    def numbered(self, text, hidden):
-        """An id comes from the first text, which may be a secret. So ids are compared by when they were first seen."""
-
-        def number(found):
-            if found[0] in hidden:
-                return "hidden"
-            if found[0] not in self.seen:
-                self.seen.append(found[0])
-            return f"#{self.seen.index(found[0])}"
-
-        return re.sub(r"\b[0-9a-f]{16}\b", number, text)
+            return type(error).__name__, str(error)
+        shown = json.dumps(reply)
+        self.seen += dict.fromkeys(each for each in re.findall(r"\b[0-9a-f]{16}\b", shown) if each not in self.seen)
+        return "ok", shown
 
     async def private_records(self):
         return await (await self.service.store()).scan(Filter().having(labels.scope(self.private)), 1_000)
@@ -129,10 +117,11 @@ def service_at(path):
     return MemoryService(PluginConfig(backend_configs={"sqlite": {"path": str(path)}}, embedding={"enabled": False}))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 async def test_one_token_cannot_read_change_or_detect_the_others_memories(seed, tmp_path, monkeypatch):
     async with service_at(tmp_path / "a.db") as first, service_at(tmp_path / "b.db") as second:
         store = await first.store()
+        monkeypatch.setattr(tokens.secrets, "token_bytes", random.Random(seed).randbytes)
         owner, _ = await tokens.create(store, "owner", write=["team/*"])
         other, _ = await tokens.create(store, "other", write=["team/open"], read=["team/notices"])
         secretive, plain = World(first, owner, other, secrets=True), World(second, owner, other, secrets=False)

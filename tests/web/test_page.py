@@ -1,12 +1,14 @@
 """The page, in Chromium. Any script error, policy violation or request to another host fails a test."""
 
 import json
+import re
 import shutil
 
 import pytest
 
 from hanzo_recall.access import tokens
 from tests.harness import cli
+from tests.servers.postgres import postgres_server
 from tests.web.harness import process
 
 playwright = pytest.importorskip("playwright.sync_api", reason="install the `browser` dependency group")
@@ -171,3 +173,18 @@ def test_ui_opens_signed_in_and_exports(page):
         assert json.loads(download.value.path().read_text())["scope"] == "anywhere"
         visit(page, "Backends")
         expect(page.get_by_role("region", name="sqlite")).to_contain_text("Healthy")
+
+
+def test_a_mirror_is_enabled_fills_and_goes_down_before_ones_eyes(page, home):
+    pytest.importorskip("asyncpg", reason="install the `postgres` extra")
+    with postgres_server() as postgres:
+        config = {"backend_configs": {"postgres": {"url": postgres.url}}, "embedding": {"enabled": False}}
+        (home / ".hanzo" / "hanzo_config.json").write_text(json.dumps(config))
+        cli("remember", "worth a second copy")
+        with process("ui", "--no-open") as (_, link, _):
+            page.goto(f"{link}&view=backends")
+            mirror = page.get_by_role("region", name="postgres")
+            mirror.get_by_role("button", name="Enable").click()
+            expect(mirror).to_contain_text(re.compile(r"mirrorHealthy.*Memories1Changes behind0"))
+            postgres.kill()
+            expect(mirror.locator(".health")).to_have_text("Down")

@@ -41,18 +41,22 @@ class Grants(NamedTuple):
 
     @property
     def writable(self) -> Scopes:
-        return Scopes((self.private, *self.write))
+        return Scopes((self.private, f"{self.private}/global", f"{self.private}/session", *self.write))
 
     @property
     def readable(self) -> Scopes:
-        return Scopes((self.private, *self.write, *self.read))
+        return Scopes((*self.writable.patterns, *self.read))
 
     def caller(self, name: str, salt: str) -> Caller:
-        """A stateless server knows no repository and no session, so those words stand for the private scope.
+        """A stateless server knows no repository and no session, so the token has its own scope for each word.
 
-        So does `global`, unless it was granted: agents are told to save there what holds everywhere.
+        That includes `global`, unless it was granted: agents are told to save there what holds everywhere.
         """
-        everywhere = [self.private, "global"] if "global" in self.readable else [self.private]
-        aliases = {word: [self.private] for word in ("private", "project", "session")}
-        aliases["global"] = everywhere[::-1] if "global" in self.writable else everywhere
+        everywhere = [f"{self.private}/global", *(["global"] if "global" in self.readable else [])]
+        aliases = {
+            "private": [self.private],
+            "project": [self.private],
+            "session": [f"{self.private}/session"],
+            "global": ["global"] if "global" in self.writable else everywhere,
+        }
         return Caller(self.private, self.readable.patterns, aliases, name, admin=self.admin, salt=salt)

@@ -1,5 +1,6 @@
 """The one place where grants are enforced: a store that holds, for its caller, only what they may read."""
 
+import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Sequence
@@ -9,7 +10,7 @@ from typing import NoReturn, TypeVar
 
 from hanzo_recall.access import redaction
 from hanzo_recall.access.grants import Grants
-from hanzo_recall.errors import BackendError, Forbidden, Unavailable
+from hanzo_recall.errors import BackendError, ConfigError, Forbidden, MissingDependency, Unavailable
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, rarity
 from hanzo_recall.model.terms import PAST
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 OUTAGE = "The server's storage did not answer. Try again shortly; the server's log has the cause."
+_AMISS = "The server's storage has a problem, so this may be incomplete or out of date. Its log has the cause."
 
 
 class GuardedStore(Store):
@@ -104,6 +106,8 @@ class GuardedStore(Store):
             size = len(records) + len(erased)
             if not size or len(found) >= limit or (found and size < limit // 2):
                 return Changes(await self._redacted(list(found.values())), [], cursor)
+            # An embedded store answers without ever waiting, and other callers need their turn.
+            await asyncio.sleep(0)
 
     async def state(self, prefix: str = "") -> dict[str, str]:
         return {}
@@ -114,7 +118,11 @@ class GuardedStore(Store):
     async def _open(self, ids: Sequence[str], keys: Sequence[str] = ()) -> list[Record]:
         """The readable ones of these records, as they are stored."""
         records = await self._ask(self._store.read(ids=ids, keys=keys)) if ids or keys else []
-        return [record for record in records if self._readable.cover(record.labels.split())]
+        readable = [record for record in records if self._readable.cover(record.labels.split())]
+        if len(readable) < len(records):
+            # A missing id is sought in every backend, and so meets their outages. A hidden one must too.
+            await self._ask(self._store.read(ids=[""]))
+        return readable
 
     async def _redacted(self, records: list[Record]) -> list[Record]:
         if self._readable.everything:
@@ -147,11 +155,12 @@ class GuardedStore(Store):
         try:
             with gathering() as notices:
                 answer = await call
-        except BackendError as error:
+        except (BackendError, ConfigError, MissingDependency) as error:
             log.warning("%s", error)
             raise Unavailable(OUTAGE) from error
         if notices:
-            notice("Part of the server's storage is down, so this answer may be incomplete or out of date.")
+            log.warning("%s", " ".join(notices))
+            notice(_AMISS)
         return answer
 
 

@@ -36,7 +36,7 @@ OPERATIONS: list[Operation] = [
 
 
 async def whoami(request: Request) -> Response:
-    """The token's name, its private scope, and what it was granted."""
+    """The token's name, its private scope, and the scopes that it may write and may only read."""
     return json_response(request.user.about)
 
 

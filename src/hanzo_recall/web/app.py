@@ -55,9 +55,8 @@ def build_app(
 
     # These hold no memory and nothing of the config, so they need no token.
     public = [Route("/health", health), Route("/openapi.json", description), *_page(), *public]
-    app = Starlette(
-        routes=[*guarded, *api.routes(), *public], exception_handlers={HTTPException: refuse, RecallError: refuse}
-    )
+    handlers = dict.fromkeys((HTTPException, RecallError, Exception), refuse)
+    app = Starlette(routes=[*guarded, *api.routes(), *public], exception_handlers=handlers)
     return Gate(app, hosts, authenticate, {route.path for route in public}, rate)
 
 

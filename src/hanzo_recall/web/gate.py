@@ -14,6 +14,7 @@ from hanzo_recall.web.rate import RateLimit
 from hanzo_recall.web.responses import failure
 
 BODY_BYTES = 4 * 2**20
+_STRANGER_BYTES = 1_000
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self';"
@@ -86,12 +87,13 @@ class Gate:
 
 
 async def _body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"The body is over {BODY_BYTES:,} bytes. Send less at a time.")
-    if int(request.headers.get("content-length", 0)) > BODY_BYTES:
+    limit = BODY_BYTES if request.user else _STRANGER_BYTES
+    too_large = HTTPException(413, f"The body is over {limit:,} bytes. Send less at a time.")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > BODY_BYTES:
+        if len(body) > limit:
             raise too_large
     return bytes(body)

@@ -29,8 +29,10 @@ def json_response(reply: Mapping[str, Any], status: int = 200, headers: Mapping[
 def failure(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return json_response({"error": error.detail}, error.status_code, error.headers)
-    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    return json_response({"error": str(error)}, status)
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return json_response({"error": str(error)}, status)
+    return json_response({"error": f"Unexpected {type(error).__name__}. The server's log has the cause."}, 500)
 
 
 def outage(error: errors.RecallError) -> HTTPException:

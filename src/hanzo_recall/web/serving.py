@@ -39,7 +39,8 @@ async def running(service: MemoryService) -> AsyncIterator[None]:
     """A wrong config stops the start. An outage does not: requests get 503 until it ends."""
     try:
         try:
-            await service.initialize()
+            # Tokens and the page need the record protocol, so a backend without it is refused here.
+            await service.store()
         except Unavailable as error:
             log.warning("%s", error)
         service.follow()

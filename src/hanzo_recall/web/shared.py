@@ -32,7 +32,9 @@ async def serve_http(
             token = await tokens.verify(await service.store(), text)
         except RecallError as error:
             raise outage(error) from error
-        return Visitor(token.view(service), token.described()) if token else None
+        if not token:
+            return None
+        return Visitor(token.view(service), token.described() | {"write": token.grants.writable.patterns})
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     mcp = StreamableHTTPSessionManager(

@@ -1,14 +1,18 @@
 // The timeline of what was saved, edited, superseded and forgotten.
 
-import { emptyState, h } from "./dom.js";
+import { emptyState, fill, h } from "./dom.js";
 import { capital, day, scopeLabel } from "./format.js";
 import { pagedList, row } from "./paging.js";
 
 export function activityView() {
   const results = h("div.results");
   const load = pagedList(results, "activity", timeline);
-  const heading = h("header.heading", null, h("h1", null, "Activity"), h("p", null, "What agents and people did, newest first."));
-  return { element: h("div.page", null, heading, results), update: ({ scope }, stale) => load({ scope: scope && [scope] }, stale) };
+  const about = h("p");
+  function update({ scope }, stale) {
+    fill(about, "What agents and people did", scope && [" in ", scopeLabel(scope)], ", newest first.");
+    load({ scope: scope && [scope] }, stale);
+  }
+  return { element: h("div.page", null, h("header.heading", null, h("h1", null, "Activity"), about), results), update };
 }
 
 function timeline(replies) {

@@ -26,7 +26,7 @@ export async function change(operation, given) {
 
 /** Only for leaving out buttons that would fail: the server decides. */
 export const mayWrite = (scope) =>
-  [account.private, ...account.write].some(
+  account.write.some(
     (grant) => grant === scope || (/(^|\/)\*$/.test(grant) && scope.startsWith(grant.slice(0, -1))),
   );
 

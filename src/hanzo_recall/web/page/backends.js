@@ -6,7 +6,7 @@ import { button, errorState, fill, h } from "./dom.js";
 import { number } from "./format.js";
 
 const EVERY_MS = 1000;
-const HEALTH = new Map([["ok", "Healthy"], ["down", "Down"]]);
+const HEALTH = new Map([["ok", "Healthy"], ["filling", "Copying"], ["refused", "Refused"], ["down", "Down"]]);
 
 export function backendsView() {
   const list = h("div.backends");
@@ -35,12 +35,12 @@ export function backendsView() {
   return { element: h("div.page", null, heading, list), update() {} };
 }
 
-function card({ name, role, health, location, count, lag, capabilities, scopes, progress, error }) {
+function card({ name, role, health, location, count, lag, capabilities, scopes, error }) {
   const off = role === "off";
   const toggle = reporting(() => call("backends", { action: off ? "enable" : "disable", name }));
   const facts = Object.entries({
     Memories: count != null && number(count),
-    "Changes behind": role === "mirror" && lag != null && number(lag),
+    "Changes behind": role === "mirror" && health === "ok" && lag != null && number(lag),
     Scopes: scopes?.join(", "),
     Capabilities: capabilities?.join(", ").replaceAll("_", " "),
   }).filter(([, value]) => value);
@@ -54,10 +54,10 @@ function card({ name, role, health, location, count, lag, capabilities, scopes, 
     ),
     location && h("code", null, location),
     facts.length && h("dl", null, facts.map(([title, value]) => h("div", null, h("dt", null, title), h("dd", null, value)))),
-    progress && copying(progress),
+    health === "filling" && lag && copying(count, lag),
     error && h("p.problem", null, error),
   );
 }
 
-const copying = ({ done, total }) =>
-  h("label.copying", null, `Copied ${number(done)} of ${number(total)}`, h("progress", { value: done, max: total }));
+const copying = (done, left) =>
+  h("label.copying", null, `${number(left)} left to copy`, h("progress", { value: done, max: done + left }));

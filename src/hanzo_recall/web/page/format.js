@@ -19,9 +19,9 @@ export function when(time) {
   return h("time", { datetime: time, title: moment(time) }, Math.abs(age) < 14 * 86_400_000 ? near : day(time));
 }
 
-/** A project is known by the end of its address, and a token's own scope needs no name. */
+/** A project is known by the end of its address, and a token's own scopes need no name. */
 export function scopeName(scope) {
-  if (scope === account.private && !account.local) return "Private";
+  if (!account.local && `${scope}/`.startsWith(`${account.private}/`)) return `Private${scope.slice(account.private.length)}`;
   return scope.startsWith("project/") ? scope.split("/").slice(1).slice(-2).join("/") : scope;
 }
 
