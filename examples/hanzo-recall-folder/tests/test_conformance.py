@@ -4,10 +4,10 @@ import pytest
 from hanzo_recall_folder.journal import JournalPlugin
 from hanzo_recall_folder.notes import NotesPlugin
 
-from hanzo_recall.testing import BackendConformance
+from hanzo_recall.testing import BackendConformance, BasicConformance
 
 
-class TestNotes(BackendConformance):
+class TestNotes(BasicConformance):
     @pytest.fixture
     def make_backend(self, tmp_path):
         return partial(NotesPlugin, path=str(tmp_path))

@@ -5,14 +5,15 @@
         def make_backend(self, tmp_path):
             return functools.partial(MyPlugin, path=str(tmp_path / "store"))
 
-It needs pytest and hypothesis, and no settings of either.
+A plugin with only the six members inherits `BasicConformance`. The suite needs pytest and hypothesis,
+and no settings of either.
 """
 
 import pytest
 
-for _part in "basic", "cases", "comparing", "concurrency", "records", "searching", "stateful":
+for _part in "basic", "cases", "comparing", "concurrency", "conformance", "records", "searching", "stateful":
     pytest.register_assert_rewrite(f"{__name__}.{_part}")
 
-from hanzo_recall.testing.conformance import BackendConformance  # noqa: E402
+from hanzo_recall.testing.conformance import BackendConformance, BasicConformance  # noqa: E402
 
-__all__ = ["BackendConformance"]
+__all__ = ["BackendConformance", "BasicConformance"]

@@ -7,7 +7,7 @@ from hanzo_recall.plugins.protocol import VECTORS, RecordBackend
 from hanzo_recall.testing.comparing import Comparison, Follower
 from hanzo_recall.testing.reference import ReferenceBackend
 from hanzo_recall.testing.samples import AWKWARD_IDS, AWKWARD_LABELS, AWKWARD_TERMS, NOW, Dice, record
-from hanzo_recall.testing.suite import Suite, require
+from hanzo_recall.testing.suite import Suite
 
 
 class SearchTests(Suite):
@@ -60,10 +60,12 @@ class SearchTests(Suite):
         assert len(await both.store.tally(where.labels[0], where)) == 20
 
     async def test_finds_the_nearest_of_any_model_and_size(self, both: Comparison) -> None:
-        require(both.store, VECTORS)
         dice, sizes = Dice(1), {"tiny": 8, "tiny-too": 8, "usual": 384, "huge": 4_096}
         for model, dims in sizes.items():
             await both.write([record(f"{model}{n}", vectors=dice.vectors(model, 1 + n % 3, dims)) for n in range(8)])
+        if VECTORS not in both.store.capabilities:
+            assert await both.store.nearest(dice.vectors("tiny", dims=8), Filter(), 5) == [], f"Claim {VECTORS!r}."
+            return
         for model, dims in sizes.items():
             await both.nearest(dice.vectors(model, dims=dims), Filter(), 3)
             await both.nearest(dice.vectors(model, dims=dims), Filter(), 50)

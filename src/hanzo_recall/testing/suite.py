@@ -50,7 +50,8 @@ class Suite:
     @pytest.fixture
     def make_store(self, make_backend: Factory) -> Factory:
         """`make_backend`, for tests that need the record protocol."""
-        require(make_backend(), RECORDS)
+        if RECORDS not in make_backend().capabilities:
+            pytest.skip(f"The backend does not claim {RECORDS!r}. Inherit BasicConformance to leave these tests out.")
         return make_backend
 
     @pytest.fixture
@@ -68,11 +69,6 @@ class Suite:
     async def memory(self, make_store: Factory) -> AsyncIterator[MemoryService]:
         async with service_on(make_store) as service:
             yield service
-
-
-def require(backend: Any, capability: str) -> None:
-    if capability not in backend.capabilities:
-        pytest.skip(f"{backend.name} does not claim {capability!r}")
 
 
 @asynccontextmanager
