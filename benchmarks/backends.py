@@ -11,12 +11,14 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 from benchmarks import corpus, locomo
 from hanzo_recall import MemoryService, PluginConfig
@@ -28,6 +30,8 @@ from tests.servers.redis import redis_server
 
 BACKENDS = ("sqlite", "postgres", "redis", "lancedb")
 BATCH = 1_000
+APART = {"postgres": "schema", "redis": "prefix"}
+"""The setting that keeps two stores on one server apart."""
 
 
 @contextmanager
@@ -113,25 +117,28 @@ async def drafts_of(service: MemoryService, conversation: locomo.Conversation) -
     ]
 
 
+async def answers(servers: dict[str, Any], conversations: list[locomo.Conversation], *, meaning: bool) -> Any:
+    """Each backend's top tens. Every conversation gets a fresh store, and every backend the same vectors."""
+    found = defaultdict(list)
+    for conversation in conversations:
+        drafts, name = None, uuid4().hex
+        for backend, shared in servers.items():
+            own = {APART[backend]: name} if backend in APART else {"path": shared["path"] + name}
+            async with service_on(backend, shared | own, meaning=meaning) as service:
+                drafts = drafts or await drafts_of(service, conversation)
+                found[backend] += await top_tens(service, conversation, drafts)
+    return found
+
+
 async def print_agreement(options: argparse.Namespace) -> None:
     others = [backend for backend in options.backends if backend != "sqlite"]
     print_header("workload", "install", "questions", *others)
-    for workload in options.workloads:
-        for install in options.installs:
-            found = defaultdict(list)
-            for conversation in locomo.load(options.data, workload):
-                drafts = None
-                for backend in "sqlite", *others:
-                    with empty_store(backend) as settings:
-                        async with service_on(backend, settings, meaning=install == "memory") as service:
-                            drafts = drafts or await drafts_of(service, conversation)
-                            found[backend] += await top_tens(service, conversation, drafts)
+    with ExitStack() as stack:
+        servers = {backend: stack.enter_context(empty_store(backend)) for backend in ("sqlite", *others)}
+        for workload, install in product(options.workloads, options.installs):
+            found = await answers(servers, locomo.load(options.data, workload), meaning=install == "memory")
             shares = [
-                fmean(
-                    len(ours & theirs) / len(ours)
-                    for ours, theirs in zip(found["sqlite"], found[each], strict=True)
-                    if ours
-                )
+                fmean(len(ten & its) / len(ten) for ten, its in zip(found["sqlite"], found[each], strict=True) if ten)
                 for each in others
             ]
             print_row(workload, install, str(len(found["sqlite"])), *(f"{share:.1%}" for share in shares))
