@@ -23,13 +23,14 @@ Entries = defaultdict[tuple[str, int], list[tuple[int, bytes]]]
 
 
 def width_of(dims: int) -> int:
-    return (dims + 7) // 8
+    """In bytes, of whole 64-bit words."""
+    return (dims + 63) // 64 * 8
 
 
 def signs(vectors: bytes, dims: int) -> list[bytes]:
     """The code of each vector, with the first dimension in the highest bit."""
     digits, width = vectors.translate(_SIGNS), width_of(dims)
-    return [(int(digits[at : at + dims], 2) << -dims % 8).to_bytes(width) for at in range(0, len(digits), dims)]
+    return [(int(digits[at : at + dims], 2) << -dims % 64).to_bytes(width) for at in range(0, len(digits), dims)]
 
 
 def folded(database: Database) -> int:

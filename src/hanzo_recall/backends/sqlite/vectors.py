@@ -4,7 +4,7 @@ A small store is searched exactly. Of a large one, a process holds only the sign
 pick a shortlist, and the vectors of that shortlist decide.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -24,9 +24,10 @@ _BY_QUERY = 2, 100
 _CROWDED, _WIDEN = 0.33, 8
 # Past this many changes, loading the blocks again is quicker than following.
 _FAR_BEHIND = 20_000
+# So many rows at a time stay in the processor's cache.
+_STRETCH = 32_768
 
 Array = NDArray[Any]
-Metric = Literal["cosine", "dot", "hamming"]
 
 
 class VectorIndex:
@@ -37,50 +38,67 @@ class VectorIndex:
         self._db = database
         self._dims = dims
         self._seq = -_FAR_BEHIND
-        self._filtered: tuple[BitMap, Array] | None = None
+        self._size = self._worth_loading_at = 0
+        self._allowed = BitMap()
+        self._passes: Array = np.zeros(0, bool)
 
     def nearest(self, query: Vectors, allowed: BitMap, limit: int, seq: int) -> list[int]:
         """Call it in a transaction whose last change is `seq`."""
         self._refresh(seq)
-        rows = self._passing(allowed)
-        if not len(rows):
-            return []
-        asked = np.frombuffer(query.data, np.int8)
-        if self._exact:
-            docs = self._docs[rows]
-            return _docs_of(docs, self._measure(asked, rows, "cosine"), limit)
-        [code] = codes.signs(query.data, self._dims)
-        differing = self._measure(np.frombuffer(code, np.int8), rows, "hamming")
+        self._allow(allowed)
+        docs, rows = self._docs[: self._size], self._rows[: self._size]
+        # Copying a row out costs more than measuring it, so only a narrow selection is copied.
+        if 8 * len(allowed) < self._size:
+            places = np.flatnonzero(self._passes.take(docs))
+            docs, rows = docs[places], rows[places]
+        if len(docs) and not self._exact:
+            sql = "SELECT doc, vectors FROM recall_records WHERE doc IN carray(?) AND model = ? AND dims = ?"
+            shortlist = numbers(self._shortlist(query, docs, rows, limit))
+            docs, rows = _stacked(self._db.rows(sql, shortlist, *self.space), self._dims)
+        return self._best_docs(docs, _measure(query, rows, "cosine"), limit)
+
+    def _shortlist(self, query: Vectors, docs: Array, signs: Array, limit: int) -> list[int]:
+        """First by the signs of both, then by the whole query against the signs."""
+        differing = _differing(np.frombuffer(codes.signs(query.data, self._dims)[0], np.uint64), signs)
         widen = _WIDEN if differing[:1_000].mean() < _CROWDED * self._dims else 1
-        rows = rows[_best(self._docs, differing, widen * _stage(_BY_SIGNS, limit), rows)]
-        bits = np.unpackbits(self._rows[rows].view(np.uint8), axis=1, count=self._dims).view(np.int8)
-        shortlist = _docs_of(self._docs[rows], -_distances(asked, bits, "dot"), widen * _stage(_BY_QUERY, limit))
-        sql = "SELECT doc, vectors FROM recall_records WHERE doc IN carray(?) AND model = ? AND dims = ?"
-        docs, vectors = _stacked(self._db.rows(sql, numbers(shortlist), *self.space), self._dims)
-        return _docs_of(docs, _distances(asked, vectors, "cosine"), limit) if len(docs) else []
+        by_signs, by_query = (widen * max(times * limit, floor) for times, floor in (_BY_SIGNS, _BY_QUERY))
+        places = self._best(docs, differing, by_signs)
+        bits = np.unpackbits(np.ascontiguousarray(signs[places]).view(np.uint8), axis=1, count=self._dims)
+        return self._best_docs(docs[places], -_measure(query, bits.view(np.int8), "dot"), by_query)
 
-    def _measure(self, asked: Array, rows: Array, metric: Metric) -> Array:
-        """Copying a row out costs more than measuring it, so only a narrow selection is copied."""
-        if 4 * len(rows) < self._size:
-            return _distances(asked, self._rows[rows], metric)
-        distances = _distances(asked, self._rows[: self._size], metric)
-        return distances if len(rows) == self._size else distances[rows]
+    def _best_docs(self, docs: Array, distances: Array, count: int) -> list[int]:
+        places = self._best(docs, distances, count)
+        return list(dict.fromkeys(docs[places[np.argsort(distances[places])]].tolist()))[:count]
 
-    def _passing(self, allowed: BitMap) -> Array:
-        """The rows of the allowed docs."""
-        if self._filtered is None or self._filtered[0] != allowed:
-            passes = np.zeros(self._seq + 1, bool)
-            passes[np.frombuffer(allowed.to_array(), np.uint32)] = True
-            self._filtered = allowed.copy(), np.flatnonzero(passes.take(self._docs[: self._size]))
-        return self._filtered[1]
+    def _best(self, docs: Array, distances: Array, count: int) -> Array:
+        """The places of the least distances, enough to cover `count` allowed docs. A doc may have many rows."""
+        # A sample is enough to guess the distance below which that many lie.
+        step = 1 + count // 64
+        sample, rank = distances[::step], count * 5 // 4 // step
+        while rank < len(sample):
+            places = np.flatnonzero(distances <= np.partition(sample, rank)[rank])
+            places = places[self._passes[docs[places]]]
+            if len(set(docs[places].tolist())) >= count:
+                return places
+            rank = 2 * rank + 1
+        return np.flatnonzero(self._passes[docs])
+
+    def _allow(self, allowed: BitMap) -> None:
+        """Keep a flag for each doc. From one search to the next, few change."""
+        if len(self._passes) <= self._seq:
+            self._passes = _grown(self._passes, self._seq + 1)
+        if changed := allowed ^ self._allowed:
+            self._passes[np.frombuffer(changed.to_array(), np.uint32)] ^= True
+            self._allowed = allowed.copy()
 
     def _refresh(self, seq: int) -> None:
-        if not 0 <= seq - self._seq < _FAR_BEHIND:
+        if not 0 <= seq - self._seq < _FAR_BEHIND or self._size > self._worth_loading_at:
             self._load()
-        if seq != self._seq:
             self._follow(seq)
-        if self._size > self._worth_loading_at:
-            self._load()
+            # By then it may have outgrown exact search, or be mostly rows that were replaced.
+            more = EXACT_BYTES // self._dims // 2 if self._exact else self._size + 2_000
+            self._worth_loading_at = self._size + more
+        elif seq != self._seq:
             self._follow(seq)
 
     def _load(self) -> None:
@@ -89,11 +107,13 @@ class VectorIndex:
         [(size,)] = self._db.rows(f"SELECT total(length(docs)) FROM recall_codes {of_space}", *self.space)
         count = int(size) // codes.DOC.size
         self._exact = count * self._dims < EXACT_BYTES
-        # By then it may have outgrown exact search, or be mostly rows that were replaced.
-        self._worth_loading_at = 2 * count + 2_000 if not self._exact else count + EXACT_BYTES // self._dims // 2
-        self._size, self._filtered = 0, None
-        self._docs: Array = np.empty(count + count // 8, np.uint32)
-        self._rows: Array = np.empty((len(self._docs), self._dims if self._exact else codes.width_of(self._dims)), "i1")
+        self._size, room = 0, count + count // 8
+        self._docs: Array = np.empty(room, np.uint32)
+        self._rows: Array
+        if self._exact:
+            self._rows = np.empty((room, self._dims), np.int8)
+        else:
+            self._rows = np.empty((room, codes.width_of(self._dims) // 8), np.uint64, order="F")
         blocks = self._db.connection.execute(f"SELECT docs, codes FROM recall_codes {of_space}", self.space)
         for packed, signs in blocks:
             docs = np.frombuffer(packed, "<u4")
@@ -114,22 +134,18 @@ class VectorIndex:
         added = [(doc, vectors) for doc, vectors in changes if vectors]
         if not self._exact:
             added = [(doc, b"".join(codes.signs(vectors, self._dims))) for doc, vectors in added]
-        self._add(*_stacked(added, self._rows.shape[1]))
-        self._seq, self._filtered = seq, None
+        self._add(*_stacked(added, self._rows.shape[1] * self._rows.itemsize))
+        self._seq = seq
 
     def _add(self, docs: Array, rows: Array) -> None:
         start, end = self._size, self._size + len(docs)
         if end > len(self._docs):
-            self._docs, self._rows = _grown(self._docs[:start], end), _grown(self._rows[:start], end)
-        self._docs[start:end], self._rows[start:end], self._size = docs, rows, end
-
-
-def _stage(size: tuple[int, int], limit: int) -> int:
-    return max(size[0] * limit, size[1])
+            self._docs, self._rows = _grown(self._docs, end), _grown(self._rows, end)
+        self._docs[start:end], self._rows[start:end], self._size = docs, rows.view(self._rows.dtype), end
 
 
 def _grown(array: Array, least: int) -> Array:
-    grown = np.empty((least + least // 4 + 64, *array.shape[1:]), array.dtype)
+    grown = np.zeros_like(array, shape=(least + least // 4 + 64, *array.shape[1:]))
     grown[: len(array)] = array
     return grown
 
@@ -140,23 +156,18 @@ def _stacked(records: Sequence[tuple[int, bytes]], width: int) -> tuple[Array, A
     return docs, np.frombuffer(b"".join([data for _, data in records]), np.int8).reshape(-1, width)
 
 
-def _distances(asked: Array, rows: Array, metric: Metric) -> Array:
-    distances = np.empty((1, len(rows)), np.float32)
-    simsimd.cdist(asked[None], rows, metric=metric, dtype="bin8" if metric == "hamming" else "int8", out=distances)
-    return distances.ravel()
+def _measure(query: Vectors, rows: Array, metric: Literal["cosine", "dot"]) -> Array:
+    results = np.empty((1, len(rows)), np.float32)
+    if len(rows):
+        simsimd.cdist(np.frombuffer(query.data, np.int8)[None], rows, metric=metric, dtype="int8", out=results)
+    return results.ravel()
 
 
-def _best(docs: Array, distances: Array, count: int, rows: Array | None = None) -> Array:
-    """The places of the least distances, in order, enough to cover `count` docs. One doc may have many rows."""
-    wanted = count
-    while wanted < len(distances):
-        places = np.argpartition(distances, wanted)[:wanted]
-        if len(set(docs[places if rows is None else rows[places]].tolist())) >= count:
-            return places[np.argsort(distances[places])]
-        wanted *= 2
-    return np.argsort(distances)
-
-
-def _docs_of(docs: Array, distances: Array, count: int) -> list[int]:
-    ordered: Iterable[int] = docs[_best(docs, distances, count)].tolist()
-    return list(dict.fromkeys(ordered))[:count]
+def _differing(code: Array, signs: Array) -> Array:
+    """Hamming distances. Column by column, numpy is twice as fast at these as SimSIMD is row by row."""
+    counts = np.zeros(len(signs), np.uint16)
+    for start in range(0, len(signs), _STRETCH):
+        total = counts[start : start + _STRETCH]
+        for word, column in zip(code, signs[start : start + _STRETCH].T, strict=True):
+            total += np.bitwise_count(column ^ word)
+    return counts
