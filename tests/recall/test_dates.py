@@ -57,7 +57,8 @@ def test_a_date_is_read(text, expected):
     [
         "port 2023",
         "step 2 may fail",
-        "it may work",
+        "this may work",
+        "a batch of 2000",
         "CVE-2023-12",
         "logs/2023-05-08.txt",
         "version 1.12.2023.4",

@@ -56,6 +56,14 @@ async def test_as_of_ranks_the_text_of_that_time(either, clock):
     assert await either.find("sourdough") == []
 
 
+async def test_the_length_of_earlier_versions_does_not_count(notes):
+    [edited] = await notes.add(" ".join(f"word{n}" for n in range(500)))
+    await notes.service.update(edited, content="tea")
+    await notes.add("tea", scope="other")
+    one, other = (await notes.service.recall("tea", scope="*"))["memories"]
+    assert one["score"] == other["score"]
+
+
 async def test_candidates_from_a_lagging_mirror_are_checked_against_the_store(notes, monkeypatch):
     ids = await notes.add(*(f"tea {n}" for n in range(5)))
     store = await notes.service.store()

@@ -9,7 +9,7 @@ from hanzo_recall.model.packing import BRIEF, PINNED, THREADED, searchable, unpa
 from hanzo_recall.model.record import Filter, Hit, hit_of, rarity
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall.closeness import FLOOR, Sense
+from hanzo_recall.recall.closeness import Sense, floor_among
 from hanzo_recall.recall.pool import REACH, Pool
 from hanzo_recall.recall.query import Query
 from hanzo_recall.recall.selection import Selection
@@ -20,7 +20,8 @@ _SEARCHED = 16
 _COUNTED = 400
 _MOST_DAY_LABELS = 70
 _READ_AT_ONCE = 1_000
-_SEEDS = 4
+# Neighbours are fetched for this share of the keyword candidates.
+_SEED_SHARE = 0.25
 
 
 class Candidates:
@@ -47,9 +48,9 @@ class Candidates:
             close, all_close = await self._by_meaning(self._sense, size // 2)
             hits, complete = hits + close, complete and all_close
         rarities = {term: rarity(self._holders(term), self._total) for term in self._terms if self._holders(term)}
-        pool = Pool(self._query, self._sense, rarities)
+        pool = Pool(self._query, self._sense, rarities, floor_among(self._total))
         pool.add(await self._admitted({hit.id: hit for hit in hits}.values()))
-        if slots := _around(pool, size // _SEEDS):
+        if slots := _around(pool, int(size * _SEED_SHARE)):
             pool.add(await self._admitted(await self._store.at_slots(slots, self._selection.where, self._model)))
         return pool, complete
 
@@ -102,11 +103,11 @@ class Candidates:
         return hits, complete
 
     async def _by_meaning(self, sense: Sense, size: int) -> tuple[list[Hit], bool]:
-        hits, complete = [], True
+        hits, complete, floor = [], True, floor_among(self._total)
         for vector in sense.vectors:
             nearest = await self._store.nearest(vector, self._selection.where, size)
             closeness = sense.closeness([hit.vectors for hit in nearest])
-            close = [hit for hit, value in zip(nearest, closeness, strict=True) if value >= FLOOR]
+            close = [hit for hit, value in zip(nearest, closeness, strict=True) if value >= floor]
             hits += close
             complete = complete and len(close) < size
         return hits, complete

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
+from math import log1p
 from typing import TYPE_CHECKING, NamedTuple
 
 from hanzo_recall.embedding.meaning import Meaning
@@ -12,9 +13,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Array = NDArray[np.float32]
-
-FLOOR = 0.25
-"""A memory that is less close than this does not match by meaning."""
 
 # How much is taken away of what the candidates have in common.
 _COMMON = 0.6
@@ -68,6 +66,11 @@ class Sense(NamedTuple):
     def _rescaled(self, cosines: "Array") -> "Array":
         values: Array = ((cosines.max(axis=1) - self.unrelated) / (1 - self.unrelated)).clip(0, 1)
         return values
+
+
+def floor_among(count: int) -> float:
+    """The least closeness that is a match. The more memories there are, the closer one gets by chance."""
+    return min(0.22 + 0.014 * log1p(count), 0.35)
 
 
 async def sense_of(meaning: Meaning, phrasings: Sequence[str]) -> Sense | None:

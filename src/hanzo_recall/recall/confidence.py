@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from hanzo_recall.recall.closeness import FLOOR
 from hanzo_recall.recall.pool import Pool
 from hanzo_recall.recall.similar import substance
 
@@ -24,7 +23,7 @@ class Confidence:
         held = [term for term, bit in pool.bits.items() if bit & pool.held[at]]
         # Half of the words are often there by chance, so the curve is steeper than a share.
         words: float = max(self._shares(held, at), default=0.0) ** 1.5 * min(pool.density[at] * 1.5, 1)
-        return min(max(words, (pool.closeness[at] - FLOOR) / (_SAME_MEANING - FLOOR)), 1.0)
+        return min(max(words, (pool.closeness[at] - pool.floor) / (_SAME_MEANING - pool.floor)), 1.0)
 
     def _shares(self, held: list[str], at: int) -> Iterable[float]:
         for rarities in self._phrasings:

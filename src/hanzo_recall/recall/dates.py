@@ -17,6 +17,7 @@ _UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 _MONTH = f"(?P<month>{'|'.join(_MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\\b\\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
+_WITHIN = "in|during|(?:start|beginning|middle|end|week|weekend) of"
 _COUNT = f"(?P<count>\\d{{1,3}}|an?|{'|'.join(_NUMBERS)})"
 _UNIT = f"(?P<unit>{'|'.join(_UNIT_DAYS)})"
 _GAP = "\x1f"  # White space, to `terms_of`.
@@ -131,8 +132,8 @@ _ABSOLUTE: list[tuple[str, Reader]] = [
     # "Step 2 may fail" names no date.
     (rf"(?:on (?:the )?|(?!\d+ may)){_DAY} (?:of )?{_MONTH}", _calendar),
     (rf"{_MONTH} {_DAY}", _calendar),
-    (rf"(?:in|during|last|this|of) {_MONTH}", _calendar),
-    (rf"(?:in|during|of|spring|summer|autumn|fall|winter) {_YEAR}", _calendar),
+    (rf"(?:{_WITHIN}|last) {_MONTH}", _calendar),
+    (rf"(?:{_WITHIN}|(?:spring|summer|autumn|fall|winter)(?: of)?) {_YEAR}", _calendar),
 ]
 _RELATIVE: list[tuple[str, Reader]] = [
     (r"(?P<name>today|tonight|this morning|yesterday|last night)", _named_day),

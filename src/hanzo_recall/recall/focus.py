@@ -2,7 +2,6 @@
 
 from hanzo_recall.embedding import parts
 from hanzo_recall.model.terms import terms_of
-from hanzo_recall.recall.closeness import FLOOR
 from hanzo_recall.recall.pool import Pool
 
 # A reply never cuts a shorter one by much.
@@ -22,7 +21,7 @@ def focus_of(content: str, pool: Pool, at: int) -> int:
         return pool.shares[sum(bit for needle, bit in needles.items() if needle in terms)]
 
     values = list(map(share, passages)) if needles and len(passages) > 1 else [0.0] * len(passages)
-    if pool.sense and (vectors := pool.hits[at].vectors) and pool.closeness[at] >= FLOOR:
+    if pool.sense and (vectors := pool.hits[at].vectors) and pool.closeness[at] >= pool.floor:
         values[min(pool.sense.closest_part(vectors), len(values) - 1)] += pool.closeness[at]
     best = values.index(max(values))
     # Within the passage, the rarest word of the query.

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from math import sqrt
 
-from hanzo_recall.model.packing import words_of
 from hanzo_recall.model.record import Hit
+from hanzo_recall.model.terms import PAST
 from hanzo_recall.recall.closeness import Sense
 from hanzo_recall.recall.query import Query
 
@@ -30,9 +30,9 @@ class Shares(dict[int, float]):
 class Pool:
     """Parallel lists, with one entry for each candidate."""
 
-    def __init__(self, query: Query, sense: Sense | None, rarities: Mapping[str, float]) -> None:
-        """`rarities` has the terms of the query that some memory holds."""
-        self.query, self.sense = query, sense
+    def __init__(self, query: Query, sense: Sense | None, rarities: Mapping[str, float], floor: float) -> None:
+        """`rarities` has the terms of the query that some memory holds. `floor` is the least closeness that counts."""
+        self.query, self.sense, self.floor = query, sense, floor
         self.bits = {term: 1 << at for at, term in enumerate(rarities)}
         whole = sum(rarities.values())
         self.shares = Shares({0: 0.0} | {self.bits[term]: value / whole for term, value in rarities.items()})
@@ -53,7 +53,7 @@ class Pool:
         hits = list(hits)
         for hit in hits:
             text = f" {hit.terms} "
-            length = (words_of(hit.terms) if "~" in text else text).count(" ")
+            length = text.count(" ") - text.count(PAST)
             damping = _SATURATION * (length / _NOTE_LENGTH if length > _NOTE_LENGTH else 1)
             held, coverage = 0, 0.0
             for needle, bit in needles:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from hanzo_recall.recall import signals
-from hanzo_recall.recall.closeness import FLOOR
 from hanzo_recall.recall.pool import REACH, Pool
 from hanzo_recall.recall.similar import are_twins, substance
 
@@ -47,7 +46,7 @@ def rank(pool: Pool) -> Ranking:
 
 def _matching(pool: Pool, dates: list[float] | None) -> list[int]:
     """Those that match by a word, by meaning or by date, and the neighbours of the first two kinds."""
-    matches = [bool(held) or closeness >= FLOOR for held, closeness in zip(pool.held, pool.closeness, strict=True)]
+    matches = [bool(held) or closeness >= pool.floor for held, closeness in zip(pool.held, pool.closeness, strict=True)]
     slots = {hit.slot for hit, match in zip(pool.hits, matches, strict=True) if match}
     return [
         at
