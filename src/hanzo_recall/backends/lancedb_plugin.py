@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from hanzo_recall.backends.lancedb import vectors
 from hanzo_recall.backends.lancedb.keywords import Keywords, contenders, strongest
 from hanzo_recall.backends.lancedb.log import Log
 from hanzo_recall.backends.lancedb.outline import Outline, Places
-from hanzo_recall.backends.lancedb.rows import FIELDS, Kind, Row, records_of, row_of
+from hanzo_recall.backends.lancedb.rows import Kind, Row, row_of
 from hanzo_recall.backends.lancedb.storage import Storage
 from hanzo_recall.backends.lancedb.upkeep import Upkeep
 from hanzo_recall.errors import Fenced
@@ -162,13 +162,25 @@ class LanceDBBackendPlugin(RecordBackend):
         return await self._log.append(checked)
 
     async def _records(self, places: Places) -> list[Record]:
-        return records_of(await self._log.take(places, FIELDS))
+        columns = await self._columns(places, [*Record._fields[:-1], "model"], with_vectors=True)
+        return [
+            Record._make((*fields, model and Vectors(model[0], model[1], data)))
+            for *fields, model, data in zip(*columns, strict=True)
+        ]
 
     async def _hits(self, places: Places, model: str | None) -> list[Hit]:
-        outline, places = self._log.outline, np.sort(places)
-        rows = await self._log.take(places, ["terms"] if model is None else ["terms", "model", "vectors"])
-        columns = [outline["slot"][places].tolist(), outline["created_at"][places].tolist(), rows["terms"].to_pylist()]
-        if model is not None:
-            pairs = zip(rows["model"].to_pylist(), rows["vectors"].to_pylist(), strict=True)
-            columns.append([data if maker == model else None for maker, data in pairs])
-        return list(map(Hit, map(outline.ids.__getitem__, places.tolist()), *columns))
+        columns = await self._columns(np.sort(places), [*Hit._fields[:-1], "model"], with_vectors=model is not None)
+        return [
+            Hit._make((*fields, data if maker and maker[0] == model else None))
+            for *fields, maker, data in zip(*columns, strict=True)
+        ]
+
+    async def _columns(self, places: Places, names: list[str], *, with_vectors: bool) -> list[list[Any]]:
+        """These columns, then the vectors. Lance's time goes by the column, so it gives only what the outline lacks."""
+        outline = self._log.outline
+        stored = [name for name in names if name in ("key", "terms", "labels", "body")]
+        if with_vectors and outline["model"][places].any():
+            stored.append("vectors")
+        taken = (await self._log.take(places, stored)).to_pydict()
+        columns = [taken[name] if name in stored else outline.values(name, places) for name in names]
+        return [*columns, taken.get("vectors", [None] * len(places))]

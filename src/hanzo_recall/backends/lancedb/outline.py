@@ -38,12 +38,12 @@ class Outline:
         self.notes: dict[str, str] = {}
         self.marks: dict[str, int] = {}
         self._last_erasure = self.last_void = -1
-        self.models = place_lists()
-        """The places of the rows with vectors, by model and size."""
+        self.models: dict[tuple[str, int], int] = {}
+        """For each model and size of vector, the number that stands for it in the column `model`. None is 0."""
         self._newest: dict[str | tuple[int, str], int] = {}
         self._labels = place_lists()
         self._sorted_labels: list[str] = []
-        self._columns = {name: np.zeros(0, np.int64) for name in (*_NUMBERS, "key")}
+        self._columns = {name: np.zeros(0, np.int64) for name in (*_NUMBERS, "key", "model")}
         self._columns |= {"current": np.zeros(0, bool), "kind": np.zeros(0, np.int8)}
 
     def __len__(self) -> int:
@@ -79,8 +79,8 @@ class Outline:
         for name in _NUMBERS:
             self._columns[name][start:end] = rows[name].fill_null(0).to_numpy()
         self._columns["key"][start:end] = list(map(hash, rows["key"].to_pylist()))
-        current = self._columns["current"]
-        current[start:end] = True
+        current, models = self._columns["current"], self._columns["model"]
+        current[start:end], models[start:end] = True, 0
         for place, (kind, name, note, labels, model, dims) in enumerate(tuples(rows, ["kind", *_TEXTS]), start):
             self.ids.append(name)
             identity = name if kind <= Kind.ERASED else (kind, name)
@@ -88,7 +88,7 @@ class Outline:
                 for label in labels.split():
                     self._labels[label].append(place)
                 if model is not None:
-                    self.models[model, dims].append(place)
+                    models[place] = self.models.setdefault((model, dims), len(self.models) + 1)
             elif kind == Kind.ERASED:
                 self._last_erasure = int(self["seq"][place])
             elif kind == Kind.MARK:
@@ -111,6 +111,12 @@ class Outline:
     def place_from(self, seq: int) -> int:
         """The first place whose seq is at least this."""
         return int(self["seq"].searchsorted(seq))
+
+    def values(self, column: str, places: Places) -> list[Any]:
+        if column == "id":
+            return [self.ids[place] for place in places.tolist()]
+        found: list[int] = self[column][places].tolist()
+        return [*map([None, *self.models].__getitem__, found)] if column == "model" else found
 
     def holding(self, column: str, values: Sequence[int]) -> Mask:
         held = pc.is_in(self[column], pa.array(values, pa.int64()))

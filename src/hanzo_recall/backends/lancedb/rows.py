@@ -5,14 +5,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from hanzo_recall.model.record import Record, Vectors
+from hanzo_recall.model.record import Record
 from hanzo_recall.plugins.protocol import FORMAT
 
 Row = dict[str, Any]
 
 FORMAT_KEY = b"hanzo_recall_format"
 ROW_ID = "_rowid"
-FIELDS = [*Record._fields[:-1], "model", "dims", "vectors"]
+_FIELDS = [*Record._fields[:-1], "model", "dims", "vectors"]
 
 
 class Kind(IntEnum):
@@ -53,15 +53,11 @@ SCHEMA = pa.schema(
 
 def row_of(record: Record, born: int) -> Row:
     values = (*record[:-1], *(record.vectors or (None, None, None)))
-    return dict(zip(FIELDS, values, strict=True), kind=Kind.RECORD, born=born)
+    return dict(zip(_FIELDS, values, strict=True), kind=Kind.RECORD, born=born)
 
 
 def marks(**values: int) -> list[Row]:
     return [{"kind": Kind.MARK, "id": name, "note": str(value)} for name, value in values.items()]
-
-
-def records_of(rows: pa.Table) -> list[Record]:
-    return [Record._make((*row[:9], None if row[9] is None else Vectors(*row[9:]))) for row in tuples(rows, FIELDS)]
 
 
 def tuples(rows: pa.Table, columns: list[str]) -> list[tuple[Any, ...]]:

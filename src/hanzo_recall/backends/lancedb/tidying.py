@@ -30,7 +30,7 @@ async def tidy(log: Log, grace: float) -> None:
     seqs, current = outline["seq"], outline["current"]
     kept = seqs[current]
     erased = [outline.ids[at] for at in np.flatnonzero(current & (outline["kind"] == Kind.ERASED) & (seqs >= start))]
-    embedded = {model: seqs[places][current[places]] for model, places in outline.models.items()}
+    embedded = {model: seqs[current & (outline["model"] == number)] for model, number in outline.models.items()}
     embedded = {model: held for model, held in embedded.items() if len(held)}
     table = await storage.table(TABLE)
 

@@ -62,14 +62,14 @@ async def index(table: AsyncTable, *, afresh: bool) -> None:
 
 async def nearest(log: Log, query: Vectors, allowed: Mask, limit: int) -> Places:
     outline = log.outline
-    modelled = np.array(outline.models.get((query.model, query.dims), ()), np.intp)
-    places = modelled[allowed[modelled]]
+    modelled = outline["current"] & (outline["model"] == outline.models.get((query.model, query.dims), -1))
+    places = np.flatnonzero(allowed & modelled)
     if len(places) <= limit:
         return places
     [target], _ = parts_of(pa.table({"vectors": [query.data]}), query.dims)
     indexed, newer = np.split(places, [places.searchsorted(outline.place_from(outline.indexed))])
     # Ask for enough that `limit` should pass the filter. Once that is more than pass at all, compare them all.
-    wanted = (limit + limit // 4 + 10) * len(modelled) // len(places)
+    wanted = (limit + limit // 4 + 10) * int(modelled.sum()) // len(places)
     while 2 * wanted < len(indexed):
         table = await log.storage.table(table_name(query.model, query.dims))
         search = table.vector_search(target).minimum_nprobes(_PROBES).maximum_nprobes(0).limit(wanted)
