@@ -162,3 +162,20 @@ async def test_only_an_admin_changes_backends_and_it_reads_no_more(service, view
     assert rows[1]["count"] == 1
     with pytest.raises(NotFound):
         await admin.get(note)
+
+
+async def test_a_hidden_id_meets_an_outage_just_as_a_missing_one_does(service, view, monkeypatch):
+    hidden = (await service.remember("hidden"))["id"]
+    one, kind = await view("one"), type(await service.store())
+    read = kind.read
+
+    async def with_an_owner_down(store, *, ids=(), keys=()):
+        records = await read(store, ids=ids, keys=keys)
+        if len(records) < len(ids):
+            raise Unavailable("The rest may be in a backend that is down.")
+        return records
+
+    monkeypatch.setattr(kind, "read", with_an_owner_down)
+    for each in hidden, "missing":
+        with pytest.raises(Unavailable):
+            await one.get(each)

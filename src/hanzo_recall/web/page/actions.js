@@ -4,7 +4,10 @@ import { change } from "./api.js";
 import { button, toast } from "./dom.js";
 import { go } from "./place.js";
 
-export const reporting = (action) => (...given) => action(...given).catch((error) => toast(error.message));
+export const reporting =
+  (action) =>
+  (...given) =>
+    action(...given).catch((error) => toast(error.message));
 
 export const pin = reporting(async ({ id, pinned }) => {
   await change("update", { id, pinned: !pinned });
@@ -19,5 +22,8 @@ export const restore = reporting(async ({ id }) => {
 export const forget = reporting(async ({ id }) => {
   await change("forget", { ids: [id] });
   go({ id: "" });
-  toast("Forgotten. It can be restored for 30 days.", button("restore", "Undo", () => restore({ id })));
+  toast(
+    "Forgotten. It can be restored for 30 days.",
+    button("restore", "Undo", () => restore({ id })),
+  );
 });

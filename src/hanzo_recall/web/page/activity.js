@@ -16,11 +16,19 @@ export function activityView() {
 }
 
 function timeline(replies) {
-  const days = Map.groupBy(replies.flatMap((reply) => reply.events), (event) => day(event.at));
-  if (!days.size) return emptyState("activity", "Nothing has happened yet", "Each memory that is saved or changed shows here.");
+  const days = Map.groupBy(
+    replies.flatMap((reply) => reply.events),
+    (event) => day(event.at),
+  );
+  if (!days.size)
+    return emptyState("activity", "Nothing has happened yet", "Each memory that is saved or changed shows here.");
   return [...days].map(([date, events]) => [
     h("h2.day", null, date === day(Date.now()) ? "Today" : date),
-    h("ol.timeline", null, events.map((event) => h("li", { "data-kind": event.kind }, entry(event)))),
+    h(
+      "ol.timeline",
+      null,
+      events.map((event) => h("li", { "data-kind": event.kind }, entry(event))),
+    ),
   ]);
 }
 
@@ -29,8 +37,12 @@ const entry = ({ id, at, kind, fields, author, scope, content }) =>
     id,
     h("time", { datetime: at }, new Date(at).toLocaleTimeString("en-GB", { timeStyle: "short" })),
     h("i.dot"),
-    h("div", null,
-      h("div.meta", null,
+    h(
+      "div",
+      null,
+      h(
+        "div.meta",
+        null,
         h("b", null, capital(kind)),
         fields && h("span", null, fields.join(", ")),
         author && h("span", null, "by ", h("bdi", null, author)),

@@ -26,16 +26,17 @@ export async function change(operation, given) {
 
 /** Only for leaving out buttons that would fail: the server decides. */
 export const mayWrite = (scope) =>
-  account.write.some(
-    (grant) => grant === scope || (/(^|\/)\*$/.test(grant) && scope.startsWith(grant.slice(0, -1))),
-  );
+  account.write.some((grant) => grant === scope || (/(^|\/)\*$/.test(grant) && scope.startsWith(grant.slice(0, -1))));
 
 /** Makes a loader that shows only its latest call's outcome, however the replies are ordered. */
 export function latestOnly() {
   let latest = 0;
   return async (promise, show, fail) => {
     const turn = ++latest;
-    const outcome = await promise.then((reply) => () => show(reply), (error) => () => fail(error));
+    const outcome = await promise.then(
+      (reply) => () => show(reply),
+      (error) => () => fail(error),
+    );
     if (turn === latest) outcome();
   };
 }

@@ -6,7 +6,12 @@ import { button, errorState, fill, h } from "./dom.js";
 import { number } from "./format.js";
 
 const EVERY_MS = 1000;
-const HEALTH = new Map([["ok", "Healthy"], ["filling", "Copying"], ["refused", "Refused"], ["down", "Down"]]);
+const HEALTH = new Map([
+  ["ok", "Healthy"],
+  ["filling", "Copying"],
+  ["refused", "Refused"],
+  ["down", "Down"],
+]);
 
 export function backendsView() {
   const list = h("div.backends");
@@ -45,15 +50,23 @@ function card({ name, role, health, location, count, lag, capabilities, scopes, 
     Capabilities: capabilities?.join(", ").replaceAll("_", " "),
   }).filter(([, value]) => value);
   return h(
-    "section.backend", { "data-role": role, "aria-label": name },
-    h("header", null,
+    "section.backend",
+    { "data-role": role, "aria-label": name },
+    h(
+      "header",
+      null,
       h("h2", null, name),
       h("span.role", null, role),
       health && h("span.health", { "data-health": health }, h("i.dot"), HEALTH.get(health) ?? health),
       account.admin && role !== "primary" && button(null, off ? "Enable" : "Disable", toggle),
     ),
     location && h("code", null, location),
-    facts.length && h("dl", null, facts.map(([title, value]) => h("div", null, h("dt", null, title), h("dd", null, value)))),
+    facts.length &&
+      h(
+        "dl",
+        null,
+        facts.map(([title, value]) => h("div", null, h("dt", null, title), h("dd", null, value))),
+      ),
     health === "filling" && lag && copying(count, lag),
     error && h("p.problem", null, error),
   );

@@ -27,13 +27,18 @@ export function showDetail(id, stale) {
   } else {
     if (id !== previous) frame("Memory");
     const ifStillOpen = (draw) => (outcome) => id === shown && draw(outcome);
-    load(call("get", { id }), ifStillOpen(present), ifStillOpen((error) => absent(id, error)));
+    load(
+      call("get", { id }),
+      ifStillOpen(present),
+      ifStillOpen((error) => absent(id, error)),
+    );
   }
 }
 
 function frame(title, ...content) {
   const close = iconButton("close", "Close", () => go({ id: "" }));
-  const focused = !panel.children.length || panel.contains(document.activeElement) || document.activeElement.matches(".row");
+  const focused =
+    !panel.children.length || panel.contains(document.activeElement) || document.activeElement.matches(".row");
   fill(panel, h("header", null, h("h2", null, title), close), content);
   if (focused) panel.focus();
 }
@@ -48,10 +53,19 @@ function edit(memory) {
 }
 
 function absent(id, error) {
-  if (error.status !== 404) return frame("Memory", errorState(error, () => showDetail(id, true)));
+  if (error.status !== 404)
+    return frame(
+      "Memory",
+      errorState(error, () => showDetail(id, true)),
+    );
   const restorable = /\brestore\b/.test(error.message);
   const state = restorable
-    ? emptyState("forgotten", "Forgotten or expired", "Agents no longer see it.", button("restore", "Restore", () => restore({ id })))
+    ? emptyState(
+        "forgotten",
+        "Forgotten or expired",
+        "Agents no longer see it.",
+        button("restore", "Restore", () => restore({ id })),
+      )
     : emptyState("search", "No such memory", "It was erased, or is in a scope that you cannot read.");
   frame("Memory", state);
 }
@@ -59,10 +73,19 @@ function absent(id, error) {
 function present(memory) {
   const keyed = (key, element) => Object.assign(element, { ariaKeyShortcuts: key, title: `Key: ${key}` });
   const actions = [
-    keyed("e", button("edit", "Edit", () => edit(memory))),
-    keyed("p", button("pin", memory.pinned ? "Unpin" : "Pin", () => pin(memory))),
+    keyed(
+      "e",
+      button("edit", "Edit", () => edit(memory)),
+    ),
+    keyed(
+      "p",
+      button("pin", memory.pinned ? "Unpin" : "Pin", () => pin(memory)),
+    ),
     memory.superseded_at && button("restore", "Restore", () => restore(memory)),
-    keyed("Delete", button("forgotten", "Forget", () => forget(memory), "danger")),
+    keyed(
+      "Delete",
+      button("forgotten", "Forget", () => forget(memory), "danger"),
+    ),
   ];
   const facts = {
     Scope: scopeLabel(memory.scope),
@@ -75,13 +98,20 @@ function present(memory) {
     Metadata: memory.metadata && h("pre", null, JSON.stringify(memory.metadata, null, 2)),
     Id: h("code", null, memory.id),
   };
-  const links = [...(memory.superseded_by ? [{ id: memory.superseded_by, type: "superseded by" }] : []), ...memory.links];
+  const links = [
+    ...(memory.superseded_by ? [{ id: memory.superseded_by, type: "superseded by" }] : []),
+    ...memory.links,
+  ];
   frame(
     "Memory",
     notices(memory),
     h("p.content.whole", { dir: "auto" }, memory.content),
     h("div.actions", null, mayWrite(memory.scope) ? actions : h("span.hint", null, "This scope is read-only for you.")),
-    h("dl", null, Object.entries(facts).map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)])),
+    h(
+      "dl",
+      null,
+      Object.entries(facts).map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)]),
+    ),
     links.length && [h("h3", null, "Links"), h("ul.links", null, links.map(linked))],
     memory.history.length && [h("h3", null, "History"), h("ol.history", null, versions(memory))],
   );
@@ -90,18 +120,29 @@ function present(memory) {
 function linked({ id, type, direction }, at) {
   const preview = h("span.content", { dir: "auto" }, id);
   // A link without its preview still leads there.
-  if (at < PREVIEWS) call("get", { id }).then((other) => fill(preview, other.content.slice(0, 300)), () => {});
-  return h("li", null, h("a", { href: link({ id }) }, h("bdi.kind", null, `${direction === "in" ? "←" : "→"} ${type}`), preview));
+  if (at < PREVIEWS)
+    call("get", { id }).then(
+      (other) => fill(preview, other.content.slice(0, 300)),
+      () => {},
+    );
+  return h(
+    "li",
+    null,
+    h("a", { href: link({ id }) }, h("bdi.kind", null, `${direction === "in" ? "←" : "→"} ${type}`), preview),
+  );
 }
 
 function fieldChange(name, before, after) {
   if (name === "pinned") return after ? "Pinned" : "Unpinned";
-  const texts = (value) => [value ?? []].flat().map((each) => {
-    if (name === "links") return `${each.type} ${each.id}`;
-    return name.endsWith("_at") ? moment(each) : name === "metadata" ? JSON.stringify(each) : each;
-  });
+  const texts = (value) =>
+    [value ?? []].flat().map((each) => {
+      if (name === "links") return `${each.type} ${each.id}`;
+      return name.endsWith("_at") ? moment(each) : name === "metadata" ? JSON.stringify(each) : each;
+    });
   const only = (kind, these, those) =>
-    texts(these).filter((text) => !texts(those).includes(text)).map((text) => [" ", h(kind, null, text)]);
+    texts(these)
+      .filter((text) => !texts(those).includes(text))
+      .map((text) => [" ", h(kind, null, text)]);
   return [`${capital(name.replace("_at", ""))}:`, only("del", before, after), only("ins", after, before)];
 }
 
@@ -111,7 +152,9 @@ function versions(memory) {
   return memory.history.toReversed().map((version) => {
     const fields = FIELDS.filter((name) => name in version);
     const title = version.id ? h("a", { href: link({ id: version.id }) }, "Replaced an earlier memory") : "Edited";
-    const item = h("li", null,
+    const item = h(
+      "li",
+      null,
       h("p.step", null, h("b", null, title), when(version.until)),
       version.content !== after.content && diff(version.content, after.content),
       fields.map((name) => h("p.field", null, fieldChange(name, version[name], after[name]))),

@@ -16,7 +16,11 @@ export function diff(before, after) {
   }
   const short = (text) => (text.length > 3 * CONTEXT ? `${text.slice(0, CONTEXT)} … ${text.slice(-CONTEXT)}` : text);
   const changed = (kind, text) => (/^ \S/.test(text) ? [" ", h(kind, null, text.slice(1))] : h(kind, null, text));
-  return h("p.content.diff", { dir: "auto" }, runs.map(([kind, text]) => (kind ? changed(kind, text) : short(text))));
+  return h(
+    "p.content.diff",
+    { dir: "auto" },
+    runs.map(([kind, text]) => (kind ? changed(kind, text) : short(text))),
+  );
 }
 
 /** Yields each word with "del", "ins" or "", by the longest common subsequence. */
@@ -29,7 +33,7 @@ function* steps(old, now) {
   // Past this size, the middle shows as replaced whole.
   const common = a.length * b.length <= MOST_CELLS ? commonLengths(a, b) : null;
   yield ["", old.slice(0, start).join("")];
-  for (let [i, j] = [0, 0]; i < a.length || j < b.length; ) {
+  for (let [i, j] = [0, 0]; i < a.length || j < b.length;) {
     if (common && a[i] === b[j]) {
       yield ["", a[i++]];
       j++;

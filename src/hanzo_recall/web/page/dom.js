@@ -55,7 +55,13 @@ export const iconButton = (symbol, label, onclick) =>
 
 /** What stands in place of a list that is empty. */
 export const emptyState = (symbol, title, ...advice) =>
-  h("div.state", null, icon(symbol), h("h2", null, title), advice.map((each) => each && h("p", null, each)));
+  h(
+    "div.state",
+    null,
+    icon(symbol),
+    h("h2", null, title),
+    advice.map((each) => each && h("p", null, each)),
+  );
 
 export function errorState(error, retry) {
   const state = emptyState("warning", "That did not work", error.message, button("restore", "Try again", retry));

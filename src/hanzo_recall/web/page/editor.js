@@ -46,14 +46,24 @@ export function editor(memory, done) {
   }
 
   const form = h(
-    "form.editor", { onsubmit: save, onkeydown },
+    "form.editor",
+    { onsubmit: save, onkeydown },
     Object.entries(fields).map(([name, field]) => {
       field.id = `edit-${name}`;
       return [h("label", { for: field.id }, capital(name)), field];
     }),
-    h("datalist", { id: "scopes" }, writable.slice(0, 200).map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "scopes" },
+      writable.slice(0, 200).map((value) => h("option", { value })),
+    ),
     problem,
-    h("div.actions", null, h("button.primary", null, "Save"), button(null, "Cancel", () => done(memory.id))),
+    h(
+      "div.actions",
+      null,
+      h("button.primary", null, "Save"),
+      button(null, "Cancel", () => done(memory.id)),
+    ),
     memory.id && h("p.hint", null, "The present version stays in the history."),
   );
   return form;

@@ -32,10 +32,12 @@ export function showFacets(view) {
 function facet(title, key, counts, label) {
   const chosen = place()[key];
   const entries = Object.entries(counts).sort((a, b) => b[1] - a[1]);
-  const choices = entries.filter(([name], at) => at < SHOWN[key] || name === chosen).map(([name, count]) => {
-    const href = link({ [key]: name === chosen ? "" : name, id: "" });
-    return h("a", { href, "aria-current": name === chosen, "data-choice": `${key} ${name}` }, label(name, count));
-  });
+  const choices = entries
+    .filter(([name], at) => at < SHOWN[key] || name === chosen)
+    .map(([name, count]) => {
+      const href = link({ [key]: name === chosen ? "" : name, id: "" });
+      return h("a", { href, "aria-current": name === chosen, "data-choice": `${key} ${name}` }, label(name, count));
+    });
   const showMore = () => {
     SHOWN[key] *= 4;
     go({}, { replace: true });
@@ -62,6 +64,10 @@ export function histogram({ since = "", until = "" }) {
     const title = `${day(from, "UTC")}${from === to ? "" : ` to ${day(to, "UTC")}`}: ${counted(count)}`;
     const bar = h("i", { style: { height: `${(100 * count) / most}%` } });
     if (!count) return h("span", null, bar);
-    return h(inside ? "span.filled.chosen" : "span.filled", { title, onclick: () => go({ since: from, until: to }) }, bar);
+    return h(
+      inside ? "span.filled.chosen" : "span.filled",
+      { title, onclick: () => go({ since: from, until: to }) },
+      bar,
+    );
   });
 }

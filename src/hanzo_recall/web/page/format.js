@@ -3,7 +3,11 @@
 import { account } from "./api.js";
 import { h } from "./dom.js";
 
-const SPANS = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]];
+const SPANS = [
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+];
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
@@ -21,7 +25,8 @@ export function when(time) {
 
 /** A project is known by the end of its address, and a token's own scopes need no name. */
 export function scopeName(scope) {
-  if (!account.local && `${scope}/`.startsWith(`${account.private}/`)) return `Private${scope.slice(account.private.length)}`;
+  if (!account.local && `${scope}/`.startsWith(`${account.private}/`))
+    return `Private${scope.slice(account.private.length)}`;
   return scope.startsWith("project/") ? scope.split("/").slice(1).slice(-2).join("/") : scope;
 }
 
@@ -31,5 +36,6 @@ export function scopeDot(scope) {
   return h("i.dot", { style: { background: `oklch(0.72 0.14 ${hue})` } });
 }
 
-export const scopeLabel = (scope) => h("span.scope", { title: scope }, scopeDot(scope), h("bdi", null, scopeName(scope)));
+export const scopeLabel = (scope) =>
+  h("span.scope", { title: scope }, scopeDot(scope), h("bdi", null, scopeName(scope)));
 export const tagLabel = (tag) => h("bdi.tag", null, tag);

@@ -113,7 +113,10 @@ function onKey(event) {
 }
 
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
-fill($("#views"), Object.entries(VIEWS).map(([name, [title]]) => h("a", { "data-view": name }, icon(name), title)));
+fill(
+  $("#views"),
+  Object.entries(VIEWS).map(([name, [title]]) => h("a", { "data-view": name }, icon(name), title)),
+);
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   sessionStorage.token = encodeURIComponent(form.token.value.trim());

@@ -20,25 +20,44 @@ export function memoriesView(forgotten) {
   };
   const label = forgotten ? "Search forgotten memories" : "Search memories";
   const search = h("input", {
-    id: "search", type: "search", placeholder: label, "aria-label": label, "aria-keyshortcuts": "/",
-    autocomplete: "off", maxlength: 10_000, oninput: onTyping,
+    id: "search",
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    "aria-keyshortcuts": "/",
+    autocomplete: "off",
+    maxlength: 10_000,
+    oninput: onTyping,
   });
   const dates = ["since", "until"].map((name) =>
-    h("input", { type: "date", name, max: "9999-12-31", onchange: ({ target }) => go({ [name]: target.value }, { replace: true }) }),
+    h("input", {
+      type: "date",
+      name,
+      max: "9999-12-31",
+      onchange: ({ target }) => go({ [name]: target.value }, { replace: true }),
+    }),
   );
   const [summary, bars, results] = [h("div.summary"), h("div.bars", { "aria-hidden": true }), h("div.results")];
   const add = button("add", h("span", null, "New"), () => go({ id: "new" }), "primary");
   Object.assign(add, { ariaKeyShortcuts: "n", ariaLabel: "New memory" });
   const element = h(
-    "div.page", null,
+    "div.page",
+    null,
     h("h1.unseen", null, forgotten ? "Forgotten" : "Memories"),
-    h("div.toolbar", null,
+    h(
+      "div.toolbar",
+      null,
       h("label.search", null, icon("search"), search, h("kbd", null, "/")),
       iconButton("filter", "Filters", () => $("#app").classList.toggle("filtering")),
       !forgotten && add,
     ),
     !forgotten && bars,
-    h("div.filters", null, summary, h("div.dates", null, h("label", null, "From", dates[0]), h("label", null, "to", dates[1]))),
+    h(
+      "div.filters",
+      null,
+      summary,
+      h("div.dates", null, h("label", null, "From", dates[0]), h("label", null, "to", dates[1])),
+    ),
     results,
   );
   const load = pagedList(results, "search", (replies) => list(replies, forgotten));
@@ -61,7 +80,12 @@ export function memoriesView(forgotten) {
 }
 
 const chip = (text, cleared) =>
-  h("button.chip", { onclick: () => go(cleared), "aria-label": `Remove the filter ${text}` }, h("bdi", null, text), icon("close"));
+  h(
+    "button.chip",
+    { onclick: () => go(cleared), "aria-label": `Remove the filter ${text}` },
+    h("bdi", null, text),
+    icon("close"),
+  );
 
 function list(replies, forgotten) {
   const memories = replies.flatMap((reply) => reply.memories);
@@ -70,18 +94,30 @@ function list(replies, forgotten) {
   const best = Math.max(...memories.map((memory) => memory.score ?? 0));
   return [
     completed && h("p.completion", null, "With results for ", h("bdi", null, completed)),
-    h("ol.cards", null, memories.map((memory) => h("li", null, card(memory, best)))),
+    h(
+      "ol.cards",
+      null,
+      memories.map((memory) => h("li", null, card(memory, best))),
+    ),
   ];
 }
 
 function card(memory, best) {
   const content = [
-    h("p.content", { dir: "auto" }, memory.parts.map((part, at) => (at % 2 ? h("mark", null, part) : part))),
-    h("div.meta", null,
+    h(
+      "p.content",
+      { dir: "auto" },
+      memory.parts.map((part, at) => (at % 2 ? h("mark", null, part) : part)),
+    ),
+    h(
+      "div.meta",
+      null,
       memory.pinned && h("span.pinned", null, icon("pin"), "Pinned"),
       scopeLabel(memory.scope),
       (memory.tags ?? []).slice(0, 5).map(tagLabel),
-      h("span.end", null,
+      h(
+        "span.end",
+        null,
         memory.author && [h("bdi", null, memory.author), " · "],
         memory.forgotten_at && "forgotten ",
         when(memory.forgotten_at ?? memory.created_at),
@@ -99,11 +135,18 @@ function nothing(forgotten) {
   const filtered = Object.keys(NO_FILTERS).some((name) => here[name]);
   if (here.q || filtered) {
     const advice = here.q ? "Try other words, or fewer." : "No memory passes these filters.";
-    return emptyState("search", "Nothing matches", advice, filtered && button(null, "Clear the filters", () => go(NO_FILTERS)));
+    return emptyState(
+      "search",
+      "Nothing matches",
+      advice,
+      filtered && button(null, "Clear the filters", () => go(NO_FILTERS)),
+    );
   }
-  if (forgotten) return emptyState("forgotten", "Nothing is forgotten", "What you or an agent forgets waits here for 30 days.");
+  if (forgotten)
+    return emptyState("forgotten", "Nothing is forgotten", "What you or an agent forgets waits here for 30 days.");
   return emptyState(
-    "memories", "No memories yet",
+    "memories",
+    "No memories yet",
     "What your agents remember will appear here. Ask one to remember something, or write the first yourself.",
     button("add", "Write a memory", () => go({ id: "new" })),
   );

@@ -18,9 +18,19 @@ export function pagedList(element, operation, draw) {
 
   function show(given, replies) {
     const focused = [...element.querySelectorAll(".row, .more")].indexOf(document.activeElement);
-    const loadMore = () => load(fetchPages(given, 0, replies), (all) => show(given, all), (error) => toast(error.message));
+    const loadMore = () =>
+      load(
+        fetchPages(given, 0, replies),
+        (all) => show(given, all),
+        (error) => toast(error.message),
+      );
     pages = replies.length;
-    fill(element, notices(replies[0]), draw(replies), replies.at(-1).cursor && button(null, "Show more", loadMore, "more"));
+    fill(
+      element,
+      notices(replies[0]),
+      draw(replies),
+      replies.at(-1).cursor && button(null, "Show more", loadMore, "more"),
+    );
     element.ariaBusy = null;
     element.querySelectorAll(".row, .more")[focused]?.focus();
   }
@@ -30,9 +40,16 @@ export function pagedList(element, operation, draw) {
     if (same && !stale) return;
     asked = JSON.stringify(given);
     element.ariaBusy = "true";
-    load(fetchPages(given, same ? pages : 1), (replies) => show(given, replies), (error) => {
-      fill(element, errorState(error, () => dispatchEvent(new Event("changed")))).ariaBusy = null;
-    });
+    load(
+      fetchPages(given, same ? pages : 1),
+      (replies) => show(given, replies),
+      (error) => {
+        fill(
+          element,
+          errorState(error, () => dispatchEvent(new Event("changed"))),
+        ).ariaBusy = null;
+      },
+    );
   };
 }
 

@@ -19,18 +19,24 @@ const SIGNALS = new Map([
 ]);
 
 export function reasons({ score, explain, thread }, best) {
-  const parts = Object.entries(explain).sort((a, b) => b[1] - a[1]).map(([name, part]) => {
-    // A memory in no thread is ranked as a thread of one.
-    const [label, tone] = name === "thread" && !thread ? ["overall fit", "context"] : SIGNALS.get(name) ?? [name, "other"];
-    return { label, tone, part };
-  });
+  const parts = Object.entries(explain)
+    .sort((a, b) => b[1] - a[1])
+    .map(([name, part]) => {
+      // A memory in no thread is ranked as a thread of one.
+      const [label, tone] =
+        name === "thread" && !thread ? ["overall fit", "context"] : (SIGNALS.get(name) ?? [name, "other"]);
+      return { label, tone, part };
+    });
   const pieces = parts.map(({ tone, part }) => h("i", { "data-tone": tone, style: { flexGrow: part * 1000 } }));
   const title = `Score ${score}: ${parts.map(({ label, part }) => `${label} ${part}`).join(", ")}`;
   return h(
-    "div.reasons", { title },
+    "div.reasons",
+    { title },
     h("span.meter", null, h("span", { style: { width: `${Math.max((100 * score) / best, 4)}%` } }, pieces)),
-    parts.slice(0, NAMED).map(({ label, tone, part }) =>
-      h("span", null, h("i.dot", { "data-tone": tone }), `${label} `, h("b", null, part.toFixed(1))),
-    ),
+    parts
+      .slice(0, NAMED)
+      .map(({ label, tone, part }) =>
+        h("span", null, h("i.dot", { "data-tone": tone }), `${label} `, h("b", null, part.toFixed(1))),
+      ),
   );
 }
