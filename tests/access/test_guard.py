@@ -5,6 +5,7 @@ from hanzo_recall.access.grants import Grants
 from hanzo_recall.access.guard import GuardedStore
 from hanzo_recall.errors import BackendError, Forbidden, NotFound, Unavailable
 from hanzo_recall.model.packing import pack
+from hanzo_recall.model.record import Filter
 from hanzo_recall.notices import notice
 from hanzo_recall.transfer.exporting import export_lines
 from tests.harness import contents
@@ -179,3 +180,16 @@ async def test_a_hidden_id_meets_an_outage_just_as_a_missing_one_does(service, v
     for each in hidden, "missing":
         with pytest.raises(Unavailable):
             await one.get(each)
+
+
+async def test_words_of_hidden_versions_are_neither_found_nor_counted(view):
+    owner, reader = await view("owner", write=["team"]), await view("reader", read=["team"])
+    note = (await owner.remember("amber"))["id"]
+    await owner.update(note, content="birch", scope="team")
+    await owner.update(note, content="cedar")
+    store = await reader.store()
+    hidden, both = [await store.match(terms, Filter(), 10) for terms in (["~amber"], ["~amber", "~birch"])]
+    assert (hidden.counts, hidden.hits, both.counts) == ([0], [], [0, 1])
+    for hit in *both.hits, *(await store.match(["cedar"], Filter(), 10)).hits:
+        assert "amber" not in hit.terms
+    assert (await (await owner.store()).match(["~amber"], Filter(), 10)).counts == [1]
