@@ -29,7 +29,7 @@ from hanzo_recall.routing.fence import RECORDED, decider, fence_of, put_note
 from hanzo_recall.routing.handover import PATIENCE, hand_over
 from hanzo_recall.routing.merging import absorb
 from hanzo_recall.routing.mirror import Mirror
-from hanzo_recall.routing.owners import MOVED
+from hanzo_recall.routing.moving import MOVED
 from hanzo_recall.routing.router import Progress, Router
 from hanzo_recall.routing.succession import take_over
 
@@ -47,7 +47,8 @@ async def enable(
             await _check_owner(backend)
         else:
             await router.settle(writing=True)
-            _check_trusted(wanted.config, router.lineup.primary, backend)
+            if not any(settings.get(key) for key in ("path", "url")):
+                _check_trusted(wanted.config, router.lineup.primary, backend)
             async with copier(router.lineup.primary, backend, patience=PATIENCE):
                 pass
         await router.adopt(save(router.config, edit))
@@ -83,7 +84,7 @@ async def toggle(router: Router, name: str, *, on: bool) -> str:
     if config.origin.folder:
         configured = f"backend_configs.{name}" in config.origin.fields
     else:
-        configured = name in router.ever_enabled or config.backend_configs.get(name) != DEFAULTS.get(name)
+        configured = name in router.pool.ever_enabled or config.backend_configs.get(name) != DEFAULTS.get(name)
     if not (configured or name in (*config.enabled_backends, "sqlite") or router.pool.registry.is_registered(name)):
         raise Forbidden(f"The user has not configured {name}. Ask them to run `hanzo-recall enable {name}`.")
     return await enable(router, name, {}, None, wait=False)

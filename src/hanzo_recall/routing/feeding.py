@@ -4,8 +4,11 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
+from time import time
 from typing import TYPE_CHECKING
 
+from hanzo_recall.config.settings import home
 from hanzo_recall.errors import RecallError
 from hanzo_recall.notices import notice
 from hanzo_recall.routing.backend import Backend
@@ -24,6 +27,7 @@ ANSWER_SECONDS = 1
 """How much of that a mirror may take to give a first answer."""
 PURGE_SECONDS = 15
 _PAUSE_SECONDS = 1
+_PULSE_SECONDS = 1
 
 
 class Feeding:
@@ -33,7 +37,7 @@ class Feeding:
         self._lineup = lineup
         self._tasks: dict[Backend, asyncio.Task[None]] = {}
         self._mirrors: dict[Backend, Mirror] = {}
-        self._owed = False
+        self._owed = self._serving = False
 
     def mirror(self, backend: Backend) -> "Mirror":
         # Imported late: it is of no use to the call that caused it.
@@ -46,17 +50,17 @@ class Feeding:
     def rearrange(self, lineup: Lineup) -> None:
         self._lineup = lineup
         if self._tasks:
-            self.run()
+            self._run()
+
+    def serve(self) -> None:
+        """Feed the mirrors for other processes too."""
+        self._serving = True
+        self.nudge()
 
     def nudge(self) -> None:
         """There is something to copy."""
         self._owed = True
-        self.run()
-
-    def run(self) -> None:
-        for backend in self._lineup.mirrors:
-            if not running(self._tasks.get(backend)):
-                self._tasks[backend] = spawn(self._keep_fed(backend))
+        self._run()
 
     async def purge(self, ids: Sequence[str]) -> None:
         async def purge(backend: Backend) -> None:
@@ -72,8 +76,27 @@ class Feeding:
 
     async def stop(self) -> None:
         await cancel(*self._tasks.values())
-        if self._owed:
-            await asyncio.gather(*map(self._part, self._lineup.mirrors))
+        owed, served = self._owed, self._serving
+        self._tasks, self._mirrors, self._owed, self._serving = {}, {}, False, False
+        for backend in self._lineup.mirrors if served else ():
+            with suppress(OSError):
+                self._pulse(backend).unlink()
+        if owed:
+            await asyncio.gather(*(self._part(each) for each in self._lineup.mirrors if each.up or not self._fed(each)))
+
+    def _run(self) -> None:
+        for backend in self._lineup.mirrors:
+            if not running(self._tasks.get(backend)):
+                self._tasks[backend] = spawn(self._keep_fed(backend))
+
+    def _pulse(self, backend: Backend) -> Path:
+        """Touched by a server that feeds this mirror, so that a command need not even import it."""
+        return home() / "stores" / f"{self._lineup.primary.key}-{backend.key}.fed"
+
+    def _fed(self, backend: Backend) -> bool:
+        with suppress(OSError):
+            return abs(time() - self._pulse(backend).stat().st_mtime) < _PULSE_SECONDS
+        return False
 
     async def _keep_fed(self, backend: Backend) -> None:
         said = ""
@@ -82,6 +105,9 @@ class Feeding:
             try:
                 pause = TICK_SECONDS if await self.mirror(backend).step() else TICK_SECONDS / 5
                 said = ""
+                with suppress(OSError):
+                    if self._serving:
+                        self._pulse(backend).touch()
             except RecallError as error:
                 if said != (said := str(error)):
                     log.info("The mirror %s will catch up later: %s", backend.name, error)

@@ -13,6 +13,7 @@ from hanzo_recall.config.settings import home
 from hanzo_recall.errors import RecallError
 from hanzo_recall.routing.backend import Backend
 from hanzo_recall.routing.lineup import Lineup, Pool
+from hanzo_recall.routing.tasks import spawn
 
 _MOST_STORES = 100
 _COUNT_SECONDS = 20
@@ -77,7 +78,7 @@ async def _count(former: Backend, lineup: Lineup) -> int:
         return _UNKNOWN
     finally:
         if former not in lineup.backends:
-            await former.close()
+            spawn(former.close())
 
 
 def _tell(lineup: Lineup, entry: dict[str, Any], count: int, *, configured: bool) -> str:

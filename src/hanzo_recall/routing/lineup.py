@@ -1,5 +1,6 @@
 """Which backend has which role under a config."""
 
+import asyncio
 from typing import NamedTuple
 
 from hanzo_recall.config import PluginConfig
@@ -7,7 +8,8 @@ from hanzo_recall.errors import ConfigError
 from hanzo_recall.model import labels
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
 from hanzo_recall.plugins.registry import PluginRegistry
-from hanzo_recall.routing.backend import Backend
+from hanzo_recall.routing.backend import GLANCE_SECONDS, Backend
+from hanzo_recall.routing.tasks import spawn
 
 
 class Lineup(NamedTuple):
@@ -27,6 +29,7 @@ class Pool:
 
     def __init__(self, registry: PluginRegistry) -> None:
         self.registry = registry
+        self.ever_enabled: set[str] = set()
         self._backends: dict[str, Backend] = {}
 
     def backend(self, config: PluginConfig, name: str) -> Backend:
@@ -58,14 +61,21 @@ class Pool:
 
     def announce(self, lineup: Lineup) -> None:
         """Make the registry list the enabled backends that have started."""
+        self.ever_enabled.update(lineup.config.enabled_backends)
         for backend in lineup.backends:
             if backend.plugin and backend.up:
                 self.registry.activate(backend.name, backend.plugin, lineup.config.enabled_backends)
 
-    async def close(self, lineup: Lineup | None) -> None:
+    async def start_ready_made(self, lineup: Lineup) -> None:
+        """An instance that was registered costs no import, so it does not wait until it is needed."""
+        for backend in lineup.backends[1:]:
+            if self.registry.is_registered(backend.name):
+                await asyncio.wait([spawn(backend.open())], timeout=GLANCE_SECONDS)
+        self.announce(lineup)
+
+    async def close(self, lineup: Lineup) -> None:
         """Close all, the enabled ones last and in reverse order."""
-        enabled = lineup.backends if lineup else []
-        for backend in reversed(dict.fromkeys([*enabled, *self._backends.values()])):
+        for backend in reversed(dict.fromkeys([*lineup.backends, *self._backends.values()])):
             await backend.close()
-        for backend in enabled:
+        for backend in lineup.backends:
             self.registry.disable_plugin(backend.name)

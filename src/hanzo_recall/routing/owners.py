@@ -12,12 +12,10 @@ from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vec
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.routing.backend import Backend
+from hanzo_recall.routing.moving import ARRIVING, MOVED, carries, move
 from hanzo_recall.routing.relay import Relay
 
 T = TypeVar("T")
-
-MOVED = "is:moved"
-"""The label of a record that has reached its new owner, from then until it is erased in the old one."""
 
 _UNDER = labels.scope("/*").removesuffix("/")
 
@@ -84,7 +82,7 @@ class Scoped(Store):
             else:
                 batches[home].append(record)
         refused = [await store.write(batch, copy=copy) for store, batch in batches.items()]
-        return set().union(*refused, *[await _move(*route, pairs) for route, pairs in moves.items()])
+        return set().union(*refused, *[await move(*route, pairs) for route, pairs in moves.items()])
 
     async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
         remaining, outage = set(ids), None
@@ -136,8 +134,8 @@ class Scoped(Store):
                 cursors[key] = page.cursor
                 if not (page.records or page.erased):
                     break
-                # What left one store may have arrived in another, and what is erased there must be said once.
-                records = [record for record in page.records if MOVED not in record.labels.split()]
+                # What is erased in one store may have moved to another.
+                records = [record for record in page.records if not carries(record, MOVED)]
                 moved = await self._find(page.erased, strict=True)
                 if records or page.erased:
                     records += [record for _, record in moved.values()]
@@ -156,13 +154,13 @@ class Scoped(Store):
     async def _read(self, stores: Sequence[Store], ids: Sequence[str], keys: Sequence[str]) -> list[Record]:
         by_key = await self._gather(stores, lambda store: store.read(keys=keys)) if keys else []
         by_id = [record for _, record in (await self._find(ids)).values()]
-        return [record for record in _each_once([by_id, *by_key]) if MOVED not in record.labels.split()]
+        return [record for record in _each_once([by_id, *by_key]) if not carries(record, MOVED)]
 
     async def _find(self, ids: Sequence[str], *, strict: bool = False) -> dict[str, tuple[Store, Record]]:
         """Where each id lives. An owner is asked only for those that the stores before it lack."""
         found: dict[str, tuple[Store, Record]] = {}
         for store in self._all:
-            if not (ids := [each for each in ids if each not in found]):
+            if not (ids := [each for each in ids if each not in found or carries(found[each][1], ARRIVING)]):
                 break
             try:
                 records = await store.read(ids=ids)
@@ -170,8 +168,10 @@ class Scoped(Store):
                 if strict:
                     raise
                 notice(self._missing(store, error))
-            else:
-                found |= {record.id: (store, record) for record in records if MOVED not in record.labels.split()}
+                continue
+            for record in records:
+                if not (carries(record, MOVED) or (carries(record, ARRIVING) and record.id in found)):
+                    found[record.id] = store, record
         return found
 
     async def _ask(self, where: Filter, call: Callable[[Store, Filter], Awaitable[T]]) -> list[T]:
@@ -201,22 +201,6 @@ class Scoped(Store):
             return f"Missing: the scopes {', '.join(store.scopes)}, since {store.backend.name} is unreachable. {error}"
         owned = ", ".join(scope for owner in self.owners for scope in owner.scopes)
         return f"Missing: all scopes but {owned}, since the primary is unreachable. {error}"
-
-
-async def _move(old: Store, new: Store, pairs: Sequence[tuple[Record, Record]]) -> set[str]:
-    """Write to the new owner, then leave the old one. A crash between leaves two copies, and never none.
-
-    The old owner's revision check decides between rival writers, and it is never sent the new text.
-    """
-    refused = {record.id for stored, record in pairs if record.revision != stored.revision + 1}
-    there = {each.id: each.revision for each in await new.read(ids=[record.id for _, record in pairs])}
-    arriving = [record._replace(revision=there.get(record.id, 0) + 1) for _, record in pairs]
-    refused |= await new.write([record for record in arriving if record.id not in refused])
-    leaving = [each._replace(revision=each.revision + 1, labels=f"{each.labels} {MOVED}") for each, _ in pairs]
-    refused |= await old.write([record for record in leaving if record.id not in refused])
-    if left := [record.id for record in leaving if record.id not in refused]:
-        await old.erase(left)
-    return refused
 
 
 R = TypeVar("R", Record, Hit)

@@ -17,7 +17,9 @@ async def report(router: Router, fault: RecallError | None) -> list[dict[str, An
     names = router.config.enabled_backends
     off = [{"name": name, "role": "off"} for name in router.pool.registry.names() if name not in names]
     backends = [router.pool.backend(router.config, name) for name in names]
-    return [*await asyncio.gather(*(_row(router, each, fault) for each in backends)), *off]
+    rows = await asyncio.gather(*(_row(router, each, fault) for each in backends))
+    router.pool.announce(router.lineup)
+    return [*rows, *off]
 
 
 async def _row(router: Router, backend: Backend, fault: RecallError | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What a process does when the backend that its config names first turns out to be fenced."""
 
 import asyncio
+import json
 import os
 from contextlib import AsyncExitStack, suppress
 from time import time_ns
@@ -12,6 +13,7 @@ from hanzo_recall.errors import RecallError
 from hanzo_recall.plugins.protocol import FENCE
 from hanzo_recall.routing.backend import Backend, trace_of
 from hanzo_recall.routing.fence import (
+    HEIR,
     OPENING,
     RECORDED,
     Fence,
@@ -38,6 +40,14 @@ class Outcome(NamedTuple):
     writable: bool = True
     trouble: str | None = None
     """Why the memories that this store handed over are out of reach."""
+
+    def notices(self, named: Backend, *, stale_config: bool) -> list[str]:
+        """A running server that is sent on says nothing: its config is about to say the same."""
+        if self.trouble:
+            return [self.trouble]
+        heir = self.lineup.primary.name
+        moved = f"{named.name} has handed over to {heir}. Run `hanzo-recall use {heir}` to put that in the config."
+        return [moved] if stale_config and heir != named.name else []
 
 
 async def resolve(pool: Pool, lineup: Lineup, *, writing: bool) -> Outcome:
@@ -74,16 +84,23 @@ async def take_over(backend: Backend) -> None:
             await swap_fence(backend, fence, None)
 
 
-async def get_ready(primary: Backend, heir: Backend, location: str) -> None:
+def announced(notes: dict[str, str]) -> str | None:
+    """The note of a handover that is about to happen."""
+    return notes[HEIR] if HEIR in notes and json.loads(notes[HEIR])["until"] > time_ns() else None
+
+
+async def get_ready(pool: Pool, lineup: Lineup, announcement: str) -> None:
     """Open the heir, and have the handover wait for that: an import can take seconds."""
-    key = OPENING + os.urandom(6).hex()
-    await primary.swap_state(key, None, str(time_ns() + OPENING_NS))
+    named, key = json.loads(announcement), OPENING + os.urandom(6).hex()
+    if (heir := pool.backend(lineup.config, named["name"])) is lineup.primary:
+        return
+    await lineup.primary.swap_state(key, None, str(time_ns() + OPENING_NS))
     try:
         await heir.create()
-        if heir.location == location:
+        if heir.location == named["location"]:
             await heir.open_for_keeps()
     finally:
-        await put_note(primary, key, None)
+        await put_note(lineup.primary, key, None)
 
 
 async def _once_decided(primary: Backend, *, wait: bool) -> dict[str, str]:

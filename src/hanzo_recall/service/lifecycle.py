@@ -96,7 +96,7 @@ class Lifecycle:
         """
         from hanzo_recall.routing import commands
 
-        if install and (installing.requirements(name) or name not in self.registry.names()):
+        if install and installing.requirements(name):
             await asyncio.to_thread(installing.install, name)
         if name == MEANING:
             return await self._changing(self._enable_meaning(settings or {}, progress))

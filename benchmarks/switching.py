@@ -1,0 +1,183 @@
+"""Moving the primary between real backends: under load, under kill -9, and with many memories.
+
+python -m benchmarks.switching [tour] [kills] [bulk] [overhead]
+"""
+
+import argparse
+import asyncio
+import os
+import random
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+from statistics import median
+
+from benchmarks import corpus
+from hanzo_recall import MemoryService
+from hanzo_recall.config import load_config
+from hanzo_recall.routing.comparing import BULK
+from hanzo_recall.writing.adding import Draft, add
+from tests.harness import COMMAND
+from tests.routing.traffic import configure, exported, primary, struck_use, traffic, use
+from tests.servers.postgres import postgres_server
+from tests.servers.redis import redis_server
+
+TOUR = ("redis", "lancedb", "postgres", "sqlite")
+
+
+@contextmanager
+def fresh_world():
+    """A new home, and empty servers."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        os.environ["HOME"] = str(folder)
+        os.chdir(folder)
+        stack.callback(os.chdir, Path(__file__).parents[1])
+        servers = {
+            "redis": stack.enter_context(redis_server(folder / "redis")),
+            "postgres": stack.enter_context(postgres_server()),
+        }
+        configure(backend_configs={name: {"url": server.url} for name, server in servers.items()})
+        yield servers
+
+
+async def fill(count, backend="sqlite"):
+    """Load memories in bulk, as `import` does, but with no file to read."""
+    config = load_config().model_copy(update={"enabled_backends": [backend]})
+    async with MemoryService(config) as service:
+        store, texts = await service.store(), corpus.memories(count)
+        while batch := list(islice(texts, BULK)):
+            await add(store, [Draft({"content": text, "scope": "global"}) for text in batch])
+
+
+def heading(*names):
+    print("\n| " + " | ".join(names) + " |\n" + "|---" * len(names) + "|")
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+async def tour(options):
+    heading("Move", "Seconds", "Calls meanwhile", "Failed", "Median ms", "Longest ms")
+    with fresh_world():
+        await fill(options.seeded)
+        before, source = exported(), "sqlite"
+        async with traffic() as flow:
+            for target in TOUR:
+                began, calls, errors = time.perf_counter(), len(flow.seconds), len(flow.errors)
+                await use(target)
+                took = time.perf_counter() - began
+                await asyncio.sleep(1)
+                held = flow.seconds[calls:]
+                milliseconds = (f"{1000 * figure(held):.0f}" for figure in (median, max))
+                row(f"{source} → {target}", f"{took:.1f}", len(held), len(flow.errors) - errors, *milliseconds)
+                source = target
+        flow.check(before)
+    print(f"\nThe export matches: {len(before):,} memories from before, and {len(flow.promised):,} saved meanwhile.")
+
+
+async def kills(options):
+    heading("Killed", "Moving to", "At step", "Primary then", "Failed calls", "Longest ms")
+    rng = random.Random(options.seed)
+    with fresh_world() as servers:
+        await fill(options.seeded)
+        before = exported()
+        async with traffic(options.seed) as flow:
+            for target in TOUR * options.rounds:
+                for victim in ["use", *({target} & servers.keys())]:
+                    calls, errors, step = len(flow.seconds), len(flow.errors), rng.randrange(1, 36)
+                    struck = await asyncio.to_thread(struck_use, target, step, servers.get(victim))
+                    then = await asyncio.to_thread(primary)
+                    longest = f"{1000 * max(flow.seconds[calls:]):.0f}"
+                    row(victim, target, step if struck else "done before", then, len(flow.errors) - errors, longest)
+                await use(target)
+        flow.check(before)
+    print(f"\nThe export matches: {len(before):,} memories from before, and {len(flow.promised):,} saved meanwhile.")
+
+
+def measured(*arguments):
+    """The seconds and the peak megabytes of a command."""
+    began = time.perf_counter()
+    process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert status == 0, arguments
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+async def bare_load(name, source):
+    """Seconds for a backend's own `write` to take finished records, with no start-up and no reading."""
+    service, seconds, cursor = MemoryService(), 0, None
+    plugins = [service.registry.create(each) for each in (source, name)]
+    for plugin in plugins:
+        await plugin.initialize()
+    while (page := await plugins[0].changes(cursor, BULK)).records:
+        began, cursor = time.perf_counter(), page.cursor
+        await plugins[1].write(page.records, copy=True)
+        seconds += time.perf_counter() - began
+    for plugin in plugins:
+        await plugin.shutdown()
+    return seconds
+
+
+async def bulk(options):
+    heading("Target", "Memories", "Bare writes s", "`import` s", "`use` s", "`use` / `import`", "Peak MB of `use`")
+    for target in options.targets:
+        source = "sqlite" if target != "sqlite" else "postgres"
+        for count in options.memories:
+            with fresh_world() as servers:
+                places = {name: {"url": server.url} for name, server in servers.items()}
+
+                def elsewhere(mark, primary, places=places, target=target):
+                    key = {"redis": "prefix", "postgres": "schema"}.get(target, "path")
+                    moved = {target: places.get(target, {}) | {key: mark}}
+                    configure(enabled_backends=[primary], backend_configs=places | moved)
+
+                elsewhere("bare", source)
+                await fill(count, source)
+                measured("export", "all.jsonl")
+                bare = await bare_load(target, source)
+                elsewhere("imported", target)
+                imported, _ = measured("import", "all.jsonl")
+                elsewhere("moved", source)
+                moved, peak = measured("use", target)
+                figures = (f"{each:.1f}" for each in (bare, imported, moved, moved / imported))
+                row(target, f"{count:,}", *figures, f"{peak:.0f}")
+
+
+async def overhead(options):
+    heading("Reading one record", "µs")
+    with fresh_world():
+        async with MemoryService() as service:
+            [plugin] = service.registry.get_active_plugins()
+
+            async def routed():
+                await (await service.store()).read(ids=["absent"])
+
+            for name, call in ("from SQLite", lambda: plugin.read(ids=["absent"])), ("through the router", routed):
+                began = time.process_time()
+                for _ in range(50_000):
+                    await call()
+                row(name, f"{(time.process_time() - began) / 50_000 * 1e6:.1f}")
+
+
+def main():
+    parts = {each.__name__: each for each in (tour, kills, bulk, overhead)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--seeded", type=int, default=2_000, help="memories in the store before a tour")
+    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--memories", type=int, nargs="+", default=[100_000])
+    parser.add_argument("--targets", nargs="+", default=TOUR)
+    options = parser.parse_args()
+    for part in options.parts:
+        asyncio.run(parts[part](options))
+
+
+if __name__ == "__main__":
+    main()
