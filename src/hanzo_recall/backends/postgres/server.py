@@ -85,7 +85,8 @@ class Server:
         return text.replace("$schema", f'"{self.schema}"')
 
     async def rows(self, sql: str, *values: Any, size: int = 0) -> list[Any]:
-        return await self.run(lambda connection: connection.fetch(self.sql(sql), *values), size=size)
+        rows: list[Any] = await self.run(lambda connection: connection.fetch(self.sql(sql), *values), size=size)
+        return rows
 
     async def change(self, function: str, *values: Any, size: int = 0) -> list[int]:
         """Call a function of schema.sql. Its ticket makes it take effect once, however often it is sent."""
