@@ -7,11 +7,12 @@ import argparse
 import asyncio
 import os
 import random
+import re
 import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median
 
@@ -87,9 +88,10 @@ async def kills(options):
         await fill(options.seeded)
         before = exported()
         async with traffic(options.seed) as flow:
-            for target in TOUR * options.rounds:
+            for source, target in pairwise(("sqlite", *TOUR * options.rounds)):
                 for victim in ["use", *({target} & servers.keys())]:
-                    calls, errors, step = len(flow.seconds), len(flow.errors), rng.randrange(1, 36)
+                    await use(source)
+                    calls, errors, step = len(flow.seconds), len(flow.errors), rng.randrange(1, 24)
                     struck = await asyncio.to_thread(struck_use, target, step, servers.get(victim))
                     then = await asyncio.to_thread(primary)
                     longest = f"{1000 * max(flow.seconds[calls:]):.0f}"
@@ -100,13 +102,15 @@ async def kills(options):
 
 
 def measured(*arguments):
-    """The seconds and the peak megabytes of a command."""
-    began = time.perf_counter()
-    process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0, arguments
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    """The seconds and the peak megabytes of a command. `getrusage` would count this process's memory too."""
+    began, peak = time.perf_counter(), 0
+    with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+                peak = int(found[1]) / 1024
+            time.sleep(0.02)
+    assert process.returncode == 0, arguments
+    return time.perf_counter() - began, peak
 
 
 async def bare_load(name, source):

@@ -168,9 +168,10 @@ async def _primary_to_leave(router: Router, name: str) -> Backend:
 
 
 async def _record(router: Router, edit: Edit, retired: Backend | None) -> None:
+    if retired and router.config.origin.folder:
+        leftovers.strike(retired)
     config = save(router.config, edit)
     if retired and config.origin.folder:
-        leftovers.strike(retired)
         with suppress(BackendError):
             await put_note(retired, RECORDED, decider(config))
     await router.adopt(config)

@@ -29,8 +29,9 @@ async def survey(pool: Pool, lineup: Lineup, *, afresh: bool = False) -> list[st
     if not config.origin.folder or primary.basic:
         return []
     file, verdicts = _file_of(lineup), stores.get(primary.key, {}).get("lacking", {})
-    dismissals = {key: count for key, count in verdicts.items() if count == _DISMISSED}
-    changes = {primary.key: {"name": primary.name, "location": primary.location, "file": file, "lacking": dismissals}}
+    # It is about to take writes, so no other store can be said to lack nothing any more.
+    lacking = {key: count for key, count in verdicts.items() if count}
+    changes = {primary.key: {"name": primary.name, "location": primary.location, "file": file, "lacking": lacking}}
     for key, entry in stores.items():
         name, count = entry["name"], entry["lacking"].get(primary.key)
         if name == primary.name or count in (0, _DISMISSED) or config.scopes_of(name):

@@ -77,5 +77,6 @@ class Pool:
         """Close all, the enabled ones last and in reverse order."""
         for backend in reversed(dict.fromkeys([*lineup.backends, *self._backends.values()])):
             await backend.close()
+            backend.failure = None
         for backend in lineup.backends:
             self.registry.disable_plugin(backend.name)

@@ -158,6 +158,8 @@ class Router:
 
             outcome = await resolve(self.pool, self.lineup, writing=writing)
             self._arrange(outcome.lineup)
+            if self._working is named and self.lineup.primary is not named:
+                self._surveyed = self.lineup  # A handover leaves nothing behind, and calls are waiting.
             self._about_fence = outcome.notices(named, stale_config=self._working is None)
             self._working, self.writable = outcome.lineup.primary, outcome.writable
             self.pool.announce(self.lineup)
