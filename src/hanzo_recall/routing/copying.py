@@ -15,6 +15,7 @@ from hanzo_recall.routing.fence import LINEAGE, Fence, fence_of, lineage_of, not
 from hanzo_recall.routing.lease import Busy, Lease, held_elsewhere, locked
 from hanzo_recall.routing.primary import SHARED
 from hanzo_recall.routing.router import Progress
+from hanzo_recall.routing.tasks import cancel, spawn
 
 
 class Occupied(ConfigError):
@@ -79,6 +80,7 @@ class Copier:
         self.source, self.target, self.lease = source, target, lease
         self.verifying = False
         """Whether each record is compared with what the target gives back for it."""
+        self._unverified: list[Record] = []
 
     def start_over(self) -> None:
         """Compare everything again. Until that is done, the mirror serves no reads."""
@@ -105,6 +107,8 @@ class Copier:
                     break
                 if monotonic() > deadline:
                     return False
+        await self._verify(self._unverified)
+        self._unverified = []
         if rebuilding and not blank and not await self.agrees():
             await self._remove_extras()
         await self._copy_shared_notes()
@@ -118,13 +122,23 @@ class Copier:
         await self.lease.write(erase_gone(self.source, self.target, ids))
 
     async def _apply(self, page: Changes, *, compare: bool) -> None:
+        """The page before is read back while this one is written."""
         records = await self._differing(page.records) if compare else page.records
-        if records:
-            await self.lease.write(self.target.write(records, copy=True))
-        if page.erased:
-            await self.lease.write(self.target.erase(page.erased, copy=True))
-        await self.lease.keep()
-        if self.verifying and (wrong := await self._differing(records)):
+        changing = {*page.erased, *(record.id for record in page.records)}
+        checking = spawn(self._verify([record for record in self._unverified if record.id not in changing]))
+        try:
+            if records:
+                await self.lease.write(self.target.write(records, copy=True))
+            if page.erased:
+                await self.lease.write(self.target.erase(page.erased, copy=True))
+            await self.lease.keep()
+            await checking
+        finally:
+            await cancel(checking)
+        self._unverified = records if self.verifying else []
+
+    async def _verify(self, records: Sequence[Record]) -> None:
+        if wrong := await self._differing(records):
             raise BackendError(
                 f"{self.target.name} did not give back memory {wrong[0].id} as it was written, so {self.source.name}"
                 " stays the primary. Run `hanzo-recall doctor`, or choose another backend."
