@@ -108,15 +108,16 @@ class SQLiteBackendPlugin(RecordBackend):
 
         def work(allowed: BitMap) -> list[Record]:
             # Walk back in time while that is cheaper than sorting all that pass.
-            found, steps = [], 8 * len(allowed) if len(allowed) > limit else 0
+            found, steps, walked = [], 8 * len(allowed) if len(allowed) > limit else 0, 0
             walk = self._db.connection.execute(f"SELECT doc FROM recall_records WHERE {newest_first}", (*start, steps))
             for (doc,) in walk:
+                walked += 1
                 if doc in allowed:
                     found.append(doc)
                     if len(found) == limit:
                         break
             walk.close(True)
-            if len(found) < limit:
+            if len(found) < limit and walked == steps:
                 sql = f"SELECT doc FROM recall_records NOT INDEXED WHERE doc {_NUMBERS} AND {newest_first}"
                 found = [doc for (doc,) in self._db.rows(sql, numbers(allowed), *start, limit)]
             records = self._records(f"doc {_NUMBERS}", numbers(found))

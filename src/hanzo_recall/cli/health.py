@@ -103,4 +103,6 @@ def _recover() -> None:
 
 
 def _meaning(state: Reply) -> str:
-    return ", ".join(str(value) if name == "state" else f"{name} {value}" for name, value in state.items())
+    if state["state"] == "on":
+        return f"on, with {state['model']}; {state['embedded']:,} of {state['total']:,} embedded"
+    return f"{state['state']}. {state['reason']}"

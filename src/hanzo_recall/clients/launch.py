@@ -31,15 +31,4 @@ def _through_uv() -> list[str]:
     extras = [extra for extra in ours.metadata.get_all("Provides-Extra", []) if installing.present(extra)]
     named = f"{ours.name}[{','.join(extras)}]" if extras else ours.name
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    return [
-        uv,
-        "tool",
-        "run",
-        "--directory",
-        str(Path.home()),
-        "--python",
-        python,
-        "--from",
-        f"{named} @ {source}",
-        ours.name,
-    ]
+    return [uv, "tool", "run", "--python", python, "--from", f"{named} @ {source}", ours.name]

@@ -13,7 +13,6 @@ from hanzo_recall.embedding.protocol import EmbeddingError, Rejected
 from hanzo_recall.errors import BackendError, RecallError
 from hanzo_recall.model.record import Vectors
 from hanzo_recall.notices import notice
-from hanzo_recall.plugins import installing
 from hanzo_recall.routing.router import Progress, Router
 from hanzo_recall.routing.tasks import cancel, spawn
 
@@ -87,7 +86,7 @@ class Meaning:
     async def status(self) -> dict[str, Any]:
         """`state` is on, off, loading, downloading or failed."""
         if not (attempt := await self._loader.current()):
-            absent = f"The `{EXTRA}` extra is not installed. {installing.hint(EXTRA)}"
+            absent = f"To add it, run `hanzo-recall enable {EXTRA} --install`."
             enabled = self._router.config.embedding.enabled
             return {"state": "off", "reason": absent if enabled else "embedding.enabled is false."}
         await attempt.wait()
