@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 EXACT = 1_000
 """Up to this many records are compared whole, with no shortlist."""
-INDEXED = 10_000
+INDEXED = 30_000
 """From this many, an index beats a scan."""
 
 _SHORTLIST = 8, 400
