@@ -13,9 +13,12 @@ from urllib.parse import quote, unquote
 from hanzo_recall.model.memory import Memory
 
 PINNED = "is:pinned"
+LONG = "is:long"
 CURRENT = "state:current"
 SUPERSEDED = "state:superseded"
 FORGOTTEN = "state:forgotten"
+
+LONG_CHARS = 2_000
 
 # Prefixes, for `tally`.
 STATES = "state:"
@@ -110,6 +113,8 @@ def of_memory(memory: Memory) -> list[str]:
         ends = [version["until"] for version in memory.get("history", ())]
         changes = filter(None, [*ends, memory.get("updated_at"), memory.get("superseded_at")])
         found += (CHANGED_DAYS + moment[:10] for moment in changes)
+    if len(memory["content"]) > LONG_CHARS:
+        found.append(LONG)
     if "pinned" in memory:
         found.append(PINNED)
     if "thread" in memory:
