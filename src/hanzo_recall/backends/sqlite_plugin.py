@@ -18,7 +18,7 @@ from hanzo_recall.errors import Fenced, MissingDependency
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.plugins import installing
 from hanzo_recall.plugins.catalog import DEFAULTS
-from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend
+from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTOR_INDEX, VECTORS, RecordBackend
 
 if TYPE_CHECKING:
     from hanzo_recall.backends.sqlite.vectors import VectorIndex
@@ -42,7 +42,7 @@ class SQLiteBackendPlugin(RecordBackend):
 
     @property
     def capabilities(self) -> list[str]:
-        return [RECORDS, VECTORS]
+        return [RECORDS, VECTORS, VECTOR_INDEX]
 
     @property
     def location(self) -> str:

@@ -150,9 +150,10 @@ def _closest(query: Vectors, hits: list[Hit], limit: int) -> list[Hit]:
     if len(hits) <= limit:
         return hits
     import numpy as np
-    import simsimd
+
+    from hanzo_recall.backends.measuring import measure
 
     parts = np.frombuffer(b"".join([hit.vectors or b"" for hit in hits]), np.int8).reshape(-1, query.dims)
-    distances = np.asarray(simsimd.cdist(np.frombuffer(query.data, np.int8)[None], parts, metric="cosine")).ravel()
+    distances = measure(query, parts, "cosine")
     starts = np.cumsum([0] + [len(hit.vectors or b"") // query.dims for hit in hits[:-1]])
     return [hits[at] for at in np.argsort(np.minimum.reduceat(distances, starts))[:limit]]

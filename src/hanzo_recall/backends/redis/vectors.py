@@ -4,9 +4,9 @@ import asyncio
 from typing import Any
 
 import numpy as np
-import simsimd
 from numpy.typing import NDArray
 
+from hanzo_recall.backends.measuring import measure
 from hanzo_recall.backends.redis import wire
 from hanzo_recall.backends.redis.shard import Shard
 from hanzo_recall.model.record import Hit, Vectors
@@ -49,7 +49,7 @@ class VectorCache:
         # Copying a row out costs more than measuring it, so only a narrow selection is copied.
         narrow = 4 * len(rows) < self._size
         measured = self._rows[rows] if narrow else self._rows[: self._size]
-        distances = np.asarray(simsimd.cdist(np.frombuffer(query.data, np.int8)[None], measured, metric="cosine"))[0]
+        distances = measure(query, measured, "cosine")
         distances = distances if narrow else distances[rows]
         enough = min(limit * self._most_parts, len(rows))
         best = np.argpartition(distances, enough - 1)[:enough]

@@ -5,13 +5,13 @@ pick a shortlist, and the vectors of that shortlist decide.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import simsimd
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
+from hanzo_recall.backends.measuring import measure
 from hanzo_recall.backends.sqlite import codes
 from hanzo_recall.backends.sqlite.database import Database, numbers
 from hanzo_recall.model.record import Vectors
@@ -55,7 +55,7 @@ class VectorIndex:
             sql = "SELECT doc, vectors FROM recall_records WHERE doc IN carray(?) AND model = ? AND dims = ?"
             shortlist = numbers(self._shortlist(query, docs, rows, limit))
             docs, rows = _stacked(self._db.rows(sql, shortlist, *self.space), self._dims)
-        return self._best_docs(docs, _measure(query, rows, "cosine"), limit)
+        return self._best_docs(docs, measure(query, rows, "cosine"), limit)
 
     def _shortlist(self, query: Vectors, docs: Array, signs: Array, limit: int) -> list[int]:
         """First by the signs of both, then by the whole query against the signs."""
@@ -64,7 +64,7 @@ class VectorIndex:
         by_signs, by_query = (widen * max(times * limit, floor) for times, floor in (_BY_SIGNS, _BY_QUERY))
         places = self._best(docs, differing, by_signs)
         bits = np.unpackbits(np.ascontiguousarray(signs[places]).view(np.uint8), axis=1, count=self._dims)
-        return self._best_docs(docs[places], -_measure(query, bits.view(np.int8), "dot"), by_query)
+        return self._best_docs(docs[places], -measure(query, bits.view(np.int8), "dot"), by_query)
 
     def _best_docs(self, docs: Array, distances: Array, count: int) -> list[int]:
         places = self._best(docs, distances, count)
@@ -154,13 +154,6 @@ def _stacked(records: Sequence[tuple[int, bytes]], width: int) -> tuple[Array, A
     """The doc of each row, and the rows."""
     docs = np.repeat(np.array([doc for doc, _ in records], np.uint32), [len(data) // width for _, data in records] or 0)
     return docs, np.frombuffer(b"".join([data for _, data in records]), np.int8).reshape(-1, width)
-
-
-def _measure(query: Vectors, rows: Array, metric: Literal["cosine", "dot"]) -> Array:
-    results = np.empty((1, len(rows)), np.float32)
-    if len(rows):
-        simsimd.cdist(np.frombuffer(query.data, np.int8)[None], rows, metric=metric, dtype="int8", out=results)
-    return results.ravel()
 
 
 def _differing(code: Array, signs: Array) -> Array:
