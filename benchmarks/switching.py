@@ -63,7 +63,7 @@ def row(*cells):
 
 
 async def tour(options):
-    heading("Move", "Seconds", "Calls meanwhile", "Failed", "Median ms", "Longest ms")
+    heading("Move", "Seconds", "Calls meanwhile", "Failed", "Median ms", "Longest ms", "Longest ms at rest, after")
     with fresh_world():
         await fill(options.seeded)
         before, source = exported(), "sqlite"
@@ -75,7 +75,9 @@ async def tour(options):
                 await asyncio.sleep(1)
                 held = flow.seconds[calls:]
                 milliseconds = (f"{1000 * figure(held):.0f}" for figure in (median, max))
-                row(f"{source} → {target}", f"{took:.1f}", len(held), len(flow.errors) - errors, *milliseconds)
+                await asyncio.sleep(3)
+                rest = f"{1000 * max(flow.seconds[calls + len(held) :]):.0f}"
+                row(f"{source} → {target}", f"{took:.1f}", len(held), len(flow.errors) - errors, *milliseconds, rest)
                 source = target
         flow.check(before)
     print(f"\nThe export matches: {len(before):,} memories from before, and {len(flow.promised):,} saved meanwhile.")

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
 from hanzo_recall.errors import ConfigError, Unavailable
 from hanzo_recall.model.memory import tidy
 from hanzo_recall.model.packing import pack
@@ -161,7 +162,9 @@ async def test_a_stale_mirror_never_brings_back_deleted_text(machine, enabled):
         await machine.service("one", "two").recall("password")
 
 
-async def test_a_mirror_with_an_index_finds_neighbours_and_is_corrected_for_its_lag(machine):
+async def test_a_mirror_with_an_index_finds_neighbours_and_is_corrected_for_its_lag(machine, monkeypatch):
+    monkeypatch.setattr(SQLiteBackendPlugin, "capabilities", [RECORDS])
+
     class Indexed(ReferenceBackend):
         name, capabilities, asked = "indexed", (RECORDS, VECTORS, VECTOR_INDEX), 0
 

@@ -103,7 +103,8 @@ def read_layer(file: Path) -> dict[str, Any]:
         raise ConfigError(f"{file} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
     except (ValueError, RecursionError) as error:
         raise ConfigError(
-            f'{file} is not valid JSON: {error}. A whole config is {{"enabled_backends": ["sqlite"]}}.'
+            f"{file} is not valid JSON: {error}. JSON has no comments or trailing commas. A whole config is"
+            ' {"enabled_backends": ["sqlite"]}.'
         ) from error
     check_layer(layer, file)
     return dict(layer)

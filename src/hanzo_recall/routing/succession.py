@@ -31,7 +31,7 @@ from hanzo_recall.routing.lease import Busy, locked
 from hanzo_recall.routing.lineup import Lineup, Pool
 
 OPENING_NS = 15 * 10**9
-_POLL_SECONDS = 0.004
+_POLL_SECONDS = 0.01
 _MOST_HOPS = 10
 
 
