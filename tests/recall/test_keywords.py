@@ -57,10 +57,19 @@ async def test_a_note_beats_a_long_text_that_has_its_words_by_chance(notes):
     assert (await notes.find("timeout of the cache"))[0] == "The cache timeout is short"
 
 
-async def test_many_long_texts_do_not_crowd_out_a_note(notes):
-    chatter = " ".join(f"word{n}" for n in range(150))
+@pytest.mark.parametrize("words", [150, 600])
+async def test_many_long_texts_do_not_crowd_out_a_note(notes, words):
+    chatter = " ".join(f"word{n}" for n in range(words))
     await notes.add("The cache timeout is short", *(f"{n} cache {chatter} timeout" for n in range(100)))
     assert (await notes.find("cache timeout"))[0] == "The cache timeout is short"
+
+
+async def test_documents_with_every_word_leave_room_for_a_note_with_most_and_are_all_found(notes):
+    chatter = " ".join(f"word{n}" for n in range(2000))
+    await notes.add("The cache timeout is short", *(f"{n} cache {chatter} timeout {chatter} redis" for n in range(70)))
+    await notes.add(*(f"Other note {n}" for n in range(200)))
+    found = await notes.find("redis cache timeout", limit=100, whole=True)
+    assert (found[0], len(found)) == ("The cache timeout is short", 71)
 
 
 async def test_the_reply_shows_the_part_of_a_long_text_that_matched(notes):

@@ -23,6 +23,9 @@ _READ_AT_ONCE = 1_000
 # Neighbours are fetched for this share of the keyword candidates.
 _SEED_SHARE = 0.25
 
+Leg = tuple[list[Hit], bool]
+"""The hits from one way of looking, and whether it has no more."""
+
 
 class Candidates:
     """The source of pools for one query, each larger than the last."""
@@ -70,39 +73,45 @@ class Candidates:
             self._counts.update(zip(terms, counts, strict=True))
         return hits
 
-    async def _by_keywords(self, size: int) -> tuple[list[Hit], bool]:
+    async def _best(self, terms: Sequence[str], where: Filter, size: int, *, count: bool = False) -> Leg:
+        """Documents hold most words by chance and are slow to score, so they get only a few of the places."""
+        hits = await self._match(terms, where, size, count=count)
+        if sum(len(hit.terms) > labels.LONG_CHARS for hit in hits) <= size // 8:
+            return hits, len(hits) < size
+        notes = await self._match(terms, where._replace(without=(*where.without, labels.LONG)), size)
+        room = max(size // 8, size * 3 // 8 - len(notes))
+        documents = await self._match(terms, where.having(labels.LONG), room)
+        return notes + documents, len(notes) < size and len(documents) < room
+
+    async def _by_keywords(self, size: int) -> Leg:
         if not self._terms:
             return [], True
         # As one more term, the pin brings pinned matches in at no cost. Many pins would crowd out the rest.
         where = self._selection.where
-        hits = await self._match([*self._terms, PINNED], where, size, count=True)
-        if len(hits) == size and self._counts[PINNED] > size // 8:
-            pins = await self._match(self._terms, where.having(labels.PINNED), size // 2)
-            hits = await self._match(self._terms, where, size)
-        else:
-            pins = []
-        if len(hits) < size:
-            return hits, True
-        # Long texts hold many words by chance, and must leave room for notes.
-        if sum(BRIEF not in hit.terms for hit in hits) > size // 2:
-            hits += await self._match([*self._terms, BRIEF], where, size // 2)
-        return hits + pins, False
+        hits, complete = await self._best([*self._terms, PINNED], where, size, count=True)
+        if not complete and self._counts[PINNED] > size // 8:
+            hits, complete = await self._best(self._terms, where, size)
+            hits += (await self._best(self._terms, where.having(labels.PINNED), size // 2))[0]
+        # Of memories that hold the same words, a store gives the newest, and those may all be wordy.
+        if not complete and sum(BRIEF not in hit.terms for hit in hits) > size // 2:
+            hits += (await self._best([*self._terms, BRIEF], where, size // 2))[0]
+        return hits, complete
 
-    async def _by_date(self, size: int, *, keywords_too: bool) -> tuple[list[Hit], bool]:
+    async def _by_date(self, size: int, *, keywords_too: bool) -> Leg:
         """`keywords_too` says that the pool lacks some of the memories that match by keywords."""
         where, days = self._selection.where, self._query.days
-        hits = await self._match(self._terms, _on(days, where), size) if keywords_too else []
-        if complete := len(hits) < size:
+        hits, complete = await self._best(self._terms, _on(days, where), size) if keywords_too else ([], True)
+        if complete:
             records = await self._store.scan(_on(days, where), size)
             hits += [hit_of(record, self._model) for record in records]
             complete = len(records) < size
         if keywords_too:
-            hits += await self._match(self._terms, _on(nearby_days(days), where), size // 2)
+            hits += (await self._best(self._terms, _on(nearby_days(days), where), size // 2))[0]
         if spelt := {term for terms in self._query.spellings for term in terms}:
-            hits += await self._match(sorted(spelt.union(self._terms)), where, size // 2)
+            hits += (await self._best(sorted(spelt.union(self._terms)), where, size // 2))[0]
         return hits, complete
 
-    async def _by_meaning(self, sense: Sense, size: int) -> tuple[list[Hit], bool]:
+    async def _by_meaning(self, sense: Sense, size: int) -> Leg:
         hits, complete, floor = [], True, floor_among(self._total)
         for vector in sense.vectors:
             nearest = await self._store.nearest(vector, self._selection.where, size)

@@ -6,6 +6,7 @@ from hanzo_recall.recall.pool import Pool
 
 # A reply never cuts a shorter one by much.
 _LONG = 450
+_LIKELY = 4
 
 
 def focus_of(content: str, pool: Pool, at: int) -> int:
@@ -20,7 +21,18 @@ def focus_of(content: str, pool: Pool, at: int) -> int:
         terms = f" {terms_of(text)} "
         return pool.shares[sum(bit for needle, bit in needles.items() if needle in terms)]
 
-    values = list(map(share, passages)) if needles and len(passages) > 1 else [0.0] * len(passages)
+    def guess(place: int) -> float:
+        text = passages[place].lower()
+        return pool.shares[sum([bit for root, bit in roots if root in text])]
+
+    values = [0.0] * len(passages)
+    if needles and len(passages) > 1:
+        # Making terms is slow, so the passages that look likely are tried first, and the rest only if those fail.
+        roots = [(needle[1 : max(len(needle) - 2, 4)].rstrip(), bit) for needle, bit in needles.items()]
+        for tried, place in enumerate(sorted(range(len(passages)), key=guess, reverse=True)):
+            if tried >= _LIKELY and any(values):
+                break
+            values[place] = share(passages[place])
     if pool.sense and (vectors := pool.hits[at].vectors) and pool.closeness[at] >= pool.floor:
         values[min(pool.sense.closest_part(vectors), len(values) - 1)] += pool.closeness[at]
     best = values.index(max(values))

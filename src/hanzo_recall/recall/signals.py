@@ -8,6 +8,7 @@ from itertools import filterfalse, pairwise
 from math import sqrt
 
 from hanzo_recall.model import times
+from hanzo_recall.model.labels import LONG_CHARS
 from hanzo_recall.model.packing import ASKS, NAMES, PINNED, POSITION_BITS, THREADED, words_of
 from hanzo_recall.recall.pool import Pool
 from hanzo_recall.recall.words import NUMBER, STOP, TIME
@@ -37,7 +38,8 @@ def phrase(pool: Pool) -> Values:
     values = [0.0] * len(pool.hits)
     for at, held in enumerate(pool.held):
         if possible[held]:
-            text = f" {' '.join(filterfalse(STOP.__contains__, pool.texts[at].split()))} "
+            if len(text := pool.texts[at]) <= LONG_CHARS:
+                text = f" {' '.join(filterfalse(STOP.__contains__, text.split()))} "
             found = sum([forward in text or backward in text for _, forward, backward in possible[held]])
             values[at] = found / len(pairs) * pool.density[at]
     for needle in (f" {terms} " for terms in pool.query.verbatim if terms):
@@ -129,7 +131,7 @@ def answer(pool: Pool) -> Values:
         case "time":
             return [float(_tells_time(text)) for text in pool.texts]
         case "number":
-            return [0.7 * bool(_DIGITS.search(text) or not NUMBER.isdisjoint(text.split())) for text in pool.texts]
+            return [0.7 * _holds_any(text, NUMBER, _DIGITS) for text in pool.texts]
         case "name":
             return [0.6 * (NAMES in text) for text in pool.texts]
     return ()
@@ -179,4 +181,9 @@ def nearby_days(days: frozenset[int]) -> frozenset[int]:
 
 
 def _tells_time(text: str) -> bool:
-    return not TIME.isdisjoint(text.split()) or bool(_DATE.search(text))
+    return _holds_any(text, TIME, _DATE)
+
+
+def _holds_any(text: str, words: frozenset[str], pattern: re.Pattern[str]) -> bool:
+    opening = text[:LONG_CHARS]
+    return not words.isdisjoint(opening.split()) or bool(pattern.search(opening))

@@ -20,6 +20,9 @@ async def similar(store: Store, record: Record, scope: str) -> list[Memory]:
     # A twin holds most of the words, so a few find it. Long words are the rare ones, and numbers are what changes.
     probes = nlargest(_PROBES, said, key=lambda term: (term.isalpha(), len(term), term))
     where = Filter(((labels.scope(scope),),), live_at=times.now())
+    where = (
+        where.having(labels.LONG) if labels.LONG in record.labels.split() else where._replace(without=(labels.LONG,))
+    )
     close = [
         (len(said & other) / len(said | other), hit.created_at, hit.id)
         for hit in (await store.match(probes, where, _SHOWN + 3)).hits
@@ -32,8 +35,8 @@ async def similar(store: Store, record: Record, scope: str) -> list[Memory]:
 
 
 def substance(terms: str) -> set[str]:
-    """The terms that say what a memory is about."""
-    return set(words_of(terms).split()) - STOP
+    """The terms that say what a memory is about. For a document, those of its opening."""
+    return set(words_of(terms[: labels.LONG_CHARS]).split()) - STOP
 
 
 def are_twins(one: set[str], other: set[str]) -> bool:
