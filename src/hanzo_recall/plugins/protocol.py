@@ -1,7 +1,7 @@
 """The two levels of plugin: six members for the simplest, and the record protocol for a full backend."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from hanzo_recall.model import labels, times
@@ -108,6 +108,12 @@ class Store(ABC):
     @abstractmethod
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
         """Atomically and durably set a note if it is `old` now. None stands for absent."""
+
+    async def read_for(
+        self, scopes: Collection[str], *, ids: Sequence[str] = (), keys: Sequence[str] = ()
+    ) -> list[Record]:
+        """`read`, where the keys are those of memories in these scopes. Backends leave it as it is."""
+        return await self.read(ids=ids, keys=keys)
 
     def check_writable(self, records: Sequence[Record]) -> None:
         """Raise `Forbidden` if the caller may not change these. Backends leave it as it is."""

@@ -90,7 +90,8 @@ class _Batch:
         ids += (
             self._id_for(key, draft.memory, 0) for draft, key in zip(drafts, keys, strict=True) if key and draft.mark
         )
-        for record in await store.read(ids=ids, keys=list(filter(None, keys))):
+        scopes = {memory["scope"] for memory in memories}
+        for record in await store.read_for(scopes, ids=ids, keys=list(filter(None, keys))):
             self._know(record)
         threads = {(m["scope"], m["thread"]) for m in memories if "thread" in m and "position" not in m}
         if threads:
