@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,11 @@ from pydantic_core import to_json
 from hanzo_recall.errors import InvalidInput, NotFound
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.caller import Caller
+from hanzo_recall.model.memory import revise
 from hanzo_recall.recall import reply
 from hanzo_recall.recall.search import Found
+from hanzo_recall.writing.adding import Draft, add
+from hanzo_recall.writing.editing import edit
 from tests.harness import contents
 
 DAY = 86_400
@@ -323,3 +327,40 @@ def test_bands_sort_as_their_numbers_do(one, other):
     low, high = sorted([one, other])
     assert labels.band("key", low) <= labels.band("key", high)
     assert one != other or labels.band("key", one) == labels.band("key", other)
+
+
+async def test_a_blank_argument_is_not_given_unless_it_clears_a_field(service):
+    blanks = dict.fromkeys(["scope", "tags", "metadata", "thread", "created_at", "expires_at"], "")
+    other = await save(service, "plain", **blanks, supersedes=[""])
+    assert (await service.get(other)).keys() == {"id", "content", "scope", "created_at", "history", "links"}
+    asked = ["query", "also", "limit", "scope", "tags", "where", "since", "until", "as_of", "cursor"]
+    assert contents(await service.recall(**dict.fromkeys(asked, ""))) == ["plain"]
+    saved = await save(service, "full", scope="a", tags=["t"], metadata={"k": 1}, thread="t", expires_at="2999-01-01")
+    await service.update(saved, links=[other])
+    cleared = await service.update(saved, **blanks, links="")
+    assert cleared.keys().isdisjoint({"tags", "metadata", "thread", "expires_at"})
+    assert (cleared["scope"], cleared["links"]) == ("a", [])
+    for refused in service.clear(""), service.clear([""]), service.forget([""]), service.update(saved, content=""):
+        with pytest.raises(InvalidInput):
+            await refused
+
+
+async def test_a_number_may_stand_for_a_name_or_a_query(service):
+    saved = await service.get(await save(service, "port 8082", scope=7, tags=[2027], thread=12))
+    assert (saved["scope"], saved["tags"], saved["thread"]) == ("7", ["2027"], "12")
+    assert contents(await service.recall(8082, scope=7, tags=[2027])) == ["port 8082"]
+
+
+async def test_rewrites_keep_the_file_in_proportion_to_the_data(service, home):
+    store = await service.store()
+    drafts = [Draft({"content": f"note {n} " + "of some length " * 10, "scope": "global"}) for n in range(1_000)]
+    ids = [each.record.id for each in await add(store, drafts)]
+    for turn in range(20):
+        rewritten = await edit(store, ids, partial(rewrite, turn))
+    await service.shutdown()
+    assert len(rewritten[0]["history"]) == 20
+    assert sum(file.stat().st_size for file in (home / ".hanzo").glob("memory.db*")) < 3 * len(to_json(rewritten))
+
+
+def rewrite(turn, memory):
+    return revise(memory, {"content": f"{memory['content'][:150]} in turn {turn}"}, times.to_text(times.now()))

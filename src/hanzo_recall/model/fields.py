@@ -34,7 +34,9 @@ def _decoded(value: Any) -> Any:
 
 def _one_or_many(value: Any) -> Any:
     decoded = _decoded(value)
-    return [value] if isinstance(decoded, str | dict) else decoded
+    if isinstance(decoded, str | dict | int):
+        return [] if decoded == "" else [value]
+    return decoded
 
 
 def _comma_list(value: Any) -> Any:
@@ -43,11 +45,11 @@ def _comma_list(value: Any) -> Any:
 
 
 def _distinct(items: list[str]) -> list[str]:
-    return list(dict.fromkeys(item.strip() for item in items))
+    return list(dict.fromkeys(filter(None, map(str.strip, items))))
 
 
 def _json_object(value: Any) -> dict[str, Any]:
-    value = _decoded(value)
+    value = {} if value == "" else _decoded(value)
     if not isinstance(value, dict):
         raise ValueError('must be a JSON object, such as {"source": "chat"}')
     level: list[Any] = [value]
@@ -78,24 +80,31 @@ def _link(value: Any) -> Link:
 
 _TEXT = WithJsonSchema({"type": "string"})
 
+BLANK_IS_ABSENT = object()
+"""Marks a type that has no empty value. Some clients send "" for each argument that they do not mean to give."""
+
 Content = Annotated[str, Field(max_length=limits.CONTENT_CHARS), AfterValidator(_not_blank)]
-Query = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
-Text = Annotated[str, Field(max_length=limits.NAME_CHARS)]
-Name = Annotated[Text, AfterValidator(_not_blank)]
+Query = Annotated[str, Field(max_length=limits.QUERY_CHARS, coerce_numbers_to_str=True)]
+Text = Annotated[str, Field(max_length=limits.NAME_CHARS, coerce_numbers_to_str=True)]
+Name = Annotated[Text, AfterValidator(_not_blank), BLANK_IS_ABSENT]
 Scope = Annotated[Name, AfterValidator(_one_scope)]
-Limit = Annotated[int, Field(ge=1, le=limits.RESULTS)]
+Limit = Annotated[int, Field(ge=1, le=limits.RESULTS), BLANK_IS_ABSENT]
 
 # A validated time is always canonical text; `date` is there for callers in Python.
-Time = Annotated[str | date, PlainValidator(lambda value: times.canonical(value)), _TEXT]
-EndTime = Annotated[str | date, PlainValidator(lambda value: times.canonical(value, end_of_day=True)), _TEXT]
+Time = Annotated[str | date, PlainValidator(lambda value: times.canonical(value)), _TEXT, BLANK_IS_ABSENT]
+EndTime = Annotated[str | date, PlainValidator(lambda v: times.canonical(v, end_of_day=True)), _TEXT, BLANK_IS_ABSENT]
 TimeOrBlank = Annotated[str | date, PlainValidator(lambda v: "" if v == "" else times.canonical(v)), _TEXT]
 
-_Names = Annotated[list[Name], AfterValidator(_distinct)]
+_Names = Annotated[list[Text], AfterValidator(_distinct)]
 Tags = Annotated[_Names, Field(max_length=limits.TAGS), BeforeValidator(_comma_list)]
 Ids = Annotated[_Names, Field(max_length=limits.IDS), BeforeValidator(_comma_list)]
 Phrasings = Annotated[list[Query], Field(max_length=limits.PHRASINGS), BeforeValidator(_one_or_many)]
 Scopes = Annotated[
-    str | list[str], BeforeValidator(_one_or_many), AfterValidator(lambda names: _scope_list(list(names))), _TEXT
+    str | list[Query],
+    BeforeValidator(_one_or_many),
+    AfterValidator(lambda names: _scope_list(list(names))),
+    _TEXT,
+    BLANK_IS_ABSENT,
 ]
 JsonObject = Annotated[dict[str, Any], PlainValidator(_json_object), WithJsonSchema({"type": "object"})]
 Contents = Annotated[list[Content], Field(max_length=limits.RESULTS), BeforeValidator(_one_or_many)]

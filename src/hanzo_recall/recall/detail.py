@@ -29,7 +29,12 @@ async def detail(store: Store, memory: Memory) -> dict[str, Any]:
         successors = {other["id"] for other in earlier}
         seen |= successors
     fields = {name: value for name, value in memory.items() if name != "position"}
-    return {**fields, "history": sorted(history, key=lambda version: version["until"]), "links": links}
+    return {
+        "id": memory["id"],
+        **fields,
+        "history": sorted(history, key=lambda version: version["until"]),
+        "links": links,
+    }
 
 
 async def without_dead_links(store: Store, memories: Sequence[Memory]) -> Sequence[Memory]:

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, cast
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from hanzo_recall.errors import InvalidInput
-from hanzo_recall.model.fields import describe
+from hanzo_recall.model.fields import BLANK_IS_ABSENT, describe
 from hanzo_recall.notices import gathering
 
 P = ParamSpec("P")
@@ -43,8 +43,12 @@ def operation(method: Callable[P, Coroutine[Any, Any, Reply]]) -> Callable[P, Co
 
 def check(method: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
     model = arguments_of(method)
+    present = {name: value for name, value in given.items() if value is not None}
+    for name in [name for name, value in present.items() if value == "" and name in model.model_fields]:
+        if BLANK_IS_ABSENT in model.model_fields[name].metadata:
+            del present[name]
     try:
-        return model.model_validate({name: value for name, value in given.items() if value is not None}).__dict__
+        return model.model_validate(present).__dict__
     except ValidationError as error:
         raise InvalidInput(describe(error, list(model.model_fields))) from error
 
