@@ -86,7 +86,11 @@ async def test_six_members_serve_every_interface(tiny_plugin):
         assert len(contents(await client.call("recall", query="plums"))) == 3
         assert "'records' capability" in await client.error("forget", ids=["0"])
         assert "on fire" in await client.error("remember", content="fail")
-    assert "plums from an agent" in cli("recall", "plums").stdout
+    async with agent("--tools", "unified") as client:
+        await client.call("memory", action="create", content="plums from a Hanzo prompt")
+        assert len(contents(await client.call("memory", action="recall", query="plums"))) == 4
+        assert "'records' capability" in await client.error("memory", action="recall", query="plums", scope="team")
+    assert "plums from an agent" in cli("recall", "plums", "--scope", "*").stdout
     assert "tiny" in cli("status").stdout
 
 
@@ -113,3 +117,17 @@ print(sorted(name for name in sys.modules if name in heavy or name.endswith("_pl
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines()[-1] == "['hanzo_recall.backends.sqlite_plugin']"
+
+
+async def test_a_six_member_plugins_ids_become_text_and_its_errors_show_no_password():
+    class Careless(Counting):
+        async def store_memory(self, content, metadata):
+            raise ConnectionError("db://ada:hunter2@host is down")
+
+        async def retrieve_memory(self, query, limit=10):
+            return [{"id": 7, "content": "found"}]
+
+    async with serving(Careless("careless")) as service:
+        assert (await service.retrieve_memory("any"))[0]["id"] == "7"
+        with pytest.raises(BackendError, match="db://host is down"):
+            await service.store_memory("note", {})

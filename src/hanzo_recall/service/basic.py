@@ -1,6 +1,6 @@
 """Serving from a plugin that has only the six members."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Collection
 from typing import Any, TypeVar
 
 from pydantic_core import to_jsonable_python
@@ -8,9 +8,15 @@ from pydantic_core import to_jsonable_python
 from hanzo_recall.errors import BackendError, RecallError
 from hanzo_recall.model.memory import tidy
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
+from hanzo_recall.plugins.registry import stray
 from hanzo_recall.recall.search import Found
 
 T = TypeVar("T")
+
+
+def covers(scopes: Collection[str] | None) -> bool:
+    """Whether a read of these scopes asks for all that the plugin holds, which is whatever was saved with no scope."""
+    return not scopes or "*" in scopes or {"project", "global"}.issubset(scopes)
 
 
 async def store(plugin: MemoryBackendPlugin, content: str, metadata: dict[str, Any]) -> str:
@@ -21,7 +27,11 @@ async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int) -> list[
     rows = await _answer(plugin, plugin.retrieve_memory(query, limit))
     try:
         return [
-            Found(tidy({**row, "content": str(row["content"])}), float(row.get("score") or 0), {})
+            Found(
+                tidy({**row, "id": str(row.get("id", "")), "content": str(row["content"])}),
+                float(row.get("score") or 0),
+                {},
+            )
             for row in to_jsonable_python(rows[:limit], fallback=str)
         ]
     except (KeyError, TypeError, ValueError) as error:
@@ -34,4 +44,4 @@ async def _answer(plugin: MemoryBackendPlugin, call: Awaitable[T]) -> T:
     except RecallError:
         raise
     except Exception as error:
-        raise BackendError(f"{plugin.name} failed: {error!r}. Run `hanzo-recall doctor`.") from error
+        raise stray(error, f"{plugin.name} failed") from error

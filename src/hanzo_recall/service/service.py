@@ -116,7 +116,8 @@ class MemoryService(Lifecycle):
         if (
             (plugin := await self._basic())
             and phrasings
-            and not (scope or cursor or forgotten or any(filters.values()))
+            and basic.covers(scope)
+            and not (cursor or forgotten or any(filters.values()))
         ):
             found = await basic.retrieve(plugin, " ".join(phrasings), limit)
             return {"memories": reply.fit(found, 2**62 if whole else reply.budget(limit), explain=False)}
