@@ -195,3 +195,22 @@ async def test_what_cannot_be_imported_says_why(service, name, content, options,
         write(name, content)
     with pytest.raises(InvalidInput, match=expected):
         await import_path(service, name, **options)
+
+
+async def test_a_line_supersedes_as_remember_does_and_that_can_be_undone(service):
+    old = (await service.remember("The plan is Basic"))["id"]
+    before = await exported(service)
+    records = {"content": "The plan is Pro", "supersedes": [old]}, {"content": "A plan", "supersedes": ["nope"]}
+    file = write("plans.jsonl", lines(*records))
+    rehearsal = await import_path(service, file, dry_run=True)
+    report = await import_path(service, file)
+    assert report == {**rehearsal, "dry_run": False, "id": report["id"]}
+    assert (report["added"], report["replaced"], report["failed"]) == (1, 1, 1)
+    assert "id nope" in report["problems"][0]["reason"]
+    assert contents(await service.recall("plan")) == ["The plan is Pro"]
+    await undo_import(service)
+    assert await exported(service) == before
+
+    await import_path(service, file)
+    await service.restore([old])
+    assert (await import_path(service, file))["replaced"] == 0

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import limits
-from hanzo_recall.model.fields import Content, JsonObject, Links, Name, Scope, Scopes, Tags, Text, Time, describe
+from hanzo_recall.model.fields import Content, Ids, JsonObject, Links, Name, Scope, Scopes, Tags, Text, Time, describe
 from hanzo_recall.model.memory import Memory, tidy
 
 VERSION = 1
@@ -64,10 +64,18 @@ class _Filters(TypedDict):
     tags: Tags
 
 
+class _Replaced(TypedDict):
+    supersedes: Ids
+
+
 def checked(fields: dict[str, Any]) -> Memory:
     """A memory from fields, where None and an empty text mean "not given"."""
     given = {name: value for name, value in fields.items() if (value is not None and value != "") or name == "content"}
     return tidy(_validated(_Fields, given))
+
+
+def checked_ids(supersedes: object) -> list[str]:
+    return list(_validated(_Replaced, {"supersedes": supersedes})["supersedes"])
 
 
 def checked_scope(scope: str) -> str:

@@ -9,7 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, cast
 
-from hanzo_recall.errors import InvalidInput, MissingDependency, RecallError
+from hanzo_recall.errors import InvalidInput, MissingDependency, NotFound, RecallError
+from hanzo_recall.model import times
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Record
@@ -18,7 +19,7 @@ from hanzo_recall.plugins import catalog
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.service import MemoryService
 from hanzo_recall.transfer import journal
-from hanzo_recall.transfer.checking import checked_scope
+from hanzo_recall.transfer.checking import checked_ids, checked_scope
 from hanzo_recall.transfer.documents import Documents
 from hanzo_recall.transfer.drafting import Drafter, Options
 from hanzo_recall.transfer.readers.native import LINES
@@ -26,7 +27,9 @@ from hanzo_recall.transfer.reading import GROUP, MALFORMED, Found, Problem, Read
 from hanzo_recall.transfer.report import Report
 from hanzo_recall.transfer.snapshot import Progress
 from hanzo_recall.transfer.sources import Source, full_name, sources_of, store_files
-from hanzo_recall.writing.adding import Draft, outcomes_of
+from hanzo_recall.writing.adding import Draft, Outcome, outcomes_of
+from hanzo_recall.writing.editing import existing
+from hanzo_recall.writing.retiring import supersede
 
 _EMBEDDED_AT_ONCE = 10_000
 _BATCH = 5_000
@@ -185,8 +188,10 @@ class _Run:
                 report.problem(source.name, *entry)
                 continue
             try:
+                if replaced := entry.fields.get("supersedes"):
+                    replaced = await existing(self._store, checked_ids(replaced))
                 memories = list(drafter.memories(entry))
-            except MALFORMED as error:
+            except (*MALFORMED, NotFound) as error:
                 report.problem(source.name, entry.place, explain(error))
                 continue
             for memory in memories:
@@ -196,14 +201,16 @@ class _Run:
                 self._batch.append(Draft(memory, mark=self._journal.label))
                 self._places.append((source.name, entry.place))
                 self._chars += len(memory["content"])
-            if len(self._batch) >= _BATCH or self._chars >= _BATCH_CHARS:
+            if replaced:
+                await self._supersede(replaced, (await self._flush())[-1])
+            elif len(self._batch) >= _BATCH or self._chars >= _BATCH_CHARS:
                 await self._flush()
                 tell(source.done)
         report.redacted += drafter.redacted
         if reader.document:
             self._documents.finished(documents, whole=report.failed == failed)
 
-    async def _flush(self) -> None:
+    async def _flush(self) -> list[Outcome]:
         batch, places, report = self._batch, self._places, self._report
         self._batch, self._places, self._chars = [], [], 0
         changes: dict[str, tuple[Record, Record]] = {}
@@ -221,6 +228,16 @@ class _Run:
                 report.unchanged += 1
                 self._documents.found(added.record)
         await self._changed([(unpack(old), unpack(new)) for old, new in changes.values()])
+        return outcomes
+
+    async def _supersede(self, replaced: Sequence[Record], added: Outcome) -> None:
+        # An earlier import did this already, and what was restored since stays.
+        if added.refusal or (not added.new and "source" in unpack(added.record)):
+            return
+        before = {record.id: unpack(record) for record in replaced}
+        moment = times.to_text(added.record.created_at if added.new else times.now())
+        ended = await supersede(self._store, list(before), added.record.id, moment)
+        await self._changed([(before[memory["id"]], memory) for memory in ended])
 
     async def _changed(self, changes: Sequence[tuple[Memory, Memory]]) -> None:
         await self._journal.note(changes)

@@ -13,13 +13,13 @@ from hanzo_recall.recall.browsing import pages
 from hanzo_recall.writing.editing import batches, edit
 
 
-async def supersede(store: Store, ids: Sequence[str], successor: str, moment: str) -> None:
+async def supersede(store: Store, ids: Sequence[str], successor: str, moment: str) -> list[Memory]:
     def change(memory: Memory) -> Memory:
         if memory["id"] == successor or "superseded_at" in memory:
             return memory
         return {**memory, "superseded_by": successor, "superseded_at": max(moment, memory["created_at"])}
 
-    await edit(store, ids, change)
+    return await edit(store, ids, change)
 
 
 async def forget(store: Store, ids: Sequence[str]) -> int:

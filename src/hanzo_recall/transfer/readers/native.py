@@ -14,7 +14,7 @@ from hanzo_recall.transfer.sources import Source
 
 _EXPORTED = frozenset(Memory.__annotations__)
 # Other programs' ids and sources mean something else than ours, and would collide with them.
-_PLAIN = _EXPORTED - {"id", "source", "position", "author", "history"}
+_PLAIN = _EXPORTED - {"id", "source", "position", "author", "history"} | {"supersedes"}
 _CURRENT = f'{{"{VERSION_FIELD}":{VERSION},"id":'.encode()
 # A ChatGPT export has this file, whose records have `content` too.
 _NOT_MEMORIES = "/message_feedback.json"
