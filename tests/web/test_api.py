@@ -92,3 +92,8 @@ def test_schemathesis_finds_no_server_error_and_nothing_undescribed(shared):
 
             answers()
     assert {200, 400, 404} <= statuses
+
+
+def test_a_wrong_path_or_method_says_where_to_look(api):
+    for response, status in (api.post("nope"), 404), (api.send("GET", "/api/recall"), 405):
+        assert (response.status_code, "/openapi.json" in response.json()["error"]) == (status, True)

@@ -37,7 +37,8 @@ def test_it_binds_loopback_and_answers_what_it_began_before_sigterm():
 
 
 def test_mistakes_at_the_start_are_named(shared):
-    assert "Choose another" in cli("serve", "--http", "--port", urlsplit(shared.url).port, check=False).stderr
+    taken = cli("serve", "--http", "--port", urlsplit(shared.url).port, check=False).stderr
+    assert taken.startswith("Error: Cannot listen")
     assert "goes with --http" in cli("serve", "--port", 1, check=False).stderr
 
 

@@ -51,6 +51,8 @@ def build_app(
         return json_response(described())
 
     async def refuse(request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException) and error.status_code in (404, 405):
+            error.detail += ". Operations are POST /api/NAME, and /openapi.json lists them."
         return failure(error)
 
     # These hold no memory and nothing of the config, so they need no token.

@@ -42,10 +42,12 @@ async def serve_http(
     )
     routes = [Route("/mcp", StreamableHTTPASGIApp(mcp))]
     app = build_app(service, authenticate, Hosts(host, allow_host), rate, guarded=routes)
-    async with serving.running(service), mcp.run():
+    async with serving.running(service):
         with serving.listen(host, port) as listener:
-            announce(serving.url_of(listener))
-            await serving.serve(app, listener)
+            # Innermost, since its task group would wrap a refusal to listen in an exception group.
+            async with mcp.run():
+                announce(serving.url_of(listener))
+                await serving.serve(app, listener)
 
 
 async def _service_for(context: Context) -> MemoryService:
