@@ -4,13 +4,14 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from hanzo_recall.cli.main import cli
-from tests.harness import contents
+from tests.harness import cli as process
+from tests.harness import cli_json, contents
 
 
 def run(*arguments, code=0, **options):
     result = CliRunner().invoke(cli, arguments, catch_exceptions=False, **options)
     assert result.exit_code == code, result.output
-    return result.output
+    return result.stdout if "--json" in arguments else result.output
 
 
 def data(*arguments, **options):
@@ -59,4 +60,32 @@ def test_doctor_shows_what_is_in_effect_and_what_is_wrong(home):
 def test_every_command_has_help():
     for name in cli.list_commands(None):
         assert name in run("--help")
-        assert name == "hook" or "Usage:" in run(name, "--help")
+        assert "Usage:" in run(name, "--help")
+    assert "Usage:" in process("hook", "-h", input="").stdout
+
+
+def test_json_prints_a_failure_as_the_tool_would():
+    assert data("get", "nope", code=1) == {"error": "No memory has the id nope. Use recall to find ids."}
+    assert json.loads(run("token", "--json", "list")) == {"tokens": []}
+
+
+def test_text_may_start_with_a_dash_but_a_misspelt_option_is_no_text():
+    texts = ["- wash the dishes", "--force hurts here", "-5 degrees in the hall"]
+    for text in texts:
+        saved = data("remember", text, "--thread", "- a list", "--tags=to do")["id"]
+        assert contents(data("recall", text, "--tags", "to do"))[0] == text
+        assert data("get", saved)["thread"] == "- a list"
+    assert "No such option" in run("recall", "dishes", "--tgas", "a", code=2)
+
+
+def test_an_ascii_locale_takes_and_gives_any_text(monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    cli_json("remember", "café 图书馆", "--tags", "é")
+    assert contents(cli_json("recall", "图书馆", "--tags", "é")) == ["café 图书馆"]
+    assert "caf\\xe9" in process("recall").stdout
+
+
+def test_a_deleted_working_directory_is_no_traceback():
+    Path.cwd().rmdir()
+    assert "working directory" in run("status", code=1)

@@ -8,7 +8,7 @@ from contextlib import suppress
 def main() -> None:
     # Imports make many objects and little garbage; collecting as often as usual takes a tenth of start-up.
     gc.set_threshold(50_000)
-    if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
+    if sys.argv[1:2] == ["hook"] and {"-h", "--help"}.isdisjoint(sys.argv):
         # Ahead of the argument parser, whose exit code 2 would block the user's prompt.
         with suppress(Exception):
             from hanzo_recall.clients.hooks import run_hook

@@ -34,9 +34,14 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except RecallError as error:
-            from hanzo_recall.cli.printing import printable
+            from hanzo_recall.cli.printing import printable, show
 
+            show({"error": str(error).encode(errors="backslashreplace").decode()}, lambda _: None)
             raise click.ClickException(printable(str(error))) from error
+        except BrokenPipeError:
+            raise  # click ends quietly on this one.
+        except OSError as error:
+            raise click.ClickException(f"{error}. Check the working directory, and where the output goes.") from error
 
 
 def remember_option(ctx: click.Context, option: click.Parameter, value: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from hanzo_recall.cli.printing import Reply, counted, local_time, printable, say, show
-from hanzo_recall.cli.running import command, options_of, run
+from hanzo_recall.cli.running import TakesProse, command, options_of, run, utf8
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import limits
 from hanzo_recall.service import MemoryService
@@ -24,8 +24,8 @@ _FIELDS = {
 }
 
 
-@command("remember")
-@click.argument("text")
+@command("remember", cls=TakesProse)
+@click.argument("text", type=utf8)
 @options_of(MemoryService.remember, {**_FIELDS, "supersedes": "ID...: A memory that this replaces."})
 def remember_command(text: str, **given: Any) -> None:
     """Save a memory. TEXT may be - for standard input."""
@@ -40,8 +40,8 @@ def remember_command(text: str, **given: Any) -> None:
     show(run(lambda service: service.remember(text, **given)), plainly)
 
 
-@command("recall")
-@click.argument("query", nargs=-1)
+@command("recall", cls=TakesProse)
+@click.argument("query", nargs=-1, type=utf8)
 @options_of(
     MemoryService.recall,
     {

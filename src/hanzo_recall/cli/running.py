@@ -1,9 +1,11 @@
 """What commands share: their common options, and running a call on the service."""
 
 import asyncio
+import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import redirect_stdout
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import click
@@ -19,6 +21,25 @@ Decorator = Callable[[Callable[..., Any]], Any]
 def command(name: str, **settings: Any) -> Callable[[Callable[..., Any]], click.Command]:
     """Declare a command that takes `--config` and `--json`."""
     return lambda function: config_option(json_option(click.command(name, **settings)(function)))
+
+
+class TakesProse(click.Command):
+    """A command whose argument may start with a dash, as "- a bullet" does. No option's name has a space."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {
+            flag for each in self.params if isinstance(each, click.Option) and not each.is_flag for flag in each.opts
+        }
+        prose, others = list[str](), list[str]()
+        for before, word in pairwise(["", *args]):
+            is_prose = re.match(r"-[^=]*\s", word) and before not in valued and "--" not in args
+            (prose if is_prose else others).append(word)
+        return super().parse_args(ctx, [*others, "--", *prose] if prose else args)
+
+
+def utf8(argument: str) -> str:
+    """An argument as text. In an ASCII locale, Python hands over the bytes of other letters undecoded."""
+    return argument.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 def config_file() -> str | None:
@@ -60,7 +81,7 @@ def options_of(operation: Callable[..., Any], helps: Mapping[str, str]) -> Decor
             many = metavar.endswith("...")
             spellings = dict.fromkeys([flag, f"--{name}", *(["--tag"] if name == "tags" else [])])
             function = click.option(
-                *spellings, name, metavar=metavar.rstrip("."), multiple=many, callback=_gather, help=text
+                *spellings, name, metavar=metavar.rstrip("."), type=utf8, multiple=many, callback=_gather, help=text
             )(function)
         return function
 

@@ -57,9 +57,9 @@ def revoke_command(name: str) -> None:
     )
 
 
-token_command = click.Group(
-    "token", [create_command, list_command, revoke_command], help="Manage the tokens of a shared server."
-)
+@command("token", cls=click.Group, commands=[create_command, list_command, revoke_command])
+def token_command() -> None:
+    """Manage the tokens of a shared server."""
 
 
 @command("ui")

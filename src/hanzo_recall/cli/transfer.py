@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from hanzo_recall.cli.printing import Reply, counted, local_time, say, show, table
-from hanzo_recall.cli.running import command, run
+from hanzo_recall.cli.running import command, run, utf8
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.service import MemoryService
 
@@ -22,8 +22,10 @@ _SHOWN = 20
 
 @command("import")
 @click.argument("path", required=False)
-@click.option("--scope", metavar="NAME", help="Put everything in this scope.")
-@click.option("--user", metavar="NAME", help="Which of the source's users you are. Others get scopes of their own.")
+@click.option("--scope", metavar="NAME", type=utf8, help="Put everything in this scope.")
+@click.option(
+    "--user", metavar="NAME", type=utf8, help="Which of the source's users you are. Others get scopes of their own."
+)
 @click.option("--format", metavar="NAME", help="The reader to use, if the format is not recognised.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @click.option("--redact/--no-redact", default=True, help="Hide keys and tokens in chats (the default).")
@@ -58,8 +60,8 @@ def import_command(path: str | None, undo: bool, listing: bool, **given: Any) ->
 
 @command("export")
 @click.argument("file", required=False)
-@click.option("--scope", metavar="NAME", multiple=True, help="Only this scope. Every scope by default.")
-@click.option("--tags", "--tag", metavar="A,B", multiple=True, help="Only memories with all of these.")
+@click.option("--scope", metavar="NAME", type=utf8, multiple=True, help="Only this scope. Every scope by default.")
+@click.option("--tags", "--tag", metavar="A,B", type=utf8, multiple=True, help="Only memories with all of these.")
 @click.option("--format", type=click.Choice(["jsonl", "markdown"]), help="jsonl, unless FILE ends in .md.")
 def export_command(file: str | None, scope: tuple[str, ...], tags: tuple[str, ...], format: Any) -> None:
     """Write memories to FILE or standard output. JSON Lines loses nothing, so it is also the backup."""

@@ -28,7 +28,7 @@ def run_hook(arguments: Sequence[str]) -> NoReturn:
     deadline = threading.Timer(_SECONDS, os._exit, [0])
     deadline.start()
     try:
-        event, *options = arguments
+        event, *options = arguments or [""]
         config = options[options.index("--config") + 1] if "--config" in options else None
         with redirect_stdout(sys.stderr):
             context = asyncio.run(_handle(event, json.loads(sys.stdin.buffer.read(_LARGEST_INPUT)), config))
