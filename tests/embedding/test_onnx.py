@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import apsw
 import pytest
 
 from hanzo_recall.embedding import parts
@@ -136,3 +137,17 @@ sys.addaudithook(watch)
 import hanzo_recall.embedding.onnx
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1"]
+
+
+async def test_a_texts_own_words_are_nearest_with_no_sqlite_extension(monkeypatch):
+    class WithoutExtensions(apsw.Connection):
+        enable_load_extension = load_extension = None
+
+    monkeypatch.setattr(apsw, "Connection", WithoutExtensions)
+    monkeypatch.setitem(sys.modules, "sqlite3", None)
+    bread, tyres = "Feed the sourdough starter every morning", "Winter tyres go on in November"
+    async with service_with() as service:
+        saved = [(await service.remember(text))["id"] for text in (tyres, bread, SHRIMP)]
+        first = (await service.recall(bread))["memories"][0]
+        assert first["id"] == saved[1]
+        assert contents(await service.recall("seafood allergy")) == [SHRIMP]
