@@ -10,7 +10,8 @@ from typing import Any, ParamSpec, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from hanzo_recall.errors import InvalidInput
+from hanzo_recall.errors import InvalidInput, RecallError
+from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.fields import BLANK_IS_ABSENT, describe
 from hanzo_recall.notices import gathering
 
@@ -23,7 +24,7 @@ _AMISS = "The server has a problem, so this answer may be incomplete or out of d
 
 
 def operation(method: Callable[P, Coroutine[Any, Any, Reply]]) -> Callable[P, Coroutine[Any, Any, Reply]]:
-    """Check the arguments, where None means "not given", and add any notices to the reply."""
+    """Check the arguments, where None means "not given", and add any notices to the reply or the error."""
     parameters = list(inspect.signature(method).parameters.values())[1:]
     positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
 
@@ -33,12 +34,20 @@ def operation(method: Callable[P, Coroutine[Any, Any, Reply]]) -> Callable[P, Co
             raise TypeError(f"{method.__name__}() takes only {', '.join(positional)} by position")
         arguments = check(checked, {**dict(zip(positional, values, strict=False)), **named})
         with gathering() as notices:
-            reply = await cast(Operation, method)(service, **arguments)
-        if notices and not service.caller.admin:
-            notices = [_AMISS]
-        return {**reply, "notices": notices} if notices else reply
+            try:
+                reply = await cast(Operation, method)(service, **arguments)
+            except RecallError as error:
+                # "No such memory" means something else while a scope's owner is down.
+                if notices:
+                    raise type(error)(" ".join([str(error), *_told(service.caller, notices)])) from error
+                raise
+        return {**reply, "notices": _told(service.caller, notices)} if notices else reply
 
     return cast(Callable[P, Coroutine[Any, Any, Reply]], checked)
+
+
+def _told(caller: Caller, notices: list[str]) -> list[str]:
+    return notices if caller.admin else [_AMISS]
 
 
 def check(method: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
