@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from hanzo_recall.errors import InvalidInput, RecallError
+from hanzo_recall.errors import InvalidInput, NotFound
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.fields import BLANK_IS_ABSENT, describe
 from hanzo_recall.notices import gathering
@@ -36,10 +36,10 @@ def operation(method: Callable[P, Coroutine[Any, Any, Reply]]) -> Callable[P, Co
         with gathering() as notices:
             try:
                 reply = await cast(Operation, method)(service, **arguments)
-            except RecallError as error:
+            except NotFound as error:
                 # "No such memory" means something else while a scope's owner is down.
                 if notices:
-                    raise type(error)(" ".join([str(error), *_told(service.caller, notices)])) from error
+                    raise NotFound(" ".join([str(error), *_told(service.caller, notices)])) from error
                 raise
         return {**reply, "notices": _told(service.caller, notices)} if notices else reply
 
