@@ -33,6 +33,7 @@ CACHE = UV and run(UV, "cache", "dir").strip()
 def wheel(tmp_path, monkeypatch):
     monkeypatch.setenv("UV_CACHE_DIR", CACHE)
     monkeypatch.setenv("UV_PYTHON", sys.executable)
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     run(UV, "build", "--wheel", "--out-dir", tmp_path / "dist", ROOT)
     return next((tmp_path / "dist").glob("*.whl"))
 

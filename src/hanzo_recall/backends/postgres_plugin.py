@@ -1,9 +1,9 @@
 """The PostgreSQL backend: one store in one schema, shared by any number of servers."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
+from hanzo_recall.backends import can_measure
 from hanzo_recall.backends.postgres.postings import Postings
 from hanzo_recall.backends.postgres.rows import HIT, RECORD, hits_of, passing, records_of
 from hanzo_recall.backends.postgres.scrubbing import scrub
@@ -49,11 +49,10 @@ class PostgresBackendPlugin(RecordBackend):
         self._rewrite_mb, self._accept_data_loss = rewrite_mb, accept_data_loss
         self._postings = Postings(self._server)
         self._vectors = VectorSearch(self._server, self._postings, None)
-        self._compares_vectors = all(map(find_spec, ("numpy", "simsimd")))
 
     @property
     def capabilities(self) -> list[str]:
-        if not self._compares_vectors:
+        if not can_measure():
             return [RECORDS]
         return [RECORDS, VECTORS, VECTOR_INDEX] if self._vectors.pgvector else [RECORDS, VECTORS]
 
@@ -128,7 +127,7 @@ class PostgresBackendPlugin(RecordBackend):
         return await self._hits("slot = ANY ($2::bigint[])", slots, where, model)
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        return await self._vectors.nearest(query, where, limit) if self._compares_vectors else []
+        return await self._vectors.nearest(query, where, limit) if can_measure() else []
 
     async def changes(self, cursor: str | None, limit: int) -> Changes:
         rows = await self._server.rows(_CHANGES, int(cursor or 0), limit, size=limit // 10)

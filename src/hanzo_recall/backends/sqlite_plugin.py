@@ -9,14 +9,14 @@ import apsw
 from pydantic_core import to_json
 from pyroaring import BitMap
 
+from hanzo_recall.backends import can_measure
 from hanzo_recall.backends.sqlite import codes
 from hanzo_recall.backends.sqlite.database import Database, numbers
 from hanzo_recall.backends.sqlite.postings import LABEL, Postings, tokens_of
 from hanzo_recall.backends.sqlite.selection import select
 from hanzo_recall.backends.strongest import strongest
-from hanzo_recall.errors import Fenced, MissingDependency
+from hanzo_recall.errors import Fenced
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
-from hanzo_recall.plugins import installing
 from hanzo_recall.plugins.catalog import DEFAULTS
 from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTOR_INDEX, VECTORS, RecordBackend
 
@@ -42,7 +42,7 @@ class SQLiteBackendPlugin(RecordBackend):
 
     @property
     def capabilities(self) -> list[str]:
-        return [RECORDS, VECTORS, VECTOR_INDEX]
+        return [RECORDS, VECTORS, VECTOR_INDEX] if can_measure() else [RECORDS]
 
     @property
     def location(self) -> str:
@@ -150,10 +150,9 @@ class SQLiteBackendPlugin(RecordBackend):
         return await self._selecting(where, work)
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        try:
-            from hanzo_recall.backends.sqlite.vectors import VectorIndex
-        except ImportError as error:
-            raise MissingDependency(f"Vector search needs the `memory` extra. {installing.hint('memory')}") from error
+        if not can_measure():
+            return []
+        from hanzo_recall.backends.sqlite.vectors import VectorIndex
 
         def work(allowed: BitMap) -> list[Hit]:
             if not self._vectors or self._vectors.space != (query.model, query.dims):

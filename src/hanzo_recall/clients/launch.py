@@ -30,5 +30,5 @@ def _through_uv() -> list[str]:
         source = f"{vcs['vcs']}+{source}@{vcs['commit_id']}"
     extras = [extra for extra in ours.metadata.get_all("Provides-Extra", []) if installing.present(extra)]
     named = f"{ours.name}[{','.join(extras)}]" if extras else ours.name
-    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    python = str(Path(sys.executable).resolve())
     return [uv, "tool", "run", "--python", python, "--from", f"{named} @ {source}", ours.name]
