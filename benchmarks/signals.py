@@ -56,7 +56,7 @@ def variants(options: argparse.Namespace) -> dict[str, AbstractContextManager[ob
     ways: dict[str, AbstractContextManager[object]] = {"as shipped": nullcontext()}
     ways["every match scored"] = patch.object(search, "FIRST_POOL", 10**7)
     # LoCoMo has no pins, and no question that is a memory word for word.
-    idle = {"pinned", "exact"} | (set() if options.meaning else {"meaning", "reply"})
+    idle = {"pinned", "exact"} | (set() if options.meaning else {"meaning", "passage"})
     for name, (signal, _) in SIGNALS.items():
         if not options.among and name not in idle:
             ways[f"without {name}"] = patch.dict(SIGNALS, {name: (signal, 0.0)})

@@ -1,15 +1,17 @@
 """Asking a store for the memories that are worth scoring."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from datetime import date
+from functools import partial
 from heapq import nlargest, nsmallest
 
+from hanzo_recall.embedding.meaning import Meaning
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.packing import BRIEF, PINNED, THREADED, searchable, unpack
-from hanzo_recall.model.record import Filter, Hit, hit_of, rarity
+from hanzo_recall.model.record import Filter, Hit, Vectors, hit_of, rarity
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall.closeness import Sense, floor_among
+from hanzo_recall.recall.closeness import Sense, aimed, floor_among
 from hanzo_recall.recall.pool import REACH, Pool
 from hanzo_recall.recall.query import Query
 from hanzo_recall.recall.selection import Selection
@@ -22,6 +24,8 @@ _MOST_DAY_LABELS = 70
 _READ_AT_ONCE = 1_000
 # Neighbours are fetched for this share of the keyword candidates.
 _SEED_SHARE = 0.25
+# A term is commonplace if more than this share of the memories hold it, and more than this many.
+_COMMONPLACE_SHARE, _COMMONPLACE_COUNT = 0.25, 20
 
 Leg = tuple[list[Hit], bool]
 """The hits from one way of looking, and whether it has no more."""
@@ -30,8 +34,9 @@ Leg = tuple[list[Hit], bool]
 class Candidates:
     """The source of pools for one query, each larger than the last."""
 
-    def __init__(self, store: Store, query: Query, sense: Sense | None, selection: Selection) -> None:
+    def __init__(self, store: Store, meaning: Meaning, query: Query, sense: Sense | None, selection: Selection) -> None:
         self._store, self._query, self._sense, self._selection = store, query, sense, selection
+        self._meaning = meaning
         self._model = sense.model if sense else None
         self._terms = query.terms
         self._counts: dict[str, int] = {}
@@ -48,7 +53,10 @@ class Candidates:
             dated, all_dated = await self._by_date(size // 2, keywords_too=not complete)
             hits, complete = hits + dated, complete and all_dated
         if self._sense:
-            close, all_close = await self._by_meaning(self._sense, size // 2)
+            self._sense = await self._aimed(self._sense)
+            # Only the query's own vectors can show that no match is left.
+            vectors = self._sense.vectors if complete else self._sense.aims
+            close, all_close = await self._by_meaning(self._sense, vectors, size // 2)
             hits, complete = hits + close, complete and all_close
         rarities = {term: rarity(self._holders(term), self._total) for term in self._terms if self._holders(term)}
         pool = Pool(self._query, self._sense, rarities, floor_among(self._total))
@@ -74,14 +82,8 @@ class Candidates:
         return hits
 
     async def _best(self, terms: Sequence[str], where: Filter, size: int, *, count: bool = False) -> Leg:
-        """Documents hold most words by chance and are slow to score, so they get only a few of the places."""
         hits = await self._match(terms, where, size, count=count)
-        if sum(len(hit.terms) > labels.LONG_CHARS for hit in hits) <= size // 8:
-            return hits, len(hits) < size
-        notes = await self._match(terms, where._replace(without=(*where.without, labels.LONG)), size)
-        room = max(size // 8, size * 3 // 8 - len(notes))
-        documents = await self._match(terms, where.having(labels.LONG), room)
-        return notes + documents, len(notes) < size and len(documents) < room
+        return await _mostly_notes(partial(self._match, terms), where, size, hits)
 
     async def _by_keywords(self, size: int) -> Leg:
         if not self._terms:
@@ -111,15 +113,29 @@ class Candidates:
             hits += (await self._best(sorted(spelt.union(self._terms)), where, size // 2))[0]
         return hits, complete
 
-    async def _by_meaning(self, sense: Sense, size: int) -> Leg:
-        hits, complete, floor = [], True, floor_among(self._total)
-        for vector in sense.vectors:
-            nearest = await self._store.nearest(vector, self._selection.where, size)
-            closeness = sense.closeness([hit.vectors for hit in nearest])
-            close = [hit for hit, value in zip(nearest, closeness, strict=True) if value >= floor]
-            hits += close
-            complete = complete and len(close) < size
+    async def _aimed(self, sense: Sense) -> Sense:
+        """A name that most memories hold sways the meaning of a short query, yet tells none of them apart."""
+        if sense.aims is not sense.vectors or len(self._query.terms) > _SEARCHED:
+            return sense
+        least = max(self._total * _COMMONPLACE_SHARE, _COMMONPLACE_COUNT)
+        commonplace = {term for term in self._terms if self._holders(term) > least}
+        if not commonplace or (rest := self._query.without(commonplace)) == list(self._query.texts):
+            return sense
+        return await aimed(sense, self._meaning, rest)
+
+    async def _by_meaning(self, sense: Sense, vectors: Iterable[Vectors], size: int) -> Leg:
+        hits: list[Hit] = []
+        complete, where = True, self._selection.where
+        for vector in vectors:
+            find = partial(self._close, sense, vector)
+            close, all_close = await _mostly_notes(find, where, size, await find(where, size))
+            hits, complete = hits + close, complete and all_close
         return hits, complete
+
+    async def _close(self, sense: Sense, vector: Vectors, where: Filter, limit: int) -> list[Hit]:
+        nearest, floor = await self._store.nearest(vector, where, limit), floor_among(self._total)
+        closeness = sense.closeness([hit.vectors for hit in nearest])
+        return [hit for hit, value in zip(nearest, closeness, strict=True) if value >= floor]
 
     async def _admitted(self, hits: Collection[Hit]) -> Iterable[Hit]:
         """The hits that pass the conditions which a store cannot check, as they stood at the time asked for."""
@@ -136,6 +152,18 @@ class Candidates:
                         hit = hit._replace(terms=searchable(memory), vectors=vectors)
                     admitted.append(hit)
         return admitted
+
+
+async def _mostly_notes(
+    find: Callable[[Filter, int], Awaitable[list[Hit]]], where: Filter, size: int, hits: list[Hit]
+) -> Leg:
+    """Documents match by chance and are slow to score. If they crowd `hits`, look again with few places for them."""
+    if sum(len(hit.terms) > labels.LONG_CHARS for hit in hits) <= size // 8:
+        return hits, len(hits) < size
+    notes = await find(where._replace(without=(*where.without, labels.LONG)), size)
+    room = max(size // 8, size * 3 // 8 - len(notes))
+    documents = await find(where.having(labels.LONG), room)
+    return notes + documents, len(notes) < size and len(documents) < room
 
 
 def _around(pool: Pool, count: int) -> list[int]:

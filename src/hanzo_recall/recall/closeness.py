@@ -1,6 +1,6 @@
 """How close in meaning memories are to a query."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from math import log1p
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # How much is taken away of what the candidates have in common.
 _COMMON = 0.6
+# How much a neighbour counts in a passage, beside the memory itself.
+_NEIGHBOUR = 0.5
 
 # Unrelated texts have a cosine near 0 in one model and near 0.8 in another. These find out where.
 _QUESTIONS = ("How do I renew a passport?", "Why is the build slow?", "Who won the chess final?")
@@ -27,7 +29,9 @@ class Sense(NamedTuple):
     """The meaning of a query."""
 
     vectors: list[Vectors]
-    """One for each phrasing."""
+    """One for each phrasing. They decide what matches."""
+    aims: list[Vectors]
+    """The same, or turned by `aimed`. They decide what ranks first."""
     unrelated: float
 
     @property
@@ -42,8 +46,28 @@ class Sense(NamedTuple):
         """Like `closeness`, but what all the texts have in common, such as a person's name, counts for less."""
         return self._of_best_parts(texts, self._contrast)
 
+    def in_passages(self, texts: Sequence[bytes | None], neighbours: Iterable[Sequence[int]]) -> list[float]:
+        """Like `contrast`, for each text blended with others. Each list has a place for each text, or -1 for none."""
+        import numpy as np
+
+        dims = self.vectors[0].dims
+        known = np.array([*map(bool, texts), False])
+        parts = _rows(b"".join(map(self._best_part, filter(None, texts))), dims)
+        middle = _middle(parts)
+        rows = np.zeros((len(known), dims), np.float32)
+        rows[known] = parts - middle
+        blends = rows[:-1] + _NEIGHBOUR * sum(rows[list(places)] for places in neighbours)
+        cosines = _unit(blends) @ _unit(_stacked(self.aims) - middle).T
+        values: list[float] = (cosines.max(axis=1).clip(0) * known[:-1]).tolist()
+        return values
+
     def closest_part(self, vectors: bytes) -> int:
         return int(self._closeness(_rows(vectors, self.vectors[0].dims)).argmax())
+
+    def _best_part(self, vectors: bytes) -> bytes:
+        dims = self.vectors[0].dims
+        start = self.closest_part(vectors) * dims if len(vectors) > dims else 0
+        return vectors[start : start + dims]
 
     def _of_best_parts(self, texts: Sequence[bytes | None], measure: Callable[["Array"], "Array"]) -> list[float]:
         import numpy as np
@@ -59,9 +83,8 @@ class Sense(NamedTuple):
         return self._rescaled(parts @ _stacked(self.vectors).T)
 
     def _contrast(self, parts: "Array") -> "Array":
-        # The middle of a few texts is too like each of them to be taken away.
-        common = parts.mean(axis=0) * (_COMMON * len(parts) / (len(parts) + 20))
-        return self._rescaled(parts @ _stacked(self.vectors).T - (parts @ common)[:, None] + common @ common)
+        common = _COMMON * _middle(parts)
+        return self._rescaled(parts @ _stacked(self.aims).T - (parts @ common)[:, None] + common @ common)
 
     def _rescaled(self, cosines: "Array") -> "Array":
         values: Array = ((cosines.max(axis=1) - self.unrelated) / (1 - self.unrelated)).clip(0, 1)
@@ -84,7 +107,27 @@ async def sense_of(meaning: Meaning, phrasings: Sequence[str]) -> Sense | None:
             return None
         cosine = float((_stacked(statements) @ _stacked(questions).T).mean())
         _unrelated[model] = min(max(cosine, 0), 0.9)
-    return Sense(vectors, _unrelated[model])
+    return Sense(vectors, vectors, _unrelated[model])
+
+
+async def aimed(sense: Sense, meaning: Meaning, rewordings: Sequence[str]) -> Sense:
+    """The sense with each aim turned halfway to a rewording of its phrasing."""
+    others = await meaning.of_queries(rewordings)
+    if not others or others[0].model != sense.model:
+        return sense
+    rows = (_unit(_stacked(sense.vectors) + _stacked(others)) * 127).round().astype("int8")
+    return sense._replace(aims=[others[0]._replace(data=row.tobytes()) for row in rows])
+
+
+def _middle(rows: "Array") -> "Array":
+    # The mean of a few texts is too like each of them to be taken away whole.
+    middle: Array = rows.sum(axis=0) / (len(rows) + 20)
+    return middle
+
+
+def _unit(rows: "Array") -> "Array":
+    unit: Array = rows / ((rows * rows).sum(axis=1, keepdims=True) ** 0.5 + 1e-9)
+    return unit
 
 
 def _stacked(vectors: Sequence[Vectors]) -> "Array":

@@ -20,6 +20,8 @@ _ANSWERS: dict[Answer, re.Pattern[str]] = {
 
 
 class Query(NamedTuple):
+    texts: Sequence[str]
+    """Each phrasing, as it was written."""
     phrasings: list[list[str]]
     """For each phrasing, the terms that are worth searching for, in order."""
     verbatim: list[str]
@@ -34,6 +36,16 @@ class Query(NamedTuple):
     @property
     def terms(self) -> list[str]:
         return list(dict.fromkeys(term for phrasing in self.phrasings for term in phrasing))
+
+    def without(self, terms: set[str]) -> list[str]:
+        """Each text less the words that only say these terms, unless nothing worth searching for would be left."""
+        texts = []
+        for text in self.texts:
+            words = [(word, set(terms_of(word).split()) - STOP) for word in text.split()]
+            kept = [(word, said) for word, said in words if not said or not said <= terms]
+            shorter = len(kept) < len(words) and any(said for _, said in kept)
+            texts.append(" ".join(word for word, _ in kept) if shorter else text)
+        return texts
 
 
 def parse(texts: Sequence[str], today: date) -> Query:
@@ -52,4 +64,4 @@ def parse(texts: Sequence[str], today: date) -> Query:
     if not (days or any(phrasings)):
         phrasings = [terms.split() for terms in verbatim]
     answer = next((kind for kind, pattern in _ANSWERS.items() if pattern.search(texts[0])), None)
-    return Query(phrasings, verbatim, frozenset(days), spellings, answer)
+    return Query(texts, phrasings, verbatim, frozenset(days), spellings, answer)

@@ -64,7 +64,7 @@ def _lift_newer_twins(pool: Pool, best: list[int], scores: list[float], parts: d
     if "meaning" in parts:
         # Meaning has nothing to add about a memory that holds every word of the query.
         whole = 2 ** len(pool.query.terms) - 1
-        reasons |= {at: reasons[at] - parts["meaning"][at] for at in best if held[at] == whole}
+        reasons |= {at: reasons[at] - parts["meaning"][at] - parts["passage"][at] for at in best if held[at] == whole}
     said = _Substances(pool)
     for place, newer in enumerate(best):
         created_at, lacking = hits[newer].created_at, ~held[newer]

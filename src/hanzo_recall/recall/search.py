@@ -41,7 +41,7 @@ async def search(
     Pools grow in fixed steps, and each settles the next stretch of the list. So a longer list starts with the shorter.
     """
     query = parse(phrasings, date.fromisoformat((selection.as_of or times.to_text(times.now()))[:10]))
-    candidates = Candidates(store, query, await sense_of(meaning, phrasings), selection)
+    candidates = Candidates(store, meaning, query, await sense_of(meaning, phrasings), selection)
     found: list[Found] = []
     settled: set[str] = set()
     size, complete, ceiling = FIRST_POOL, False, inf

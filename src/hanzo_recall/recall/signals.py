@@ -10,7 +10,7 @@ from math import sqrt
 from hanzo_recall.model import times
 from hanzo_recall.model.labels import LONG_CHARS
 from hanzo_recall.model.packing import ASKS, NAMES, PINNED, POSITION_BITS, THREADED, words_of
-from hanzo_recall.recall.pool import Pool
+from hanzo_recall.recall.pool import REACH, Pool
 from hanzo_recall.recall.words import NUMBER, STOP, TIME
 
 Values = Sequence[float]
@@ -87,14 +87,6 @@ def context(pool: Pool) -> Values:
     return values
 
 
-def reply(pool: Pool) -> Values:
-    """The memory before it is closer in meaning than it is: it may say the rest."""
-    if not pool.sense:
-        return ()
-    contrast = {hit.slot: value for hit, value in zip(pool.hits, pool.contrast, strict=True)}
-    return [max(contrast.get(hit.slot - 1, 0) - own, 0) for hit, own in zip(pool.hits, pool.contrast, strict=True)]
-
-
 def thread(pool: Pool) -> Values:
     """The best match in its thread. A memory in no thread is a thread of one."""
     threads = [hit.slot >> POSITION_BITS if hit.slot & THREADED else hit.id for hit in pool.hits]
@@ -156,6 +148,15 @@ def meaning(pool: Pool) -> Values:
     return pool.contrast if pool.sense else ()
 
 
+def passage(pool: Pool) -> Values:
+    """How close it is in meaning when read with its neighbours, which often name what it only refers to."""
+    if not pool.sense:
+        return ()
+    places = {hit.slot: at for at, hit in enumerate(pool.hits) if hit.slot & THREADED}
+    neighbours = ([places.get(hit.slot + step, -1) for hit in pool.hits] for step in REACH)
+    return pool.sense.in_passages([hit.vectors for hit in pool.hits], neighbours)
+
+
 SIGNALS: dict[str, tuple[Callable[[Pool], Values], float]] = {
     "keywords": (keywords, 4.5),
     "phrase": (phrase, 1.2),
@@ -167,8 +168,8 @@ SIGNALS: dict[str, tuple[Callable[[Pool], Values], float]] = {
     "answer": (answer, 1.7),
     "statement": (statement, 1.4),
     "pinned": (pinned, 2.0),
-    "meaning": (meaning, 8.0),
-    "reply": (reply, 3.0),
+    "meaning": (meaning, 7.0),
+    "passage": (passage, 4.0),
 }
 """Each signal and its weight. docs/ranking.md says how the weights were chosen."""
 

@@ -10,6 +10,7 @@ const SIGNALS = new Map([
   ["exact", ["exact match", "words"]],
   ["subject", ["subject", "words"]],
   ["meaning", ["meaning", "meaning"]],
+  ["passage", ["meaning in context", "meaning"]],
   ["answer", ["kind of answer", "meaning"]],
   ["context", ["nearby memories", "context"]],
   ["thread", ["thread", "context"]],
