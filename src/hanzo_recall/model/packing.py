@@ -84,6 +84,7 @@ def searchable(memory: Memory) -> str:
         groups.append(BRIEF)
     if "history" in memory:
         earlier = (text for old in memory["history"] for text in (old.get("content", ""), *(old.get("tags") or ())))
-        gone = set(terms_of(" ".join(earlier)).split()).difference(" ".join(groups).split())
+        words = {word for text in earlier for word in text.split()}
+        gone = set(terms_of(" ".join(words)).split()).difference(" ".join(groups).split())
         groups += (PAST + term for term in sorted(gone))
     return " ".join(filter(None, groups))

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 import Stemmer
 
@@ -108,7 +108,7 @@ def _word_terms(word: str) -> Iterator[str]:
         if "/" in whole and "." in (name := whole.rpartition("/")[2]):
             yield _stem(name)
         if len(pieces) > 1:
-            yield from (_stem(piece) for piece in pieces if piece not in parts)
+            yield from map(_stem, filterfalse(set(parts).__contains__, pieces))
         yield from map(_stem, parts)
 
 

@@ -228,6 +228,7 @@ def check_size(memory: Memory) -> None:
     """Refuse a memory that has grown past a limit, over many calls that were each within it."""
     sizes = {
         "earlier versions": (len(memory.get("history", ())), limits.VERSIONS),
+        "bytes, with its history": (len(to_json(memory)), limits.MEMORY_BYTES),
         "tags": (len(memory.get("tags", ())), limits.TAGS),
         "links": (len(memory.get("links", ())), limits.LINKS),
         "bytes of metadata": (len(to_json(memory.get("metadata", {}))), limits.METADATA_BYTES),
