@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters, stdio_client
 
-from benchmarks import corpus
+from benchmarks import corpus, stores
 from benchmarks.peers import PEERS
 from benchmarks.quality import call
 
@@ -25,12 +25,10 @@ class Ours:
         self.meaning = meaning
 
     async def fill(self, data, size, smaller):
-        from benchmarks import meaning
-
         vectors = repeat(None)
         if self.meaning:
-            vectors = meaning.blends(*await meaning.embedded(data.parent, min(size, meaning.REAL)))
-        await meaning.fill(data / ".hanzo" / "memory.db", size, vectors)
+            vectors = stores.blends(*await stores.embedded(data.parent, min(size, stores.REAL)))
+        await stores.fill(data / ".hanzo" / "memory.db", size, vectors)
         (data / ".hanzo" / "hanzo_config.json").write_text(json.dumps({"embedding": {"enabled": self.meaning}}))
 
     def launch(self, data):

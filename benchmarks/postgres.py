@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks import corpus
 from benchmarks.backends import BATCH, empty_store, print_header, print_row, seconds, service_on
-from benchmarks.meaning import embedded
+from benchmarks.stores import embedded
 from hanzo_recall.backends.postgres_plugin import PostgresBackendPlugin
 from hanzo_recall.model.record import Filter, Vectors
 from hanzo_recall.writing.adding import Draft, add
