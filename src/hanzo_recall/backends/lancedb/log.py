@@ -10,7 +10,7 @@ import asyncio
 import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 from typing import TypeVar
 
@@ -30,6 +30,8 @@ CALL_SECONDS = 60
 
 _RETRIES = 8
 _BATCH = 10_000
+_REBASE_SECONDS = 0.5
+_STREAK = 16
 
 
 class Log:
@@ -40,7 +42,7 @@ class Log:
         self._table: lancedb.AsyncTable | None = None
         self._turn = asyncio.Lock()
         self._outage: BackendError | None = None
-        self._round_trip, self._gave_way_at = 0.0, -1
+        self._round_trip, self._committed_at, self._gave_way_at = 0.0, 0.0, -1
 
     @property
     def table(self) -> lancedb.AsyncTable:
@@ -156,6 +158,9 @@ class Log:
         if losses or self.outline.last_void > self._gave_way_at:
             self._gave_way_at = self.outline.last_void
             await asyncio.sleep(random.uniform(0, self._round_trip * min(6 + 2 * losses, 20)))
+        elif self.storage.remote and self.version % _STREAK == 0:
+            # A writer that never gets a commit in leaves no void one, so there must be gaps regardless.
+            await asyncio.sleep(self._committed_at + 6 * self._round_trip - time.monotonic())
 
     async def _commit(self, rows: list[Row]) -> bool:
         """Append rows, and say whether they count."""
@@ -163,12 +168,34 @@ class Log:
         numbered = [row | {"seq": seq, "stamp": stamp} for seq, row in enumerate(rows, first)]
         batch = pa.Table.from_pylist(numbered, SCHEMA)
         began = time.monotonic()
-        await self.table.add(batch, write_parallelism=1)
-        self._round_trip = min(time.monotonic() - began, 2 * self._round_trip + 0.02, 0.5)
-        landed = await self._retrying(lambda _: self.table.take_row_ids([first]).select(["stamp"]).to_arrow())
-        won = bool(landed["stamp"].to_pylist() == [stamp])
+        if not await self._add(batch, first, stamp):
+            return False
+        self._committed_at = time.monotonic()
+        self._round_trip = min(self._committed_at - began, 2 * self._round_trip + 0.02, 0.5)
+        won = await self._retrying(lambda _: _stamp_of(self.table, first)) == stamp
         if won and await self.table.version() == self.version + 1:
             # Nothing else has happened, which saves reading it back.
             self.outline.extend(batch.append_column(ROW_ID, batch["seq"]))
             self.version += 1
         return won
+
+    async def _add(self, batch: pa.Table, first: int, stamp: int) -> bool:
+        """False if it was given up, because another commit has taken its place and it could only be void.
+
+        Lance would keep rebasing it, more slowly than a busy writer commits, and fail after 30 s.
+        """
+        adding = asyncio.ensure_future(self.table.add(batch, write_parallelism=1))
+        try:
+            while self.storage.remote and (await asyncio.wait([adding], timeout=_REBASE_SECONDS))[1]:
+                with suppress(*ENGINE_ERRORS):
+                    if await _stamp_of(await self.storage.table(TABLE), first) not in (None, stamp):
+                        return False
+            await adding
+        finally:
+            adding.cancel()
+        return True
+
+
+async def _stamp_of(table: lancedb.AsyncTable, seq: int) -> int | None:
+    rows = await table.take_row_ids([seq]).select(["stamp"]).to_arrow()
+    return next(iter(rows["stamp"].to_pylist()), None)
