@@ -1,5 +1,6 @@
 import asyncio
 import random
+from functools import partial
 
 import pytest
 
@@ -10,6 +11,7 @@ from hanzo_recall.model.packing import pack
 from hanzo_recall.model.record import Filter, Vectors
 from hanzo_recall.plugins.protocol import RECORDS, VECTOR_INDEX, VECTORS
 from hanzo_recall.routing import lease, mirror
+from hanzo_recall.routing.backend import Backend
 from hanzo_recall.routing.fence import fence_of, swap_fence
 from hanzo_recall.testing.reference import ReferenceBackend
 from tests.harness import agent, cli, cli_json, contents
@@ -246,3 +248,19 @@ async def test_commands_feed_a_mirror_and_a_server_rebuilds_it_after_a_flush(red
         await eventually(level)
         command(redis, "FLUSHALL")
         await eventually(level)
+
+
+async def test_closing_a_backend_does_not_cancel_a_call_that_waits_for_its_start(machine):
+    starts = asyncio.Queue()
+
+    async def hang_once(name, method, values):
+        if method == "initialize" and len(machine.calls[name]) == 1:
+            starts.put_nowait(name)
+            await asyncio.Event().wait()
+
+    backend = Backend("two", "key", partial(machine.service("one", hook=hang_once).registry.create, "two"))
+    call = asyncio.create_task(backend.size())
+    await starts.get()
+    await backend.close()
+    assert await call == 0
+    await backend.close()

@@ -60,9 +60,13 @@ class Backend(Relay):
         return self.plugin
 
     async def open(self) -> None:
-        if not self.up:
-            self._opening = running(self._opening) or spawn(self._open())
-            await asyncio.shield(self._opening)
+        while not self.up:
+            opening = self._opening = running(self._opening) or spawn(self._open())
+            await asyncio.wait([opening])
+            # `close` cancels a start that is under way, which must not cancel those who wait for it.
+            if not opening.cancelled():
+                opening.result()
+                break
 
     async def open_for_keeps(self) -> None:
         """Open it as the only home of some memories, which it must not lose."""
