@@ -1,17 +1,14 @@
 """Serving from a plugin that has only the six members."""
 
-from collections.abc import Awaitable, Collection
-from typing import Any, TypeVar
+from collections.abc import Collection
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from hanzo_recall.errors import BackendError, RecallError
+from hanzo_recall.errors import BackendError
 from hanzo_recall.model.memory import tidy
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
-from hanzo_recall.plugins.registry import stray
 from hanzo_recall.recall.search import Found
-
-T = TypeVar("T")
 
 
 def covers(scopes: Collection[str] | None) -> bool:
@@ -20,11 +17,11 @@ def covers(scopes: Collection[str] | None) -> bool:
 
 
 async def store(plugin: MemoryBackendPlugin, content: str, metadata: dict[str, Any]) -> str:
-    return str(await _answer(plugin, plugin.store_memory(content, metadata)))
+    return str(await plugin.store_memory(content, metadata))
 
 
 async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int) -> list[Found]:
-    rows = await _answer(plugin, plugin.retrieve_memory(query, limit))
+    rows = await plugin.retrieve_memory(query, limit)
     try:
         return [
             Found(
@@ -36,12 +33,3 @@ async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int) -> list[
         ]
     except (KeyError, TypeError, ValueError) as error:
         raise BackendError(f"{plugin.name} must return a list of dicts with id and content. Fix the plugin.") from error
-
-
-async def _answer(plugin: MemoryBackendPlugin, call: Awaitable[T]) -> T:
-    try:
-        return await call
-    except RecallError:
-        raise
-    except Exception as error:
-        raise stray(error, f"{plugin.name} failed") from error
