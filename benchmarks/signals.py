@@ -54,7 +54,7 @@ async def recall_at_10(stores: list[Loaded], every: int) -> float:
 def variants(options: argparse.Namespace) -> dict[str, AbstractContextManager[object]]:
     """Ways to rank, each as a change to the shipped one."""
     ways: dict[str, AbstractContextManager[object]] = {"as shipped": nullcontext()}
-    ways["every match scored"] = patch.object(search, "FIRST_POOL", 10**7)
+    ways["every match scored"] = patch.object(search, "FIRST_DEPTH", 10**7)
     # LoCoMo has no pins, and no question that is a memory word for word.
     idle = {"pinned", "exact"} | (set() if options.meaning else {"meaning", "passage"})
     for name, (signal, _) in SIGNALS.items():

@@ -17,7 +17,7 @@ from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.memory import revise
 from hanzo_recall.recall import reply
-from hanzo_recall.recall.search import Found
+from hanzo_recall.recall.search import ScoredMemory
 from hanzo_recall.writing.adding import Draft, add
 from hanzo_recall.writing.editing import edit
 from tests.harness import contents
@@ -250,7 +250,7 @@ async def test_pages_are_small_and_miss_nothing(service, query):
 )
 def test_any_results_fit_the_reply(shapes):
     results = [
-        Found({"id": str(n), "content": text * count, "metadata": {"k": text * count * bulky}}, focus=count)
+        ScoredMemory({"id": str(n), "content": text * count, "metadata": {"k": text * count * bulky}}, snippet_at=count)
         for n, (text, count, bulky) in enumerate(shapes)
     ]
     items = reply.fit(results, reply.budget(10), explain=False)

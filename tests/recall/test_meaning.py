@@ -49,7 +49,7 @@ async def test_a_name_in_most_memories_counts_for_less_in_meaning(notes, monkeyp
         return meanings["Melanie gets hives from shrimp"] - meanings["Melanie, oh Melanie"]
 
     aimed = await lead()
-    monkeypatch.setattr("hanzo_recall.recall.candidates._COMMONPLACE_COUNT", 1_000)
+    monkeypatch.setattr("hanzo_recall.recall.retrieval._FREQUENT_COUNT", 1_000)
     assert aimed > await lead() + 0.5
 
 

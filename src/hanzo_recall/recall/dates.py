@@ -33,7 +33,7 @@ class Span(NamedTuple):
     """The day, month and year as the text wrote them, if it did."""
 
 
-Reader = Callable[[dict[str, str], date], Iterator[Span]]
+_Parser = Callable[[dict[str, str], date], Iterator[Span]]
 
 
 def dates_in(text: str, today: date) -> tuple[list[Span], str]:
@@ -51,10 +51,10 @@ def dates_in(text: str, today: date) -> tuple[list[Span], str]:
     return (spans, rest) if len(spans) <= _MOST_SPANS else ([], text)
 
 
-def _read(forms: list[tuple[str, Reader]], text: str, today: date) -> tuple[list[Span], str]:
+def _read(forms: list[tuple[str, _Parser]], text: str, today: date) -> tuple[list[Span], str]:
     spans: list[Span] = []
 
-    def take(read: Reader, found: re.Match[str]) -> str:
+    def take(read: _Parser, found: re.Match[str]) -> str:
         known = len(spans)
         with suppress(ValueError, OverflowError):
             spans.extend(read({name: part.lower() for name, part in found.groupdict("").items()}, today))
@@ -122,7 +122,7 @@ def _counted(parts: dict[str, str], today: date) -> Iterator[Span]:
     yield Span(then - slack, then + slack) if "ago" in parts else Span(then, today)
 
 
-_ABSOLUTE: list[tuple[str, Reader]] = [
+_ABSOLUTE: list[tuple[str, _Parser]] = [
     (rf"{_YEAR}[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d)(?:t[\d:]+z?)?)?", _calendar),
     (rf"{_DAY}\.(?P<month>\d\d?)\.{_YEAR}", _calendar),
     (rf"{_DAY}/(?P<month>\d\d?)/{_YEAR}", _either_order),
@@ -135,7 +135,7 @@ _ABSOLUTE: list[tuple[str, Reader]] = [
     (rf"(?:{_WITHIN}|last) {_MONTH}", _calendar),
     (rf"(?:{_WITHIN}|(?:spring|summer|autumn|fall|winter)(?: of)?) {_YEAR}", _calendar),
 ]
-_RELATIVE: list[tuple[str, Reader]] = [
+_RELATIVE: list[tuple[str, _Parser]] = [
     (r"(?P<name>today|tonight|this morning|yesterday|last night)", _named_day),
     (rf"last (?P<name>{'|'.join(_WEEKDAYS)})", _named_day),
     (rf"{_COUNT} {_UNIT}s? (?P<ago>ago)", _counted),

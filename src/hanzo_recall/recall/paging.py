@@ -11,7 +11,7 @@ from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall import reply
 from hanzo_recall.recall.browsing import newest
 from hanzo_recall.recall.detail import without_dead_links
-from hanzo_recall.recall.search import Found, search
+from hanzo_recall.recall.search import ScoredMemory, search
 from hanzo_recall.recall.selection import Selection, narrowed
 
 _RANK_CURSOR = re.compile(r"n(\d{1,5})", re.ASCII)
@@ -41,9 +41,9 @@ async def page(
         results = (await search(store, meaning, phrasings, selection, skipped + limit + 1))[skipped:]
     else:
         before = (int(place[1]), place[2]) if place else None
-        results = [Found(memory) for memory in await newest(store, selection, limit + 1, before)]
+        results = [ScoredMemory(memory) for memory in await newest(store, selection, limit + 1, before)]
     memories = await without_dead_links(store, [each.memory for each in results[:limit]])
-    wanted = [Found(memory, *each[1:]) for memory, each in zip(memories, results, strict=False)]
+    wanted = [ScoredMemory(memory, *each[1:]) for memory, each in zip(memories, results, strict=False)]
     items = reply.fit(wanted, 2**62 if whole else reply.budget(limit), explain=explain)
     answer: dict[str, Any] = {"memories": items}
     more = []

@@ -1,4 +1,4 @@
-"""What a query asks for."""
+"""Parsing a query into terms, dates and the type of answer that it asks for."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _ANSWERS: dict[Answer, re.Pattern[str]] = {
 }
 
 
-class Query(NamedTuple):
+class ParsedQuery(NamedTuple):
     texts: Sequence[str]
     """Each phrasing, as it was written."""
     phrasings: list[list[str]]
@@ -48,7 +48,7 @@ class Query(NamedTuple):
         return texts
 
 
-def parse(texts: Sequence[str], today: date) -> Query:
+def parse(texts: Sequence[str], today: date) -> ParsedQuery:
     phrasings, spellings = [], []
     days: set[int] = set()
     for text in texts:
@@ -64,4 +64,4 @@ def parse(texts: Sequence[str], today: date) -> Query:
     if not (days or any(phrasings)):
         phrasings = [terms.split() for terms in verbatim]
     answer = next((kind for kind, pattern in _ANSWERS.items() if pattern.search(texts[0])), None)
-    return Query(texts, phrasings, verbatim, frozenset(days), spellings, answer)
+    return ParsedQuery(texts, phrasings, verbatim, frozenset(days), spellings, answer)

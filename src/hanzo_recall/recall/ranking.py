@@ -1,80 +1,89 @@
-"""Putting a pool in order."""
+"""Scoring the candidates and putting them in order."""
 
 from typing import NamedTuple
 
 from hanzo_recall.recall import signals
-from hanzo_recall.recall.pool import REACH, Pool
-from hanzo_recall.recall.similar import are_twins, substance
+from hanzo_recall.recall.candidates import NEIGHBOURS, Candidates
+from hanzo_recall.recall.similar import are_near_duplicates, content_terms
 
-_TWINS_AMONG = 20
-# These tell two wordings of one thing apart by chance. A gap in the others, such as a date or a pin, is a reason.
+_NEAR_DUPLICATES_AMONG = 20
+# These signals vary by chance between two wordings of one fact, so they cannot keep the older one first.
 _WORDING = ("phrase", "subject", "statement", "answer", "thread")
-_TWIN_GAP = 1.0
+_LARGEST_GAP = 1.0
 
 
 class Ranking(NamedTuple):
     order: list[int]
-    """The places in the pool of the candidates that match, best first."""
+    """The indexes of the candidates that match, best first."""
     scores: list[float]
     parts: dict[str, list[float]]
     """Each signal's part of each score."""
 
 
-class _Substances(dict[int, set[str]]):
-    """Made on demand, since few candidates get as far as a comparison."""
+class _TermSets(dict[int, set[str]]):
+    """Each candidate's content terms, computed on demand since few candidates are compared."""
 
-    def __init__(self, pool: Pool) -> None:
-        self._hits = pool.hits
+    def __init__(self, candidates: Candidates) -> None:
+        self._hits = candidates.hits
 
     def __missing__(self, at: int) -> set[str]:
-        return self.setdefault(at, substance(self._hits[at].terms))
+        return self.setdefault(at, content_terms(self._hits[at].terms))
 
 
-def rank(pool: Pool) -> Ranking:
+def rank(candidates: Candidates) -> Ranking:
     parts = {
         name: [weight * value for value in values]
         for name, (signal, weight) in signals.SIGNALS.items()
-        if (values := signal(pool))
+        if (values := signal(candidates))
     }
     scores: list[float] = list(map(sum, zip(*parts.values(), strict=True)))
-    keys = [(score, hit.created_at, hit.id) for score, hit in zip(scores, pool.hits, strict=True)]
-    order = sorted(_matching(pool, parts.get("date")), key=keys.__getitem__, reverse=True)
-    parts["newer"] = _lift_newer_twins(pool, order[:_TWINS_AMONG], scores, parts)
-    order[:_TWINS_AMONG] = sorted(order[:_TWINS_AMONG], key=lambda at: (scores[at], keys[at][1:]), reverse=True)
+    keys = [(score, hit.created_at, hit.id) for score, hit in zip(scores, candidates.hits, strict=True)]
+    order = sorted(_matching(candidates, parts.get("date")), key=keys.__getitem__, reverse=True)
+    parts["newer"] = _promote_newer(candidates, order[:_NEAR_DUPLICATES_AMONG], scores, parts)
+    order[:_NEAR_DUPLICATES_AMONG] = sorted(
+        order[:_NEAR_DUPLICATES_AMONG], key=lambda at: (scores[at], keys[at][1:]), reverse=True
+    )
     return Ranking(order, scores, parts)
 
 
-def _matching(pool: Pool, dates: list[float] | None) -> list[int]:
+def _matching(candidates: Candidates, dates: list[float] | None) -> list[int]:
     """Those that match by a word, by meaning or by date, and the neighbours of the first two kinds."""
-    matches = [bool(held) or closeness >= pool.floor for held, closeness in zip(pool.held, pool.closeness, strict=True)]
-    slots = {hit.slot for hit, match in zip(pool.hits, matches, strict=True) if match}
+    matches = [
+        bool(matched) or similarity >= candidates.threshold
+        for matched, similarity in zip(candidates.matched, candidates.similarity, strict=True)
+    ]
+    slots = {hit.slot for hit, match in zip(candidates.hits, matches, strict=True) if match}
     return [
         at
-        for at, hit in enumerate(pool.hits)
-        if matches[at] or (dates and dates[at]) or any(hit.slot + step in slots for step in REACH)
+        for at, hit in enumerate(candidates.hits)
+        if matches[at] or (dates and dates[at]) or any(hit.slot + step in slots for step in NEIGHBOURS)
     ]
 
 
-def _lift_newer_twins(pool: Pool, best: list[int], scores: list[float], parts: dict[str, list[float]]) -> list[float]:
+def _promote_newer(
+    candidates: Candidates, best: list[int], scores: list[float], parts: dict[str, list[float]]
+) -> list[float]:
     """Raise a memory to the score of an older one that says nearly the same, since it is often a correction."""
     lifts = [0.0] * len(scores)
-    hits, held, lengths = pool.hits, pool.held, pool.lengths
+    hits, matched, lengths = candidates.hits, candidates.matched, candidates.lengths
     wording = [parts[name] for name in _WORDING if name in parts]
     reasons = {at: scores[at] - sum([part[at] for part in wording]) for at in best}
     if "meaning" in parts:
         # Meaning has nothing to add about a memory that holds every word of the query.
-        whole = 2 ** len(pool.query.terms) - 1
-        reasons |= {at: reasons[at] - parts["meaning"][at] - parts["passage"][at] for at in best if held[at] == whole}
-    said = _Substances(pool)
+        whole = 2 ** len(candidates.query.terms) - 1
+        reasons |= {
+            at: reasons[at] - parts["meaning"][at] - parts["passage"][at] for at in best if matched[at] == whole
+        }
+    term_sets = _TermSets(candidates)
     for place, newer in enumerate(best):
-        created_at, lacking = hits[newer].created_at, ~held[newer]
+        created_at, lacking = hits[newer].created_at, ~matched[newer]
         for older in best[:place]:
             if (
-                not held[older] & lacking
+                not matched[older] & lacking
                 and hits[older].created_at < created_at
                 and 0.5 < lengths[older] / lengths[newer] < 2
-                and reasons[older] - reasons[newer] < _TWIN_GAP
-                and are_twins(said[older], said[newer])
+                and reasons[older] - reasons[newer] < _LARGEST_GAP
+                and are_near_duplicates(term_sets[older], term_sets[newer])
             ):
                 lifts[newer] = scores[older] - scores[newer]
                 scores[newer] = scores[older]

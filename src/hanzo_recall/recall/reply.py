@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from hanzo_recall.model.memory import Memory
-from hanzo_recall.recall.search import Found
+from hanzo_recall.recall.search import ScoredMemory
 
 _SHOWN = (
     *("id", "content", "created_at", "scope", "tags", "metadata", "thread", "pinned", "updated_at"),
@@ -29,7 +29,7 @@ def brief(memory: Memory) -> dict[str, Any]:
     return {name: fields[name] for name in _SHOWN if name in fields}
 
 
-def shown(found: Found, *, explain: bool) -> dict[str, Any]:
+def shown(found: ScoredMemory, *, explain: bool) -> dict[str, Any]:
     item = brief(found.memory)
     if found.signals is not None:
         item["score"] = round(found.score, 3)
@@ -38,7 +38,7 @@ def shown(found: Found, *, explain: bool) -> dict[str, Any]:
     return item
 
 
-def fit(results: Sequence[Found], room: int, *, explain: bool) -> list[dict[str, Any]]:
+def fit(results: Sequence[ScoredMemory], room: int, *, explain: bool) -> list[dict[str, Any]]:
     """The results that fit in `room` bytes, from the first. Long ones are cut to an equal share."""
     items = [shown(each, explain=explain) for each in results]
     if len(to_json(items)) <= room:
@@ -54,7 +54,7 @@ def fit(results: Sequence[Found], room: int, *, explain: bool) -> list[dict[str,
     fitted = []
     for item, size, each in zip(items, sizes, results, strict=True):
         if size > share:
-            item = cut(item, share - 1, each.focus)
+            item = cut(item, share - 1, each.snippet_at)
         room -= min(size, share)
         if room < 0:
             break
@@ -62,8 +62,8 @@ def fit(results: Sequence[Found], room: int, *, explain: bool) -> list[dict[str,
     return fitted
 
 
-def cut(item: dict[str, Any], room: int, focus: int = 0) -> dict[str, Any]:
-    """Shorten an item to `room` bytes of JSON, keeping the content around `focus`."""
+def cut(item: dict[str, Any], room: int, snippet_at: int = 0) -> dict[str, Any]:
+    """Shorten an item to `room` bytes of JSON, keeping the content around `snippet_at`."""
     content = item["content"]
     item = {**item, "content": "……", "cut": True}
     wanted = min(len(content), room // 2)
@@ -73,7 +73,7 @@ def cut(item: dict[str, Any], room: int, focus: int = 0) -> dict[str, Any]:
     space = max(room - len(to_json(item)), 2)
     length = min(space, len(content))
     while True:
-        start = max(min(focus - min(_LEAD, length // 4), len(content) - length), 0)
+        start = max(min(snippet_at - min(_LEAD, length // 4), len(content) - length), 0)
         part = content[start : start + length]
         if (size := len(to_json(part))) <= space:
             break

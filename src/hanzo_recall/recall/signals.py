@@ -10,7 +10,7 @@ from math import sqrt
 from hanzo_recall.model import times
 from hanzo_recall.model.labels import LONG_CHARS
 from hanzo_recall.model.packing import ASKS, NAMES, PINNED, POSITION_BITS, THREADED, words_of
-from hanzo_recall.recall.pool import REACH, Pool
+from hanzo_recall.recall.candidates import NEIGHBOURS, Candidates
 from hanzo_recall.recall.words import NUMBER, STOP, TIME
 
 Values = Sequence[float]
@@ -21,62 +21,64 @@ _DIGITS = re.compile(r" \d")
 _DATE = re.compile(r" (?:19|20)\d\d ")
 
 
-def keywords(pool: Pool) -> Values:
+def keywords(candidates: Candidates) -> Values:
     """BM25: how much of the query it holds, rare words counting most."""
-    scale = pool.scale()
-    return [scale * coverage for coverage in pool.coverage]
+    scale = candidates.scale()
+    return [scale * bm25 for bm25 in candidates.bm25]
 
 
-def phrase(pool: Pool) -> Values:
+def phrase(candidates: Candidates) -> Values:
     """Words that are side by side in the query are so in the memory too; best of all, the whole query is."""
     pairs = [
-        (pool.bits[first] | pool.bits[second], f" {first} {second} ", f" {second} {first} ")
-        for first, second in {pair for terms in pool.query.phrasings for pair in pairwise(terms)}
-        if first in pool.bits and second in pool.bits
+        (candidates.bits[first] | candidates.bits[second], f" {first} {second} ", f" {second} {first} ")
+        for first, second in {pair for terms in candidates.query.phrasings for pair in pairwise(terms)}
+        if first in candidates.bits and second in candidates.bits
     ]
-    possible = {held: [pair for pair in pairs if pair[0] & held == pair[0]] for held in set(pool.held)}
-    values = [0.0] * len(pool.hits)
-    for at, held in enumerate(pool.held):
-        if possible[held]:
-            if len(text := pool.texts[at]) <= LONG_CHARS:
+    possible = {
+        matched: [pair for pair in pairs if pair[0] & matched == pair[0]] for matched in set(candidates.matched)
+    }
+    values = [0.0] * len(candidates.hits)
+    for at, matched in enumerate(candidates.matched):
+        if possible[matched]:
+            if len(text := candidates.texts[at]) <= LONG_CHARS:
                 text = f" {' '.join(filterfalse(STOP.__contains__, text.split()))} "
-            found = sum([forward in text or backward in text for _, forward, backward in possible[held]])
-            values[at] = found / len(pairs) * pool.density[at]
-    for needle in (f" {terms} " for terms in pool.query.verbatim if terms):
-        for at in [at for at, text in enumerate(pool.texts) if needle in text]:
-            values[at] = 2 * sqrt(pool.density[at])
+            found = sum([forward in text or backward in text for _, forward, backward in possible[matched]])
+            values[at] = found / len(pairs) * candidates.length_norm[at]
+    for needle in (f" {terms} " for terms in candidates.query.verbatim if terms):
+        for at in [at for at, text in enumerate(candidates.texts) if needle in text]:
+            values[at] = 2 * sqrt(candidates.length_norm[at])
     return values
 
 
-def exact(pool: Pool) -> Values:
+def exact(candidates: Candidates) -> Values:
     """It is the query, word for word."""
-    queries = tuple(filter(None, pool.query.verbatim))
-    return [float(hit.terms.startswith(queries) and words_of(hit.terms) in queries) for hit in pool.hits]
+    queries = tuple(filter(None, candidates.query.verbatim))
+    return [float(hit.terms.startswith(queries) and words_of(hit.terms) in queries) for hit in candidates.hits]
 
 
-def subject(pool: Pool) -> Values:
+def subject(candidates: Candidates) -> Values:
     """It opens with the first word of the query that opens any: who is speaking, or what it is about."""
-    openers = [text[1 : text.find(" ", 1)] for text in pool.texts]
-    term = next(filter(set(openers).__contains__, pool.bits), None)
+    openers = [text[1 : text.find(" ", 1)] for text in candidates.texts]
+    term = next(filter(set(openers).__contains__, candidates.bits), None)
     if term is None:
         return ()
-    # The less is left of the query, the less this may add: it must not beat holding the rest.
-    value = 1 - pool.shares[pool.bits[term]]
+    # Scaled by the weight of the other query terms, so that it never outweighs matching those.
+    value = 1 - candidates.shares[candidates.bits[term]]
     return [value if opener == term else 0.0 for opener in openers]
 
 
-def context(pool: Pool) -> Values:
+def context(candidates: Candidates) -> Values:
     """What it lacks of the query is in its neighbours, above all in a question just before it."""
-    slots = [hit.slot for hit in pool.hits]
-    notes = zip(slots, pool.held, pool.density, strict=True)
-    held = {slot: bits for slot, bits, density in notes if slot & THREADED and density > 0.75}
-    if not held:
+    slots = [hit.slot for hit in candidates.hits]
+    notes = zip(slots, candidates.matched, candidates.length_norm, strict=True)
+    matched = {slot: bits for slot, bits, length_norm in notes if slot & THREADED and length_norm > 0.75}
+    if not matched:
         return ()
-    asking = {slot for slot, text in zip(slots, pool.texts, strict=True) if ASKS in text}
-    shares, scale, at = pool.shares, pool.scale(), held.get
+    asking = {slot for slot, text in zip(slots, candidates.texts, strict=True) if ASKS in text}
+    shares, scale, at = candidates.shares, candidates.scale(), matched.get
     values = []
-    for slot, own in zip(slots, pool.held, strict=True):
-        # Rings around the memory, each of which takes in the last. A word counts for the nearest that has it.
+    for slot, own in zip(slots, candidates.matched, strict=True):
+        # Each mask adds more distant neighbours to the one before. A term counts once, at its nearest distance.
         before = own | at(slot - 1, 0)
         asked = before if slot - 1 in asking else own
         before |= at(slot - 2, 0)
@@ -87,23 +89,23 @@ def context(pool: Pool) -> Values:
     return values
 
 
-def thread(pool: Pool) -> Values:
+def thread(candidates: Candidates) -> Values:
     """The best match in its thread. A memory in no thread is a thread of one."""
-    threads = [hit.slot >> POSITION_BITS if hit.slot & THREADED else hit.id for hit in pool.hits]
-    scale = pool.scale()
+    threads = [hit.slot >> POSITION_BITS if hit.slot & THREADED else hit.id for hit in candidates.hits]
+    scale = candidates.scale()
     best: dict[object, float] = {}
-    for name, coverage, contrast in zip(threads, pool.coverage, pool.contrast, strict=True):
-        if (strength := scale * coverage + 2 * contrast) >= best.get(name, 0):
+    for name, bm25, centered in zip(threads, candidates.bm25, candidates.centered, strict=True):
+        if (strength := scale * bm25 + 2 * centered) >= best.get(name, 0):
             best[name] = strength
     return [best[name] for name in threads]
 
 
-def dated(pool: Pool) -> Values:
+def dated(candidates: Candidates) -> Values:
     """It is from a day that the query names, speaks of it, or is from near it: people tell of things days later."""
-    if not (named := pool.query.days):
+    if not (named := candidates.query.days):
         return ()
     near = nearby_days(named)
-    spellings = [[f" {term} " for term in terms] for terms in pool.query.spellings]
+    spellings = [[f" {term} " for term in terms] for terms in candidates.query.spellings]
 
     def value(day: int, text: str) -> float:
         if day in named:
@@ -113,51 +115,52 @@ def dated(pool: Pool) -> Values:
         return (0.7 if _tells_time(text) else 0.3) if day in near else 0.0
 
     return [
-        value(hit.created_at // times.DAY + EPOCH_DAY, text) for hit, text in zip(pool.hits, pool.texts, strict=True)
+        value(hit.created_at // times.DAY + EPOCH_DAY, text)
+        for hit, text in zip(candidates.hits, candidates.texts, strict=True)
     ]
 
 
-def answer(pool: Pool) -> Values:
+def answer(candidates: Candidates) -> Values:
     """It has what the question word calls for: a time, a number or a name."""
-    match pool.query.answer:
+    match candidates.query.answer:
         case "time":
-            return [float(_tells_time(text)) for text in pool.texts]
+            return [float(_tells_time(text)) for text in candidates.texts]
         case "number":
-            return [0.7 * _holds_any(text, NUMBER, _DIGITS) for text in pool.texts]
+            return [0.7 * _holds_any(text, NUMBER, _DIGITS) for text in candidates.texts]
         case "name":
-            return [0.6 * (NAMES in text) for text in pool.texts]
+            return [0.6 * (NAMES in text) for text in candidates.texts]
     return ()
 
 
-def statement(pool: Pool) -> Values:
+def statement(candidates: Candidates) -> Values:
     """It tells something: it is no question, is more than a few words, and speaks for its writer."""
     return [
         (0.0 if ASKS in text else 0.35)
         + (length / 100 if length < 40 else 0.4)
         + (0.25 if " i " in text or " my " in text or " we " in text else 0.0)
-        for text, length in zip(pool.texts, pool.lengths, strict=True)
+        for text, length in zip(candidates.texts, candidates.lengths, strict=True)
     ]
 
 
-def pinned(pool: Pool) -> Values:
-    return [float(PINNED in text) for text in pool.texts]
+def pinned(candidates: Candidates) -> Values:
+    return [float(PINNED in text) for text in candidates.texts]
 
 
-def meaning(pool: Pool) -> Values:
+def meaning(candidates: Candidates) -> Values:
     """How close it is in meaning."""
-    return pool.contrast if pool.sense else ()
+    return candidates.centered if candidates.embedding else ()
 
 
-def passage(pool: Pool) -> Values:
+def passage(candidates: Candidates) -> Values:
     """How close it is in meaning when read with its neighbours, which often name what it only refers to."""
-    if not pool.sense:
+    if not candidates.embedding:
         return ()
-    places = {hit.slot: at for at, hit in enumerate(pool.hits) if hit.slot & THREADED}
-    neighbours = ([places.get(hit.slot + step, -1) for hit in pool.hits] for step in REACH)
-    return pool.sense.in_passages([hit.vectors for hit in pool.hits], neighbours)
+    places = {hit.slot: at for at, hit in enumerate(candidates.hits) if hit.slot & THREADED}
+    neighbours = ([places.get(hit.slot + step, -1) for hit in candidates.hits] for step in NEIGHBOURS)
+    return candidates.embedding.in_passages([hit.vectors for hit in candidates.hits], neighbours)
 
 
-SIGNALS: dict[str, tuple[Callable[[Pool], Values], float]] = {
+SIGNALS: dict[str, tuple[Callable[[Candidates], Values], float]] = {
     "keywords": (keywords, 4.5),
     "phrase": (phrase, 1.2),
     "exact": (exact, 2.0),

@@ -15,18 +15,18 @@ _PROBES = 6
 
 async def similar(store: Store, record: Record, scope: str) -> list[Memory]:
     """Up to three live memories in the scope that say nearly the same as `record`, the closest first."""
-    if not (said := substance(record.terms)):
+    if not (terms := content_terms(record.terms)):
         return []
-    # A twin holds most of the words, so a few find it. Long words are the rare ones, and numbers are what changes.
-    probes = nlargest(_PROBES, said, key=lambda term: (term.isalpha(), len(term), term))
+    # A near-duplicate has most of the words, so a few find it: long ones, which are rarer, and no numbers.
+    probes = nlargest(_PROBES, terms, key=lambda term: (term.isalpha(), len(term), term))
     where = Filter(((labels.scope(scope),),), live_at=times.now())
     where = (
         where.having(labels.LONG) if labels.LONG in record.labels.split() else where._replace(without=(labels.LONG,))
     )
     close = [
-        (len(said & other) / len(said | other), hit.created_at, hit.id)
+        (len(terms & other) / len(terms | other), hit.created_at, hit.id)
         for hit in (await store.match(probes, where, _SHOWN + 3)).hits
-        if hit.id != record.id and are_twins(said, other := substance(hit.terms))
+        if hit.id != record.id and are_near_duplicates(terms, other := content_terms(hit.terms))
     ]
     if not (ids := [each[-1] for each in sorted(close, reverse=True)]):
         return []
@@ -34,12 +34,12 @@ async def similar(store: Store, record: Record, scope: str) -> list[Memory]:
     return list(map(unpack, records[:_SHOWN]))
 
 
-def substance(terms: str) -> set[str]:
+def content_terms(terms: str) -> set[str]:
     """The terms that say what a memory is about. For a document, those of its opening."""
     return set(words_of(terms[: labels.LONG_CHARS]).split()) - STOP
 
 
-def are_twins(one: set[str], other: set[str]) -> bool:
-    """Whether they share about half of all that they say. Very short ones may share less: "plan is Pro"."""
+def are_near_duplicates(one: set[str], other: set[str]) -> bool:
+    """Whether they share about half of their terms. Very short ones may share less: "plan is Pro"."""
     shared = len(one & other)
     return shared > 0 and 3 * shared + 1 >= len(one) + len(other)

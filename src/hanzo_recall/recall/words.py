@@ -1,4 +1,4 @@
-"""Classes of words that ranking knows, as terms. In other languages, rarity alone finds the words that matter."""
+"""Classes of words that ranking knows, as terms. In other languages, idf alone finds the words that matter."""
 
 from hanzo_recall.model.terms import terms_of
 

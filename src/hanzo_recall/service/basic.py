@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 from hanzo_recall.errors import BackendError
 from hanzo_recall.model.memory import tidy
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
-from hanzo_recall.recall.search import Found
+from hanzo_recall.recall.search import ScoredMemory
 
 
 def covers(scopes: Collection[str] | None) -> bool:
@@ -20,11 +20,11 @@ async def store(plugin: MemoryBackendPlugin, content: str, metadata: dict[str, A
     return str(await plugin.store_memory(content, metadata))
 
 
-async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int) -> list[Found]:
+async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int) -> list[ScoredMemory]:
     rows = await plugin.retrieve_memory(query, limit)
     try:
         return [
-            Found(
+            ScoredMemory(
                 tidy({**row, "id": str(row.get("id", "")), "content": str(row["content"])}),
                 float(row.get("score") or 0),
                 {},

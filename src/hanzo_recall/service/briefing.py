@@ -13,7 +13,7 @@ from hanzo_recall.recall import reply
 from hanzo_recall.recall.browsing import newest
 from hanzo_recall.recall.search import search
 from hanzo_recall.recall.selection import select
-from hanzo_recall.recall.similar import substance
+from hanzo_recall.recall.similar import content_terms
 from hanzo_recall.service.service import MemoryService
 
 BRIEFING_BYTES = 4_000
@@ -49,21 +49,21 @@ async def relevant(service: MemoryService, prompt: str) -> str:
     selection = select(service.caller.reading(None))
     found = await search(await service.store(), service.meaning, [query], selection, _MOST_RELEVANT)
     # One shared word is chance, as in "go on", unless it is all that a question asks about.
-    asked = substance(terms_of(query))
+    asked = content_terms(terms_of(query))
     needed = 1 if len(asked) == 1 and "?" in query else 2
     return _marked(
         [
-            _entry(each.memory, each.focus)
+            _entry(each.memory, each.snippet_at)
             for each in found
-            if each.confidence >= _CONFIDENT and len(asked & substance(searchable(each.memory))) >= needed
+            if each.confidence >= _CONFIDENT and len(asked & content_terms(searchable(each.memory))) >= needed
         ]
     )
 
 
-def _entry(memory: Memory, focus: int = 0) -> str:
+def _entry(memory: Memory, snippet_at: int = 0) -> str:
     item: dict[str, Any] = {"id": memory["id"], "date": memory["created_at"][:10], "content": memory["content"]}
     item |= {"pinned": True} if "pinned" in memory else {}
-    text = to_json(reply.cut(item, _ENTRY_BYTES, focus) if len(to_json(item)) > _ENTRY_BYTES else item).decode()
+    text = to_json(reply.cut(item, _ENTRY_BYTES, snippet_at) if len(to_json(item)) > _ENTRY_BYTES else item).decode()
     # Still the same JSON, but no memory can close the element around it.
     return text.replace("</", "<\\/")
 

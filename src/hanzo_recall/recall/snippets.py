@@ -1,41 +1,45 @@
-"""Where in a long memory the match lies."""
+"""Choosing the snippet of a long memory that a reply shows."""
 
 from hanzo_recall.embedding import parts
 from hanzo_recall.model.terms import terms_of
-from hanzo_recall.recall.pool import Pool
+from hanzo_recall.recall.candidates import Candidates
 
-# A reply never cuts a shorter one by much.
+# Shorter memories are shown whole, or nearly.
 _LONG = 450
 _LIKELY = 4
 
 
-def focus_of(content: str, pool: Pool, at: int) -> int:
+def snippet_start(content: str, candidates: Candidates, at: int) -> int:
     """The offset of the passage that best matches, in the content of the candidate `at`."""
     if len(content) < _LONG:
         return 0
     starts = parts.starts(content)
     passages = [content[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
-    needles = {f" {term} ": bit for term, bit in pool.bits.items() if bit & pool.held[at]}
+    needles = {f" {term} ": bit for term, bit in candidates.bits.items() if bit & candidates.matched[at]}
 
     def share(text: str) -> float:
         terms = f" {terms_of(text)} "
-        return pool.shares[sum(bit for needle, bit in needles.items() if needle in terms)]
+        return candidates.shares[sum(bit for needle, bit in needles.items() if needle in terms)]
 
     def guess(place: int) -> float:
         text = passages[place].lower()
-        return pool.shares[sum([bit for root, bit in roots if root in text])]
+        return candidates.shares[sum([bit for root, bit in roots if root in text])]
 
     values = [0.0] * len(passages)
     if needles and len(passages) > 1:
-        # Making terms is slow, so the passages that look likely are tried first, and the rest only if those fail.
+        # Tokenizing is slow. Order the passages by a substring test, and stop early once one has matched.
         roots = [(needle[1 : max(len(needle) - 2, 4)].rstrip(), bit) for needle, bit in needles.items()]
         for tried, place in enumerate(sorted(range(len(passages)), key=guess, reverse=True)):
             if tried >= _LIKELY and any(values):
                 break
             values[place] = share(passages[place])
-    if pool.sense and (vectors := pool.hits[at].vectors) and pool.closeness[at] >= pool.floor:
-        values[min(pool.sense.closest_part(vectors), len(values) - 1)] += pool.closeness[at]
+    if (
+        candidates.embedding
+        and (vectors := candidates.hits[at].vectors)
+        and candidates.similarity[at] >= candidates.threshold
+    ):
+        values[min(candidates.embedding.closest_part(vectors), len(values) - 1)] += candidates.similarity[at]
     best = values.index(max(values))
-    # Within the passage, the rarest word of the query.
+    # Start at the rarest query word in that passage.
     word = max(dict.fromkeys(passages[best].split()), key=share, default="")
     return starts[best] + (passages[best].find(word) if share(word) else 0)

@@ -1,4 +1,4 @@
-"""How close in meaning memories are to a query."""
+"""Semantic similarity between a query and memories, from their embeddings."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
@@ -14,55 +14,54 @@ if TYPE_CHECKING:
 
     Array = NDArray[np.float32]
 
-# How much is taken away of what the candidates have in common.
-_COMMON = 0.6
+# The share of the candidates' mean vector that centering subtracts.
+_CENTERING = 0.6
 # How much a neighbour counts in a passage, beside the memory itself.
 _NEIGHBOUR = 0.5
 
-# Unrelated texts have a cosine near 0 in one model and near 0.8 in another. These find out where.
+# Unrelated texts have a cosine near 0 in one model and near 0.8 in another. These texts measure that baseline.
 _QUESTIONS = ("How do I renew a passport?", "Why is the build slow?", "Who won the chess final?")
 _STATEMENTS = ("The soup needs more salt.", "Her violin was made in 1920.", "Glaciers carve deep valleys.")
-_unrelated: dict[str, float] = {}
+_baselines: dict[str, float] = {}
 
 
-class Sense(NamedTuple):
-    """The meaning of a query."""
-
+class QueryEmbedding(NamedTuple):
     vectors: list[Vectors]
     """One for each phrasing. They decide what matches."""
-    aims: list[Vectors]
-    """The same, or turned by `aimed`. They decide what ranks first."""
-    unrelated: float
+    ranking_vectors: list[Vectors]
+    """The same, or the result of `blended`. They decide the order."""
+    baseline: float
+    """The cosine of unrelated texts in this model."""
 
     @property
     def model(self) -> str:
         return self.vectors[0].model
 
-    def closeness(self, texts: Sequence[bytes | None]) -> list[float]:
+    def similarity(self, texts: Sequence[bytes | None]) -> list[float]:
         """For each text's vectors, how close its best part is: 0 if unrelated or unknown, and 1 if the same."""
-        return self._of_best_parts(texts, self._closeness)
+        return self._of_best_parts(texts, self._similarity)
 
-    def contrast(self, texts: Sequence[bytes | None]) -> list[float]:
-        """Like `closeness`, but what all the texts have in common, such as a person's name, counts for less."""
-        return self._of_best_parts(texts, self._contrast)
+    def centered(self, texts: Sequence[bytes | None]) -> list[float]:
+        """Like `similarity`, but what all the texts have in common, such as a person's name, counts for less."""
+        return self._of_best_parts(texts, self._centered)
 
     def in_passages(self, texts: Sequence[bytes | None], neighbours: Iterable[Sequence[int]]) -> list[float]:
-        """Like `contrast`, for each text blended with others. Each list has a place for each text, or -1 for none."""
+        """Like `centered`, for each text blended with others. Each list has a place for each text, or -1 for none."""
         import numpy as np
 
         dims = self.vectors[0].dims
         known = np.array([*map(bool, texts), False])
         parts = _rows(b"".join(map(self._best_part, filter(None, texts))), dims)
-        middle = _middle(parts)
+        mean = _mean(parts)
         rows = np.zeros((len(known), dims), np.float32)
-        rows[known] = parts - middle
+        rows[known] = parts - mean
         blends = rows[:-1] + _NEIGHBOUR * sum(rows[list(places)] for places in neighbours)
-        cosines = _unit(blends) @ _unit(_stacked(self.aims) - middle).T
+        cosines = _unit(blends) @ _unit(_stacked(self.ranking_vectors) - mean).T
         values: list[float] = (cosines.max(axis=1).clip(0) * known[:-1]).tolist()
         return values
 
     def closest_part(self, vectors: bytes) -> int:
-        return int(self._closeness(_rows(vectors, self.vectors[0].dims)).argmax())
+        return int(self._similarity(_rows(vectors, self.vectors[0].dims)).argmax())
 
     def _best_part(self, vectors: bytes) -> bytes:
         dims = self.vectors[0].dims
@@ -79,50 +78,50 @@ class Sense(NamedTuple):
         best = iter(np.maximum.reduceat(measure(_rows(b"".join(known), dims)), starts).tolist())
         return [next(best) if each else 0.0 for each in texts]
 
-    def _closeness(self, parts: "Array") -> "Array":
+    def _similarity(self, parts: "Array") -> "Array":
         return self._rescaled(parts @ _stacked(self.vectors).T)
 
-    def _contrast(self, parts: "Array") -> "Array":
-        common = _COMMON * _middle(parts)
-        return self._rescaled(parts @ _stacked(self.aims).T - (parts @ common)[:, None] + common @ common)
+    def _centered(self, parts: "Array") -> "Array":
+        common = _CENTERING * _mean(parts)
+        return self._rescaled(parts @ _stacked(self.ranking_vectors).T - (parts @ common)[:, None] + common @ common)
 
     def _rescaled(self, cosines: "Array") -> "Array":
-        values: Array = ((cosines.max(axis=1) - self.unrelated) / (1 - self.unrelated)).clip(0, 1)
+        values: Array = ((cosines.max(axis=1) - self.baseline) / (1 - self.baseline)).clip(0, 1)
         return values
 
 
-def floor_among(count: int) -> float:
-    """The least closeness that is a match. The more memories there are, the closer one gets by chance."""
+def match_threshold(count: int) -> float:
+    """The least similarity that is a match. It rises with the number of memories, as chance matches do."""
     return min(0.22 + 0.014 * log1p(count), 0.35)
 
 
-async def sense_of(meaning: Meaning, phrasings: Sequence[str]) -> Sense | None:
+async def embed_query(meaning: Meaning, phrasings: Sequence[str]) -> QueryEmbedding | None:
     """None while meaning is off."""
     if not (vectors := await meaning.of_queries(phrasings)):
         return None
     model = vectors[0].model
-    if model not in _unrelated:
+    if model not in _baselines:
         questions, statements = await meaning.of_queries(_QUESTIONS), await meaning.of_memories(_STATEMENTS)
         if not (questions and statements and questions[0].model == statements[0].model == model):
             return None
         cosine = float((_stacked(statements) @ _stacked(questions).T).mean())
-        _unrelated[model] = min(max(cosine, 0), 0.9)
-    return Sense(vectors, vectors, _unrelated[model])
+        _baselines[model] = min(max(cosine, 0), 0.9)
+    return QueryEmbedding(vectors, vectors, _baselines[model])
 
 
-async def aimed(sense: Sense, meaning: Meaning, rewordings: Sequence[str]) -> Sense:
-    """The sense with each aim turned halfway to a rewording of its phrasing."""
+async def blended(embedding: QueryEmbedding, meaning: Meaning, rewordings: Sequence[str]) -> QueryEmbedding:
+    """The embedding with each ranking vector replaced by the mean of a phrasing and its rewording."""
     others = await meaning.of_queries(rewordings)
-    if not others or others[0].model != sense.model:
-        return sense
-    rows = (_unit(_stacked(sense.vectors) + _stacked(others)) * 127).round().astype("int8")
-    return sense._replace(aims=[others[0]._replace(data=row.tobytes()) for row in rows])
+    if not others or others[0].model != embedding.model:
+        return embedding
+    rows = (_unit(_stacked(embedding.vectors) + _stacked(others)) * 127).round().astype("int8")
+    return embedding._replace(ranking_vectors=[others[0]._replace(data=row.tobytes()) for row in rows])
 
 
-def _middle(rows: "Array") -> "Array":
-    # The mean of a few texts is too like each of them to be taken away whole.
-    middle: Array = rows.sum(axis=0) / (len(rows) + 20)
-    return middle
+def _mean(rows: "Array") -> "Array":
+    # Shrunk towards zero, because subtracting the true mean of a few vectors would remove most of each.
+    mean: Array = rows.sum(axis=0) / (len(rows) + 20)
+    return mean
 
 
 def _unit(rows: "Array") -> "Array":
