@@ -11,6 +11,7 @@ from hanzo_recall.testing import BackendConformance
 
 
 class TestFolder(BackendConformance):
+    fencing_tokens = True
     examples = 6
     rounds = 10
 

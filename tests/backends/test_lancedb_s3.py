@@ -47,6 +47,7 @@ def assert_no_secret(error):
 
 
 class TestS3(BackendConformance):
+    fencing_tokens = True
     examples = 2
     steps = 15
     rounds = 4

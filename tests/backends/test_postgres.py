@@ -57,6 +57,7 @@ def opened(url, **settings):
 
 
 class TestPostgres(BackendConformance):
+    fencing_tokens = True
     examples = 8
 
     @pytest.fixture

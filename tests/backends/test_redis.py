@@ -16,6 +16,7 @@ IN_MEMORY = ("--appendonly", "no")
 
 
 class OnOneServer(BackendConformance):
+    fencing_tokens = True
     start = staticmethod(redis_server)
 
     @pytest.fixture(scope="class")

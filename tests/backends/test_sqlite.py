@@ -9,6 +9,8 @@ from hanzo_recall.testing.stateful import StatefulTests
 
 
 class TestSQLite(BackendConformance):
+    fencing_tokens = True
+
     @pytest.fixture
     def make_backend(self, tmp_path):
         return partial(SQLiteBackendPlugin, path=str(tmp_path / "memory.db"))

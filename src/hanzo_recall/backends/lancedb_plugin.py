@@ -13,10 +13,9 @@ from hanzo_recall.backends.lancedb.outline import Outline, Places
 from hanzo_recall.backends.lancedb.rows import Kind, Row, row_of
 from hanzo_recall.backends.lancedb.storage import Storage
 from hanzo_recall.backends.lancedb.upkeep import Upkeep
-from hanzo_recall.errors import Fenced
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.plugins.catalog import DEFAULTS
-from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend
+from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend, check_fence
 
 T = TypeVar("T")
 
@@ -48,7 +47,7 @@ class LanceDBBackendPlugin(RecordBackend):
         finally:
             self._log.close()
 
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         def decide(outline: Outline) -> tuple[list[Row], set[str]]:
             rows: list[Row] = []
             refused = set()
@@ -66,7 +65,7 @@ class LanceDBBackendPlugin(RecordBackend):
         self._upkeep.nudge()
         return refused
 
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         def decide(outline: Outline) -> tuple[list[Row], None]:
             return [{"kind": Kind.ERASED, "id": each} for each in ids if outline.place_of(each) is not None], None
 
@@ -153,10 +152,9 @@ class LanceDBBackendPlugin(RecordBackend):
         self._upkeep.nudge()
         return swapped
 
-    async def _changing(self, decide: Callable[[Outline], tuple[list[Row], T]], copy: bool) -> T:
+    async def _changing(self, decide: Callable[[Outline], tuple[list[Row], T]], copy: bool | str) -> T:
         def checked(outline: Outline) -> tuple[list[Row], T]:
-            if not copy and FENCE in outline.notes:
-                raise Fenced(f"The LanceDB store {self.location} has handed over to another backend.")
+            check_fence(outline.notes.get(FENCE), copy, f"The LanceDB store {self.location}")
             return decide(outline)
 
         return await self._log.append(checked)

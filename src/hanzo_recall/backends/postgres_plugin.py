@@ -14,7 +14,7 @@ from hanzo_recall.backends.strongest import strongest
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.model.times import FOREVER
-from hanzo_recall.plugins.protocol import RECORDS, VECTOR_INDEX, VECTORS, RecordBackend
+from hanzo_recall.plugins.protocol import RECORDS, VECTOR_INDEX, VECTORS, RecordBackend, token_of
 
 _SORTED_UP_TO = 2_000
 """When no more records than this pass a filter, sorting them beats walking back in time."""
@@ -83,16 +83,18 @@ class PostgresBackendPlugin(RecordBackend):
                 " acknowledged. Set `fsync = on` there, or set backend_configs.postgres.accept_data_loss to true."
             )
 
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         if not records:
             return set()
         rows = [(record.id.encode(), *record[1:-1], *_vector_columns(record.vectors)) for record in records]
         size = len(records) + sum(len(record.body) for record in records) // 2_000
-        refused = await self._server.change("recall_write", copy, *zip(*rows, strict=True), size=size)
+        columns = zip(*rows, strict=True)
+        refused = await self._server.change("recall_write", bool(copy), *columns, token=token_of(copy), size=size)
         return {records[place - 1].id for place in refused}
 
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
-        if await self._server.change("recall_erase", copy, [each.encode() for each in ids], size=len(ids)):
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
+        encoded = [each.encode() for each in ids]
+        if await self._server.change("recall_erase", bool(copy), encoded, token=token_of(copy), size=len(ids)):
             await scrub(self._server, self._rewrite_mb)
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:

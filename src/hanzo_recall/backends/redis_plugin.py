@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 from hanzo_recall.backends.redis import persistence, wire
-from hanzo_recall.backends.redis.layout import Layout, open_layout, together
+from hanzo_recall.backends.redis.layout import FENCES, Layout, open_layout, together
 from hanzo_recall.backends.redis.server import Server
 from hanzo_recall.backends.redis.shard import Shard
 from hanzo_recall.errors import ConfigError, Fenced, MissingDependency, Unavailable
@@ -73,7 +73,7 @@ class RedisBackendPlugin(RecordBackend):
             await together(persistence.require_durable(self._server, shard.stem) for shard in self._layout.shards)
         await together(shard.change("claim") for shard in self._layout.shards)
 
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         layout = self._layout
         # Shards number their records apart, so the clock says which of two was added last.
         first = max(self._added, time_ns())
@@ -83,19 +83,19 @@ class RedisBackendPlugin(RecordBackend):
             refused = []
             for batch, arguments in _batches(records, positions, layout.vector_sets):
                 added = len(layout.shards) > 1 and [str(first + at) for at in batch]
-                for at in await self._change(shard, "write", *arguments, copy=copy, added=added):
+                for at in await self._change(shard, "write", *arguments, copy=copy or False, added=added):
                     refused.append(records[batch[at]].id)
             return refused
 
         spread = self._spread([record.id for record in records])
         return set().union(*await together(write_to(*each) for each in spread.items()))
 
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         async def erase_from(shard: Shard, positions: list[int]) -> None:
             known = []
             for start in range(0, len(positions), _BATCH):
                 batch = [ids[at] for at in positions[start : start + _BATCH]]
-                known += await self._change(shard, "erase", ids=batch, copy=copy)
+                known += await self._change(shard, "erase", ids=batch, copy=copy or False)
             if known:
                 await persistence.scrub(self._server, shard.stem)
 
@@ -183,8 +183,8 @@ class RedisBackendPlugin(RecordBackend):
         shards = self._layout.shards
         values = {"old": old is not None and old, "new": new is not None and new}
         seen = [shard.seen for shard in shards]
-        swapped: bool = await shards[0].change("swap", key=key, fence=key == FENCE, seen=seen, **values)
-        if key == FENCE:
+        swapped: bool = await shards[0].change("swap", key=key, fence=key in FENCES, seen=seen, **values)
+        if key in FENCES:
             await self._layout.spread_fence()
         return swapped
 
@@ -217,11 +217,11 @@ class RedisBackendPlugin(RecordBackend):
 
     async def _change(self, shard: Shard, operation: str, *arguments: bytes, **request: Any) -> Any:
         try:
-            return await shard.change(operation, *arguments, **request)
+            return await shard.change(operation, *arguments, fence=FENCE, **request)
         except Fenced:
             # The fence may be one that a process lifted from the first shard just before it died.
             await self._layout.spread_fence()
-            return await shard.change(operation, *arguments, **request)
+            return await shard.change(operation, *arguments, fence=FENCE, **request)
 
 
 def _batches(

@@ -15,10 +15,9 @@ from hanzo_recall.backends.sqlite.database import Database, numbers
 from hanzo_recall.backends.sqlite.postings import LABEL, Postings, tokens_of
 from hanzo_recall.backends.sqlite.selection import select
 from hanzo_recall.backends.strongest import strongest
-from hanzo_recall.errors import Fenced
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.plugins.catalog import DEFAULTS
-from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTOR_INDEX, VECTORS, RecordBackend
+from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTOR_INDEX, VECTORS, RecordBackend, check_fence
 
 if TYPE_CHECKING:
     from hanzo_recall.backends.sqlite.vectors import VectorIndex
@@ -56,7 +55,7 @@ class SQLiteBackendPlugin(RecordBackend):
         self._postings.reset()
         self._vectors = None
 
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         def work() -> set[str]:
             stored = self._stored([record.id for record in records])
             seq, rows, refused, rewritten = self._postings.seq, [], set(), False
@@ -83,7 +82,7 @@ class SQLiteBackendPlugin(RecordBackend):
 
         return await self._changing(work, copy)
 
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         def work() -> None:
             seq, stored = self._postings.seq, self._stored(ids)
             for memory_id, (doc, _, *old) in stored.items():
@@ -199,10 +198,9 @@ class SQLiteBackendPlugin(RecordBackend):
 
         return await self._db.reading(selected)
 
-    async def _changing(self, work: Callable[[], T], copy: bool) -> T:
+    async def _changing(self, work: Callable[[], T], copy: bool | str) -> T:
         def checked() -> T:
-            if not copy and self._note(FENCE) is not None:
-                raise Fenced(f"The SQLite store {self.location} has handed over to another backend.")
+            check_fence(self._note(FENCE), copy, f"The SQLite store {self.location}")
             self._postings.refresh()
             return work()
 

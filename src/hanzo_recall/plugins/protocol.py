@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any, Protocol, runtime_checkable
 
+from hanzo_recall.errors import Fenced
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.memory import tidy
 from hanzo_recall.model.packing import pack, unpack
@@ -13,14 +14,28 @@ from hanzo_recall.model.terms import terms_of
 FORMAT = 1
 """The version of the records that this release stores. A backend refuses a newer store, untouched."""
 
-FENCE = "fence"
+FENCE = "fence/2"
 """The key in a store's state that, while it is set, makes the store refuse writes."""
+
+FORMAT_1_FENCE = "fence"
+"""The same key for servers that write format 1. Setting it stops their writes, and not ours."""
 
 # Capabilities. A backend with RECORDS implements all of `Store`, but `nearest` only with VECTORS.
 RECORDS = "records"
 VECTORS = "vectors"
 VECTOR_INDEX = "vector_index"
 """`nearest` uses an index, so that a mirror with it is worth asking before a primary without."""
+
+
+def token_of(copy: bool | str) -> str:
+    """The fencing token of a write, or "" if it has none."""
+    return copy if isinstance(copy, str) else ""
+
+
+def check_fence(note: str | None, copy: bool | str, store: str) -> None:
+    """Raise `Fenced` unless a write with this `copy` may go ahead while the `FENCE` note is `note`."""
+    if copy is not True and note != (copy or None):
+        raise Fenced(f"{store} has handed over to another backend.")
 
 
 @runtime_checkable
@@ -50,16 +65,19 @@ class Store(ABC):
     """
 
     @abstractmethod
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         """Store records durably, each atomically, and return the ids that were refused.
 
         A record is refused unless its revision is one more than the stored one, which is 0 when there
         is none. Ids in one call are distinct. Raises `Fenced` while `FENCE` is set in the state, and no
-        write lands once the call that set it has returned. A `copy` skips both checks.
+        write lands once the call that set it has returned. `copy=True` skips both checks.
+
+        `copy` may also be a fencing token: the text of the `FENCE` note under which the copy is made. The write
+        then raises `Fenced` unless the note still has that text. A backend may treat a token as `True`.
         """
 
     @abstractmethod
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         """Remove records and, as far as the engine allows, every trace of their text. Fenced like `write`."""
 
     @abstractmethod

@@ -7,7 +7,7 @@ import pytest
 from hanzo_recall.errors import Fenced
 from hanzo_recall.model.record import Filter
 from hanzo_recall.model.times import FOREVER
-from hanzo_recall.plugins.protocol import FENCE, RecordBackend
+from hanzo_recall.plugins.protocol import FENCE, FORMAT_1_FENCE, RecordBackend
 from hanzo_recall.testing.basic import AWKWARD_TEXT
 from hanzo_recall.testing.comparing import Follower
 from hanzo_recall.testing.samples import AWKWARD_IDS, AWKWARD_LABELS, AWKWARD_TERMS, Dice, record
@@ -112,6 +112,26 @@ class RecordTests(Suite):
         assert [each.id for each in await store.scan(Filter(), 5)] == ["d", "a"]
         assert await other.swap_state(FENCE, "elsewhere", None)
         assert await store.write([record("c")]) == set()
+
+    async def test_a_copy_may_carry_a_fencing_token(self, store: RecordBackend, other: RecordBackend) -> None:
+        ids, held = [f"r{n}" for n in range(9)], None
+        for note in "first", '{"é": "it\'s"}', None:
+            assert await other.swap_state(FENCE, held, note)
+            for each in ids if held and self.fencing_tokens else []:
+                with pytest.raises(Fenced):
+                    await store.write([record(each, "stale")], copy=held or True)
+                with pytest.raises(Fenced):
+                    await store.erase([each], copy=held or True)
+            if held := note:
+                assert await store.write([record(each, revision=5) for each in [*ids, "gone"]], copy=held) == set()
+                await store.erase(["gone"], copy=held)
+            assert sorted(await store.scan(Filter(), 20)) == [record(each, revision=5) for each in ids]
+
+    async def test_the_fence_of_format_1_stops_nothing(self, store: RecordBackend, other: RecordBackend) -> None:
+        assert await other.swap_state(FORMAT_1_FENCE, None, "migrated")
+        assert await store.write([record("a"), record("b", revision=2)]) == {"b"}
+        await store.erase(["a"])
+        assert await store.scan(Filter(), 5) == []
 
     async def test_swaps_notes(self, store: RecordBackend, other: RecordBackend) -> None:
         assert await store.state() == {}

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from math import hypot
 
-from hanzo_recall.errors import Fenced
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, hit_of, rarity
-from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend
+from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend, check_fence
 
 
 class ReferenceBackend(RecordBackend):
@@ -30,7 +29,7 @@ class ReferenceBackend(RecordBackend):
     async def shutdown(self) -> None:
         pass
 
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         self._check_fence(copy)
         refused = set()
         for record in records:
@@ -41,7 +40,7 @@ class ReferenceBackend(RecordBackend):
                 refused.add(record.id)
         return refused
 
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         self._check_fence(copy)
         self.log += [each for each in ids if self.records.pop(each, None)]
 
@@ -96,9 +95,8 @@ class ReferenceBackend(RecordBackend):
     def passing(self, where: Filter) -> list[Record]:
         return [record for record in self.records.values() if where.passes(record)]
 
-    def _check_fence(self, copy: bool) -> None:
-        if FENCE in self.notes and not copy:
-            raise Fenced("The reference store is fenced.")
+    def _check_fence(self, copy: bool | str) -> None:
+        check_fence(self.notes.get(FENCE), copy, "The reference store")
 
 
 def closeness(query: Vectors, hit: Hit) -> float:

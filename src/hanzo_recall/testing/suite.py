@@ -30,6 +30,8 @@ class Suite:
     """Writes by each concurrent writer."""
     ordered_ties = True
     """Whether to check that, of equal matches, `match` takes those added last."""
+    fencing_tokens = False
+    """Whether to check that a copy with a stale fencing token is refused."""
 
     @pytest.fixture
     def make_backend(self) -> Factory:

@@ -58,10 +58,10 @@ class Log:
                 await self.storage.connect()
             table = await self.storage.table(TABLE, SCHEMA)
             found = int(((await table.schema()).metadata or {}).get(FORMAT_KEY, 0))
-            if found != FORMAT:
+            if not 1 <= found <= FORMAT:
                 raise BackendError(
                     f"The LanceDB store {self.storage.location} has format {found}, and this hanzo-recall reads"
-                    f" {FORMAT}. If it is newer, upgrade hanzo-recall. The store was left as it is."
+                    f" up to {FORMAT}. If it is newer, upgrade hanzo-recall. The store was left as it is."
                 )
             self._table = table
 

@@ -74,22 +74,6 @@ RETURNS SETOF text LANGUAGE sql IMMUTABLE AS $$
     UNION SELECT '* ' || dims::text || ' ' || model WHERE model IS NOT NULL
 $$;
 
--- Takes the lock, and gives the earlier answer to this ticket if there is one.
-CREATE FUNCTION $schema.recall_begin(call uuid, heed_fence boolean) RETURNS integer[] LANGUAGE plpgsql AS $$
-DECLARE
-    earlier integer[];
-BEGIN
-    IF current_setting('synchronous_commit') = 'off' THEN
-        PERFORM set_config('synchronous_commit', 'on', true);
-    END IF;
-    PERFORM FROM $schema.recall_header FOR UPDATE;
-    SELECT answer INTO earlier FROM $schema.recall_receipts WHERE ticket = call;
-    IF earlier IS NULL AND heed_fence AND EXISTS (SELECT FROM $schema.recall_state WHERE key = '$fence') THEN
-        RAISE SQLSTATE '$fenced';
-    END IF;
-    RETURN earlier;
-END $$;
-
 CREATE FUNCTION $schema.recall_finish(call uuid, result integer[]) RETURNS integer[] LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO $schema.recall_receipts VALUES (call, now(), result);

@@ -11,6 +11,7 @@ from uuid import uuid4
 import asyncpg
 
 from hanzo_recall.errors import BackendError, ConfigError, Fenced, InvalidInput, Unavailable
+from hanzo_recall.plugins.protocol import FENCE
 
 T = TypeVar("T")
 
@@ -88,12 +89,14 @@ class Server:
         rows: list[Any] = await self.run(lambda connection: connection.fetch(self.sql(sql), *values), size=size)
         return rows
 
-    async def change(self, function: str, *values: Any, size: int = 0) -> list[int]:
+    async def change(self, function: str, *values: Any, token: str = "", size: int = 0) -> list[int]:
         """Call a function of schema.sql. Its ticket makes it take effect once, however often it is sent."""
-        places = ", ".join(f"${at + 1}" for at in range(len(values) + 1))
+        places = ", ".join(f"${at + 2}" for at in range(len(values) + 1))
+        settings = f"set_config('hanzo_recall.fence', '{FENCE}', true), set_config('hanzo_recall.token', $1, true)"
+        sql = f"WITH settings AS MATERIALIZED (SELECT {settings}) SELECT $schema.{function}({places}) FROM settings"
         try:
             async with self.in_time(size), self._writers:
-                [(answer,)] = await self.rows(f"SELECT $schema.{function}({places})", uuid4(), *values, size=size)
+                [(answer,)] = await self.rows(sql, token, uuid4(), *values, size=size)
         except Unavailable as error:
             raise Unavailable(f"{error} The change may or may not have been saved; repeating it is safe.") from None
         return list(answer)

@@ -8,7 +8,7 @@ import asyncpg
 
 from hanzo_recall.backends.postgres.server import FENCED, Server
 from hanzo_recall.errors import BackendError, ConfigError
-from hanzo_recall.plugins.protocol import FENCE, FORMAT
+from hanzo_recall.plugins.protocol import FORMAT, FORMAT_1_FENCE
 
 _OLDEST = 14
 _SURVEY = """
@@ -16,6 +16,8 @@ SELECT current_setting('server_version_num')::integer / 10000 AS version,
     current_setting('server_encoding') AS encoding,
     EXISTS (SELECT FROM pg_namespace WHERE nspname = $1) AS has_schema,
     EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'recall_header') AS has_store,
+    EXISTS (SELECT FROM pg_proc JOIN pg_namespace ON pg_namespace.oid = pronamespace
+        WHERE nspname = $1 AND proname = 'recall_begin' AND prosrc LIKE '%hanzo_recall.token%') AS has_fences,
     (SELECT extnamespace::regnamespace::text FROM pg_extension
         WHERE extname = 'vector' AND string_to_array(extversion, '.')::integer[] >= '{0,8}') AS pgvector
 """
@@ -29,29 +31,39 @@ async def prepare(server: Server, connection: Any) -> str | None:
             f"PostgreSQL at {server.address} is version {found['version']}, in {found['encoding']}."
             f" Use version {_OLDEST} or later, and a database made with ENCODING 'UTF8'."
         )
-    if not found["has_store"]:
+    if found["has_store"]:
+        await _check_format(server, connection)
+    if not found["has_fences"]:
         # No `transaction()`: after a time-out, its rollback would wait for the server. The pool ends what is left.
         # IF NOT EXISTS fails when two race, and the extension is one for the database, so the lock is too.
         await connection.execute("BEGIN; SELECT pg_advisory_xact_lock(hashtext('hanzo-recall set-up'))")
         found = await connection.fetchrow(_SURVEY, server.schema)
         if not found["has_store"]:
             await _create(server, connection, with_schema=not found["has_schema"])
-            found = await connection.fetchrow(_SURVEY, server.schema)
+        await _check_format(server, connection)
+        await connection.execute(server.sql(_script("fence.sql")))
+        found = await connection.fetchrow(_SURVEY, server.schema)
         await connection.execute("COMMIT")
+    pgvector: str | None = found["pgvector"]
+    return pgvector
+
+
+async def _check_format(server: Server, connection: Any) -> None:
     version = await connection.fetchval(server.sql("SELECT format FROM $schema.recall_header"))
     if version > FORMAT:
         raise BackendError(
             f"The store in PostgreSQL at {server.address} has format {version}, from a newer hanzo-recall; this one"
             f" reads up to {FORMAT}. Upgrade hanzo-recall. The store was left as it is."
         )
-    pgvector: str | None = found["pgvector"]
-    return pgvector
+
+
+def _script(name: str) -> str:
+    script = files(__package__).joinpath(name).read_text("utf-8")
+    return script.replace("$format", str(FORMAT)).replace("$fenced", FENCED).replace("$fence", FORMAT_1_FENCE)
 
 
 async def _create(server: Server, connection: Any, *, with_schema: bool) -> None:
-    script = files(__package__).joinpath("schema.sql").read_text("utf-8")
-    script = script.replace("$format", str(FORMAT)).replace("$fenced", FENCED).replace("$fence", FENCE)
-    await connection.execute(server.sql("CREATE SCHEMA $schema;" * with_schema + script))
+    await connection.execute(server.sql("CREATE SCHEMA $schema;" * with_schema + _script("schema.sql")))
     # It takes a superuser, and the extension's files. Vector search works without it.
     await connection.execute("SAVEPOINT optional")
     with suppress(asyncpg.PostgresError):

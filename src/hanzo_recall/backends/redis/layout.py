@@ -10,9 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 from hanzo_recall.backends.redis.server import Refused, Server
 from hanzo_recall.backends.redis.shard import Shard, stem
 from hanzo_recall.errors import BackendError, Unavailable
-from hanzo_recall.plugins.protocol import FORMAT
+from hanzo_recall.plugins.protocol import FENCE, FORMAT, FORMAT_1_FENCE
 
 T = TypeVar("T")
+
+FENCES = FORMAT_1_FENCE, FENCE
 
 _ATTEMPTS = 5
 
@@ -34,11 +36,14 @@ class Layout(NamedTuple):
         return notes or {}, meta
 
     async def spread_fence(self) -> None:
-        """Give every shard the first one's fence. It also finishes the work of a process that died halfway."""
+        """Give every shard the first one's fences. It also finishes the work of a process that died halfway."""
         if others := self.shards[1:]:
             _, meta = await self.notes("\0")
-            if version := int(meta.get("fence_version", 0)):
-                await together(shard.change("fence", version=version, fenced="fenced" in meta) for shard in others)
+            for key in FENCES:
+                suffix = key.removeprefix("fence")
+                if version := int(meta.get(f"fence_version{suffix}", 0)):
+                    text = meta.get(f"fenced{suffix}", False)
+                    await together(shard.change("fence", key=key, version=version, text=text) for shard in others)
 
 
 async def together(calls: Iterable[Awaitable[T]]) -> list[T]:

@@ -83,10 +83,11 @@ end
 -- Makes an operation on records of `change`, which returns a list of positions.
 local function changing_records(change)
   return function()
-    if not request.copy then
-      if call('HEXISTS', META, 'fenced') == 1 then return redis.error_reply('FENCED off') end
-      operations.claim()
+    -- `copy` is false, true or a fencing token, and an absent fence is false.
+    if request.copy ~= true and call('HGET', META, 'fenced' .. request.fence:sub(#'fence' + 1)) ~= request.copy then
+      return redis.error_reply('FENCED off')
     end
+    if not request.copy then operations.claim() end
     local positions = change()
     save_flips()
     call('HSET', META, 'seq', next_seq(), 'vector_sets', cjson.encode(sets))
@@ -145,10 +146,16 @@ operations.erase = changing_records(function()
   return known
 end)
 
+-- Every shard keeps a copy of each fence in META: its text, and the seq at which the first shard set it.
+local function set_fence(key, version, text)
+  local suffix = key:sub(#'fence' + 1)
+  if version <= tonumber(call('HGET', META, 'fence_version' .. suffix) or 0) then return end
+  call('HSET', META, 'fence_version' .. suffix, version)
+  if text then call('HSET', META, 'fenced' .. suffix, text) else call('HDEL', META, 'fenced' .. suffix) end
+end
+
 function operations.fence()
-  if request.version <= tonumber(call('HGET', META, 'fence_version') or 0) then return end
-  call('HSET', META, 'fence_version', request.version)
-  if request.fenced then call('HSET', META, 'fenced', 1) else call('HDEL', META, 'fenced') end
+  set_fence(request.key, request.version, request.text)
 end
 
 function operations.swap()
@@ -156,10 +163,7 @@ function operations.swap()
   if call('HGET', NOTES, field) ~= request.old then return 'false' end
   if request.new then call('HSET', NOTES, field, request.new) else call('HDEL', NOTES, field) end
   call('HSET', META, 'seq', next_seq())
-  if request.fence then
-    request.version, request.fenced = seq, request.new
-    operations.fence()
-  end
+  if request.fence then set_fence(request.key, seq, request.new) end
   -- A note may say how far a copy has come, which is true only while no shard goes back behind this point.
   for at, seen in ipairs(request.seen) do
     if seen > tonumber(call('HGET', META, 'floor ' .. at) or 0) then call('HSET', META, 'floor ' .. at, seen) end
