@@ -71,7 +71,7 @@ class Scoped(Store):
         self.primary, self.owners = primary, owners
         self._all = [primary, *owners]
 
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         found = await self._find([record.id for record in records if record.revision > 1])
         batches: defaultdict[Store, list[Record]] = defaultdict(list)
         moves: defaultdict[tuple[Store, Store], list[tuple[Record, Record]]] = defaultdict(list)
@@ -84,7 +84,7 @@ class Scoped(Store):
         refused = [await store.write(batch, copy=copy) for store, batch in batches.items()]
         return set().union(*refused, *[await move(*route, pairs) for route, pairs in moves.items()])
 
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         remaining, outage = set(ids), None
         for store in self._all:
             try:

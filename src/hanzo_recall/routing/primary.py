@@ -52,14 +52,14 @@ class Primary(Relay):
                 return answer
         raise Unavailable("The primary backend keeps changing. Let `hanzo-recall use` finish, then try again.")
 
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         try:
             return cast("set[str]", await self.writing("write", records, copy=copy))
         finally:
             if any(record.revision > 1 for record in records):
                 _mark_rewritten(self._router.lineup.primary)
 
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         try:
             await self.writing("erase", ids, copy=copy)
         finally:

@@ -15,10 +15,10 @@ class Relay(Store):
     def writing(self, method: str, *values: Any, **named: Any) -> Awaitable[Any]:
         return self.reading(method, *values, **named)
 
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         return cast("set[str]", await self.writing("write", records, copy=copy))
 
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         await self.writing("erase", ids, copy=copy)
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:

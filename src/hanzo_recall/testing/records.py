@@ -114,7 +114,8 @@ class RecordTests(Suite):
         assert await store.write([record("c")]) == set()
 
     async def test_a_copy_may_carry_a_fencing_token(self, store: RecordBackend, other: RecordBackend) -> None:
-        ids, held = [f"r{n}" for n in range(9)], None
+        ids = [f"r{n}" for n in range(9)]
+        held: str | None = None
         for note in "first", '{"é": "it\'s"}', None:
             assert await other.swap_state(FENCE, held, note)
             for each in ids if held and self.fencing_tokens else []:
