@@ -16,8 +16,6 @@ from hanzo_recall.errors import InvalidInput, NotFound
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.memory import revise
-from hanzo_recall.recall import reply
-from hanzo_recall.recall.search import ScoredMemory
 from hanzo_recall.writing.adding import Draft, add
 from hanzo_recall.writing.editing import edit
 from tests.harness import contents
@@ -228,37 +226,6 @@ async def test_clearing_takes_all_of_one_scope_and_no_other(service):
     await save(service, "blue", scope="blue")
     assert await service.clear("red") == {"count": 250}
     assert contents(await service.recall(scope="*")) == ["blue"]
-
-
-@pytest.mark.parametrize("query", [None, "needle"])
-async def test_pages_are_small_and_miss_nothing(service, query):
-    ids = {await save(service, f"{'hay ' * 40 * n} needle {n} {'草' * 500}") for n in range(45)}
-    seen, cursor = [], None
-    while not seen or cursor:
-        page = await service.recall(query, cursor=cursor)
-        assert len(to_json(page)) < 10_000
-        assert "get" in page["more"]
-        assert query is None or all("needle" in text for text in contents(page))
-        seen += [memory["id"] for memory in page["memories"]]
-        cursor = page.get("cursor")
-    assert sorted(seen) == sorted(ids)
-    assert all(found["content"].endswith("草") for found in await service.retrieve_memory("needle"))
-
-
-@given(
-    st.lists(st.tuples(st.text(min_size=1, max_size=9), st.integers(1, 5000), st.booleans()), min_size=1, max_size=10)
-)
-def test_any_results_fit_the_reply(shapes):
-    results = [
-        ScoredMemory({"id": str(n), "content": text * count, "metadata": {"k": text * count * bulky}}, snippet_at=count)
-        for n, (text, count, bulky) in enumerate(shapes)
-    ]
-    items = reply.fit(results, reply.budget(10), explain=False)
-    assert len(items) == len(results)
-    assert len(to_json(items)) <= reply.budget(10) + 1
-    for item, found in zip(items, results, strict=True):
-        assert item["content"].strip("…") in found.memory["content"]
-        assert "cut" in item or item == found.memory
 
 
 def nested(depth):

@@ -10,6 +10,7 @@ import click
 from hanzo_recall.cli.printing import Reply, counted, local_time, printable, say, show
 from hanzo_recall.cli.running import TakesProse, command, options_of, run, utf8
 from hanzo_recall.errors import InvalidInput
+from hanzo_recall.mcp_server import replies
 from hanzo_recall.model import limits
 from hanzo_recall.service import MemoryService
 
@@ -37,7 +38,7 @@ def remember_command(text: str, **given: Any) -> None:
         for each in reply["similar"]:
             say(f"  close to {each['id']}: {textwrap.shorten(each['content'], 80)}", dim=True)
 
-    show(run(lambda service: service.remember(text, **given)), plainly)
+    show(run(lambda service: replies.remember(service, content=text, **given)), plainly)
 
 
 @command("recall", cls=TakesProse)
@@ -71,7 +72,7 @@ def recall_command(query: tuple[str, ...], **given: Any) -> None:
         if "cursor" in reply:
             say(f"For more, add --cursor {reply['cursor']}", dim=True)
 
-    show(run(lambda service: service.recall(" ".join(query), **given)), plainly)
+    show(run(lambda service: replies.recall(service, query=" ".join(query), **given)), plainly)
 
 
 @command("get")

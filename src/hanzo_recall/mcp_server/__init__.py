@@ -1,1 +1,1 @@
-"""The MCP server. Only `serve` imports this package, since the SDK takes long to load."""
+"""The MCP layer: the tools, and replies sized for a model. The SDK is slow to load, so `replies` avoids it."""

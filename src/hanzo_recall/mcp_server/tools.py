@@ -1,13 +1,15 @@
 """The seven tools: what a model is told of each, and which operation it calls."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mcp import types
 
-from hanzo_recall.errors import InvalidInput
+from hanzo_recall.mcp_server import replies
+from hanzo_recall.mcp_server.arguments import added_by_client, is_empty
+from hanzo_recall.mcp_server.updating import CLEAR_SCHEMA, EMPTY_VALUES, Update
 from hanzo_recall.service import MemoryService
-from hanzo_recall.service.operation import Operation, schema_of
+from hanzo_recall.service.operation import Operation, Reply, arguments_of, schema_of
 
 INSTRUCTIONS = (
     "Long-term memory that outlasts this conversation. Call recall before you start a task, and whenever the"
@@ -32,40 +34,64 @@ class Tool(NamedTuple):
     listing: types.Tool
     run: Operation
     """Called with the service and the arguments."""
+    reserved: Collection[str]
+    """Real argument names. One that this tool does not take is refused, never ignored."""
 
-    async def call(self, service: MemoryService, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        valid = self.listing.input_schema["properties"]
-        if unknown := sorted(arguments.keys() - valid.keys()):
-            raise InvalidInput(f"{unknown[0][:60]} is not an argument. The valid ones are {', '.join(valid)}.")
-        return await self.run(service, **arguments)
+    async def call(self, service: MemoryService, arguments: Mapping[str, Any]) -> Reply:
+        schema = self.listing.input_schema
+        added = added_by_client(arguments, schema, self.reserved)
+        # An empty required argument gets its own error, and a tool with `clear` reports the empty values it ignores.
+        kept = {*schema.get("required", ()), *(EMPTY_VALUES if "clear" in schema["properties"] else ())}
+        given = {
+            name: value
+            for name, value in arguments.items()
+            if name in schema["properties"] and (name in kept or not is_empty(name, value))
+        }
+        reply = dict(await self.run(service, **given))
+        if added:
+            reply["notices"] = [*reply.get("notices", ()), f"Unknown arguments were ignored: {', '.join(added)}."]
+        return reply
 
 
 def tool(
-    run: Operation,
+    operation: Callable[..., Any],
     description: str,
     hints: Mapping[str, str] | None = None,
     *,
+    run: Operation | None = None,
     hidden: Sequence[str] = (),
+    clears: bool = False,
     **annotations: Any,
 ) -> Tool:
-    """`hidden` names the arguments that are not a model's to use."""
-    schema = schema_of(run)
+    """A tool with the operation's name and arguments, less the `hidden` ones, and with `clear` if it `clears`.
+
+    `run` is called in place of the operation.
+    """
+    schema = schema_of(operation)
     for name in hidden:
         del schema["properties"][name]
     for name, hint in (hints or {}).items():
         schema["properties"][name]["description"] = hint
+    if clears:
+        schema["properties"]["clear"] = CLEAR_SCHEMA
     marks = types.ToolAnnotations(
         **{"read_only_hint": False, "destructive_hint": False, "open_world_hint": False, **annotations}
     )
-    return Tool(types.Tool(name=run.__name__, description=description, input_schema=schema, annotations=marks), run)
+    listing = types.Tool(name=operation.__name__, description=description, input_schema=schema, annotations=marks)
+    return Tool(listing, run or operation, list(arguments_of(operation).model_fields))
+
+
+async def update(service: MemoryService, /, **arguments: Any) -> Reply:
+    return replies.updated(await Update.parse(arguments).run(service))
 
 
 def standard_tools() -> list[Tool]:
-    return [
+    tools = [
         tool(
             MemoryService.remember,
             "Save a fact for later conversations. Returns its id, and similar memories that it may supersede.",
             _HINTS,
+            run=replies.remember,
         ),
         tool(
             MemoryService.recall,
@@ -81,13 +107,21 @@ def standard_tools() -> list[Tool]:
                 "as_of": "Read memory as it was at this time",
                 "cursor": "From the last page",
             },
+            run=replies.recall,
             hidden=("explain", "whole", "forgotten"),
             read_only_hint=True,
         ),
-        tool(MemoryService.get, "Read one memory whole, with its history and links.", read_only_hint=True),
+        tool(
+            MemoryService.get,
+            "Read one memory whole, with its history and links.",
+            run=replies.get,
+            read_only_hint=True,
+        ),
         tool(
             MemoryService.update,
-            "Replace fields of a memory; an empty value clears one. The old version stays in its history.",
+            "Replace fields of a memory, or empty those named in clear. The old version stays in its history.",
+            run=update,
+            clears=True,
             destructive_hint=True,
         ),
         tool(
@@ -102,3 +136,5 @@ def standard_tools() -> list[Tool]:
             "List the storage backends and their health, or switch a configured one on or off.",
         ),
     ]
+    every_name = {name for each in tools for name in each.reserved}
+    return [each._replace(reserved=every_name) for each in tools]

@@ -3,7 +3,10 @@
 from typing import Any, Literal
 
 from hanzo_recall.errors import InvalidInput, NotFound
-from hanzo_recall.mcp_server.tools import Tool, tool
+from hanzo_recall.mcp_server import replies
+from hanzo_recall.mcp_server.arguments import without_empty
+from hanzo_recall.mcp_server.tools import Tool, tool, update
+from hanzo_recall.mcp_server.updating import Update
 from hanzo_recall.model.fields import Content, Contents, Ids, JsonObject, Limit, Name, Objects, Phrasings, Query, Tags
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.operation import Reply, check, operation
@@ -17,6 +20,7 @@ INSTRUCTIONS = (
 _KB = "kb/"
 # A knowledge base with no facts exists only as this note in the store's state.
 _KB_NOTE = "shared/kb/"
+_UPDATE_ARGUMENTS = ("id", "content", "tags", "metadata", "clear")
 
 Action = Literal["recall", "create", "update", "delete", "manage", "facts", "store", "summarize", "kb", "list"]
 
@@ -51,13 +55,12 @@ async def memory(
     asked = [*filter(None, [query]), *(queries or ())]
     match action:
         case "create" | "summarize":
-            return await service.remember(_needed(content, "content"), scope=scope, tags=tags, metadata=metadata)
+            content = _needed(content, "content")
+            return await replies.remember(service, content=content, scope=scope, tags=tags, metadata=metadata)
         case "recall" | "facts":
             first, *also = _needed(asked, "query or queries")
             among = reading if action == "recall" else [_KB + (kb or "*")]
-            return await service.recall(first, also=also, scope=among, limit=limit)
-        case "update":
-            return await service.update(_needed(id, "id"), content=content, tags=tags, metadata=metadata)
+            return await replies.recall(service, query=first, also=also, scope=among, limit=limit)
         case "delete":
             return await service.forget(_needed([*filter(None, [id]), *(ids or ())], "id or ids"))
         case "manage":
@@ -67,18 +70,27 @@ async def memory(
             saved = [await service.remember(text, scope=_KB + base, tags=tags, metadata=metadata) for text in texts]
             return {"kb": base, "ids": [each["id"] for each in saved]}
         case "list" if list_type == "memories":
-            return await service.recall(scope=reading, limit=limit)
+            return await replies.recall(service, scope=reading, limit=limit)
     return await _knowledge_bases(service, kb_action if action == "kb" else "list", name or kb)
+
+
+async def _run(service: MemoryService, /, **arguments: Any) -> Reply:
+    if arguments.get("action") == "update":
+        _needed(arguments.get("id"), "id")
+        return await update(service, **{name: arguments.get(name) for name in _UPDATE_ARGUMENTS})
+    return await memory(service, **without_empty(arguments | {"clear": None}))
 
 
 def unified_tools() -> list[Tool]:
     return [
         tool(
             memory,
-            "Long-term memory. Actions: recall (query or queries), create (content), update (id, content), delete (id"
-            " or ids), manage (create_list, update_list, delete_ids), summarize (content), list (list_type), store"
-            " (fact or facts, kb), facts (query, kb), kb (kb_action, name).",
+            "Long-term memory. Actions: recall (query or queries), create (content), update (id, content, clear),"
+            " delete (id or ids), manage (create_list, update_list, delete_ids), summarize (content), list"
+            " (list_type), store (fact or facts, kb), facts (query, kb), kb (kb_action, name).",
             {"scope": "project (default), global or session. On reads, global means all", "backend": "Ignored"},
+            run=_run,
+            clears=True,
             destructive_hint=True,
         )
     ]
@@ -95,17 +107,19 @@ async def _manage(
 ) -> Reply:
     """Everything is checked before anything is changed."""
     _needed(creates or updates or deletes, "create_list, update_list or delete_ids")
-    creates = [check(MemoryService.remember, {"scope": scope, **_spelled(each)}) for each in creates]
-    updates = [check(MemoryService.update, _spelled(each)) for each in updates]
-    for each in updates:
-        _needed(each["content"] or each["tags"] or each["metadata"], "content in each item of update_list")
-    for memory_id in (*(each["id"] for each in updates), *deletes):
+    creates = [check(MemoryService.remember, {"scope": scope, **without_empty(_spelled(each))}) for each in creates]
+    edits = [Update.parse(_spelled(each)) for each in updates]
+    for memory_id in (*(each.arguments["id"] for each in edits), *deletes):
         await service.get(memory_id)
-    return {
-        "created": [(await service.remember(**each))["id"] for each in creates],
-        "updated": [(await service.update(**each))["id"] for each in updates],
+    created = [await service.remember(**each) for each in creates]
+    updated = [await each.run(service) for each in edits]
+    reply = {
+        "created": [each["id"] for each in created],
+        "updated": [each["id"] for each in updated],
         "deleted": (await service.forget(deletes))["count"] if deletes else 0,
     }
+    notices = dict.fromkeys(line for each in (*created, *updated) for line in each.get("notices", ()))
+    return reply | {"notices": list(notices)} if notices else reply
 
 
 def _spelled(item: Reply) -> Reply:

@@ -22,7 +22,7 @@ def _one_scope(name: str) -> str:
     return name
 
 
-def _decoded(value: Any) -> Any:
+def decode_json(value: Any) -> Any:
     """Some clients send a list or an object as JSON inside a string."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
@@ -33,14 +33,14 @@ def _decoded(value: Any) -> Any:
 
 
 def _one_or_many(value: Any) -> Any:
-    decoded = _decoded(value)
+    decoded = decode_json(value)
     if isinstance(decoded, str | dict | int):
         return [] if decoded == "" else [value]
     return decoded
 
 
-def _comma_list(value: Any) -> Any:
-    value = _decoded(value)
+def comma_list(value: Any) -> Any:
+    value = decode_json(value)
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
@@ -49,7 +49,7 @@ def _distinct(items: list[str]) -> list[str]:
 
 
 def _json_object(value: Any) -> dict[str, Any]:
-    value = {} if value == "" else _decoded(value)
+    value = {} if value == "" else decode_json(value)
     if not isinstance(value, dict):
         raise ValueError('must be a JSON object, such as {"source": "chat"}')
     level: list[Any] = [value]
@@ -96,8 +96,8 @@ EndTime = Annotated[str | date, PlainValidator(lambda v: times.canonical(v, end_
 TimeOrBlank = Annotated[str | date, PlainValidator(lambda v: "" if v == "" else times.canonical(v)), _TEXT]
 
 _Names = Annotated[list[Text], AfterValidator(_distinct)]
-Tags = Annotated[_Names, Field(max_length=limits.TAGS), BeforeValidator(_comma_list)]
-Ids = Annotated[_Names, Field(max_length=limits.IDS), BeforeValidator(_comma_list)]
+Tags = Annotated[_Names, Field(max_length=limits.TAGS), BeforeValidator(comma_list)]
+Ids = Annotated[_Names, Field(max_length=limits.IDS), BeforeValidator(comma_list)]
 Phrasings = Annotated[list[Query], Field(max_length=limits.PHRASINGS), BeforeValidator(_one_or_many)]
 Scopes = Annotated[
     str | list[Query],

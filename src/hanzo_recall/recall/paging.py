@@ -1,22 +1,26 @@
-"""One page of a recall, and the cursor that leads to the next."""
+"""One page of a recall, and the cursor that leads to the next.
+
+A search's cursor is `n` and the number of results seen. A listing's is `t` and the time and id of the last one seen.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hanzo_recall.embedding.meaning import Meaning
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import limits, times
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall import reply
 from hanzo_recall.recall.browsing import newest
 from hanzo_recall.recall.detail import without_dead_links
+from hanzo_recall.recall.reply import shown
 from hanzo_recall.recall.search import ScoredMemory, search
 from hanzo_recall.recall.selection import Selection, narrowed
 
 _RANK_CURSOR = re.compile(r"n(\d{1,5})", re.ASCII)
 _TIME_CURSOR = re.compile(r"t(-?\d{1,18})\.([^\0]+)", re.ASCII)
 _DEEPEST = 10 * limits.RESULTS
+_BAD_CURSOR = "cursor: this is not from an earlier page of the same recall. Leave it out to start again."
 
 
 async def page(
@@ -28,30 +32,41 @@ async def page(
     limit: int,
     cursor: str | None,
     explain: bool = False,
-    whole: bool = False,
 ) -> dict[str, Any]:
-    """The reply to a recall. `whole` lifts the limit on its size."""
-    place = (_RANK_CURSOR if phrasings else _TIME_CURSOR).fullmatch(cursor or "")
-    if cursor and not (place and (not phrasings or int(place[1]) <= _DEEPEST)):
-        raise InvalidInput("cursor: this is not from an earlier page of the same recall. Leave it out to start again.")
+    """The reply to a recall."""
     if selection.comparisons:
         selection = await narrowed(store, selection)
     if phrasings:
-        skipped = int(place[1]) if place else 0
-        results = (await search(store, meaning, phrasings, selection, skipped + limit + 1))[skipped:]
+        seen = results_seen(cursor)
+        results = (await search(store, meaning, phrasings, selection, seen + limit + 1))[seen:]
     else:
-        before = (int(place[1]), place[2]) if place else None
-        results = [ScoredMemory(memory) for memory in await newest(store, selection, limit + 1, before)]
+        results = [ScoredMemory(memory) for memory in await newest(store, selection, limit + 1, _last_seen(cursor))]
     memories = await without_dead_links(store, [each.memory for each in results[:limit]])
-    wanted = [ScoredMemory(memory, *each[1:]) for memory, each in zip(memories, results, strict=False)]
-    items = reply.fit(wanted, 2**62 if whole else reply.budget(limit), explain=explain)
-    answer: dict[str, Any] = {"memories": items}
-    more = []
-    if any("cut" in item for item in items):
-        more.append("Memories marked cut were shortened; get shows one whole.")
-    if len(results) > len(items) and (not phrasings or skipped + len(items) <= _DEEPEST):
-        last = results[len(items) - 1].memory
-        at = f"n{skipped + len(items)}" if phrasings else f"t{times.to_micros(last['created_at'])}.{last['id']}"
-        answer["cursor"] = at
-        more.append("For more, repeat the call with this cursor.")
-    return answer | {"more": " ".join(more)} if more else answer
+    items = [shown(each._replace(memory=m), explain=explain) for m, each in zip(memories, results, strict=False)]
+    following = next_cursor(cursor, items) if len(results) > limit else None
+    return {"memories": items, "cursor": following} if following else {"memories": items}
+
+
+def next_cursor(cursor: str | None, items: Sequence[Mapping[str, Any]]) -> str | None:
+    """The cursor for what follows `items`, the first results of the page at `cursor`. None past the deepest rank."""
+    last = items[-1]
+    if "score" not in last:
+        return f"t{times.to_micros(last['created_at'])}.{last['id']}"
+    seen = results_seen(cursor) + len(items)
+    return f"n{seen}" if seen <= _DEEPEST else None
+
+
+def results_seen(cursor: str | None) -> int:
+    if not cursor:
+        return 0
+    if not (match := _RANK_CURSOR.fullmatch(cursor)) or int(match[1]) > _DEEPEST:
+        raise InvalidInput(_BAD_CURSOR)
+    return int(match[1])
+
+
+def _last_seen(cursor: str | None) -> tuple[int, str] | None:
+    if not cursor:
+        return None
+    if not (match := _TIME_CURSOR.fullmatch(cursor)):
+        raise InvalidInput(_BAD_CURSOR)
+    return int(match[1]), match[2]

@@ -8,6 +8,8 @@ from pydantic_core import to_jsonable_python
 from hanzo_recall.errors import BackendError
 from hanzo_recall.model.memory import tidy
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
+from hanzo_recall.recall.paging import results_seen
+from hanzo_recall.recall.reply import shown
 from hanzo_recall.recall.search import ScoredMemory
 
 
@@ -20,16 +22,18 @@ async def store(plugin: MemoryBackendPlugin, content: str, metadata: dict[str, A
     return str(await plugin.store_memory(content, metadata))
 
 
-async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int) -> list[ScoredMemory]:
-    rows = await plugin.retrieve_memory(query, limit)
+async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int, cursor: str | None) -> list[dict[str, Any]]:
+    seen = results_seen(cursor)
+    rows = await plugin.retrieve_memory(query, seen + limit)
     try:
-        return [
+        found = [
             ScoredMemory(
                 tidy({**row, "id": str(row.get("id", "")), "content": str(row["content"])}),
                 float(row.get("score") or 0),
                 {},
             )
-            for row in to_jsonable_python(rows[:limit], fallback=str)
+            for row in to_jsonable_python(rows[seen : seen + limit], fallback=str)
         ]
     except (KeyError, TypeError, ValueError) as error:
         raise BackendError(f"{plugin.name} must return a list of dicts with id and content. Fix the plugin.") from error
+    return list(map(shown, found))

@@ -9,11 +9,11 @@ from hanzo_recall.model import labels
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import searchable
 from hanzo_recall.model.terms import terms_of
-from hanzo_recall.recall import reply
 from hanzo_recall.recall.browsing import newest
 from hanzo_recall.recall.search import search
 from hanzo_recall.recall.selection import select
 from hanzo_recall.recall.similar import content_terms
+from hanzo_recall.recall.snippet import shortened
 from hanzo_recall.service.service import MemoryService
 
 BRIEFING_BYTES = 4_000
@@ -63,7 +63,7 @@ async def relevant(service: MemoryService, prompt: str) -> str:
 def _entry(memory: Memory, snippet_at: int = 0) -> str:
     item: dict[str, Any] = {"id": memory["id"], "date": memory["created_at"][:10], "content": memory["content"]}
     item |= {"pinned": True} if "pinned" in memory else {}
-    text = to_json(reply.cut(item, _ENTRY_BYTES, snippet_at) if len(to_json(item)) > _ENTRY_BYTES else item).decode()
+    text = to_json(shortened(item, _ENTRY_BYTES, snippet_at)).decode()
     # Still the same JSON, but no memory can close the element around it.
     return text.replace("</", "<\\/")
 

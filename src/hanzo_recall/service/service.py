@@ -1,4 +1,4 @@
-"""The operations. Each returns the JSON data that its tool replies with."""
+"""The operations that every interface calls. Each returns JSON data."""
 
 from collections import Counter
 from typing import Any, Literal
@@ -26,7 +26,7 @@ from hanzo_recall.model.memory import Memory, revise, tidy
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall import paging, reply
+from hanzo_recall.recall import paging
 from hanzo_recall.recall.browsing import pages
 from hanzo_recall.recall.detail import detail
 from hanzo_recall.recall.selection import select
@@ -38,7 +38,6 @@ from hanzo_recall.writing import retiring
 from hanzo_recall.writing.adding import Draft, add, check_size
 from hanzo_recall.writing.editing import batches, edit, existing
 
-_SIMILAR_BYTES = 400
 # A backend's count, lag, place and errors tell of scopes that a caller may not see.
 _PUBLIC = ("name", "role", "health", "capabilities")
 
@@ -80,7 +79,6 @@ class MemoryService(Lifecycle):
                 store, supersedes, record.id, times.to_text(record.created_at if new else times.now())
             )
         close = [{"id": each["id"], "content": each["content"]} for each in await similar(store, record, scope)]
-        close = [reply.cut(each, _SIMILAR_BYTES) if len(each["content"]) > _SIMILAR_BYTES else each for each in close]
         return {"id": record.id, "similar": close} | ({} if new else {"repeat": True})
 
     @operation
@@ -103,7 +101,8 @@ class MemoryService(Lifecycle):
     ) -> Reply:
         """Find memories by a plain question, best first. With no query, list them, newest first.
 
-        `whole` never shortens a memory, and `forgotten` looks among those that can be restored.
+        `forgotten` looks among those that can be restored. Python always gets whole memories; over HTTP and on the
+        command line, long ones are shortened unless `whole` is set.
         """
         phrasings = [text for text in (query, *(also or ())) if text and text.strip()]
         filters: dict[str, Any] = {
@@ -117,22 +116,12 @@ class MemoryService(Lifecycle):
             (plugin := await self._basic())
             and phrasings
             and basic.covers(scope)
-            and not (cursor or forgotten or any(filters.values()))
+            and not (forgotten or any(filters.values()))
         ):
-            found = await basic.retrieve(plugin, " ".join(phrasings), limit)
-            return {"memories": reply.fit(found, 2**62 if whole else reply.budget(limit), explain=False)}
+            return {"memories": await basic.retrieve(plugin, " ".join(phrasings), limit, cursor)}
         store = await self.store()
         selection = select(self.caller.reading(scope), forgotten=forgotten, **filters)
-        return await paging.page(
-            store,
-            self.meaning,
-            phrasings,
-            selection,
-            limit=limit,
-            cursor=cursor,
-            explain=explain,
-            whole=whole,
-        )
+        return await paging.page(store, self.meaning, phrasings, selection, limit=limit, cursor=cursor, explain=explain)
 
     @operation
     async def get(self, id: Name) -> Reply:
@@ -259,7 +248,7 @@ class MemoryService(Lifecycle):
 
     async def retrieve_memory(self, query: str, limit: int = 10) -> list[dict[str, Any]]:
         """`recall`, in the shape of the plugin protocol, and never cut."""
-        found = await self.recall(query, limit=limit, whole=True)
+        found = await self.recall(query, limit=limit)
         return [{"metadata": {}, "score": 0.0, **memory} for memory in found["memories"]]
 
     async def _holding(self, ids: list[str]) -> Store:

@@ -10,6 +10,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from hanzo_recall.errors import InvalidInput
+from hanzo_recall.mcp_server import replies
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.operation import Operation
 from hanzo_recall.transfer.exporting import export_lines
@@ -33,6 +34,11 @@ OPERATIONS: list[Operation] = [
     search,
     activity,
 ]
+# These reply as their tools do, with long memories shortened.
+_SHORTENING: dict[Operation, Operation] = {
+    MemoryService.remember: replies.remember,
+    MemoryService.recall: replies.recall,
+}
 
 
 async def whoami(request: Request) -> Response:
@@ -80,6 +86,6 @@ async def arguments(request: Request) -> dict[str, Any]:
 
 def _route(run: Operation) -> Route:
     async def endpoint(request: Request) -> Response:
-        return json_response(await run(request.user.service, **await arguments(request)))
+        return json_response(await _SHORTENING.get(run, run)(request.user.service, **await arguments(request)))
 
     return Route(f"/api/{run.__name__}", endpoint, methods=["POST"])

@@ -55,7 +55,6 @@ async def search(
         cursor=cursor,
         forgotten=forgotten,
         explain=True,
-        whole=True,
     )
     asked = _asked(query, *also)
     for memory in reply["memories"]:

@@ -1,0 +1,98 @@
+"""Fitting the service's whole replies to what a model can afford to read.
+
+The command line and the HTTP API reply to `remember` and `recall` as the tools do, so this imports nothing of the SDK.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic_core import to_json
+
+from hanzo_recall.recall.paging import next_cursor
+from hanzo_recall.recall.snippet import cut, shortened
+from hanzo_recall.service import MemoryService
+from hanzo_recall.service.operation import Reply, check
+
+# Some clients cut a reply at 10 KB. This leaves room for a cursor and notices.
+REPLY_BYTES = 9_000
+_BYTES_PER_EXTRA_RESULT = 400
+_SMALLEST_RESULT_BYTES = 600
+_RELATED_BYTES = 400
+_SMALLEST_VERSION_BYTES = 250
+_SMALLEST_HISTORY_BYTES = 2_000
+
+
+async def remember(service: MemoryService, /, **arguments: Any) -> Reply:
+    return _with_short(await service.remember(**arguments), "similar")
+
+
+async def recall(service: MemoryService, /, **arguments: Any) -> Reply:
+    """A page that fits the budget for its limit, unless `whole` is set, and says in words how to get the rest."""
+    reply: Reply = dict(await service.recall(**arguments))
+    asked = check(MemoryService.recall, {name: arguments.get(name) for name in ("limit", "cursor", "whole")})
+    if not asked["whole"]:
+        found = reply["memories"]
+        reply["memories"] = fit([_with_short(each, "later") for each in found], budget(asked["limit"]))
+        if len(reply["memories"]) < len(found) and (cursor := next_cursor(asked["cursor"], reply["memories"])):
+            reply["cursor"] = cursor
+    more = []
+    if any("cut" in each for each in reply["memories"]):
+        more.append("Memories marked cut were shortened; get shows one whole.")
+    if "cursor" in reply:
+        more.append("For more, repeat the call with this cursor.")
+    return reply | {"more": " ".join(more)} if more else reply
+
+
+async def get(service: MemoryService, /, **arguments: Any) -> Reply:
+    """The whole memory, with as much of its history as fits."""
+    return _with_short_history(dict(await service.get(**arguments)))
+
+
+def updated(memory: Reply) -> Reply:
+    """The reply to an update. The model has just written or read the text, so a very long one is cut."""
+    present = shortened({**memory, "history": []}, REPLY_BYTES - _SMALLEST_HISTORY_BYTES)
+    return _with_short_history(present | {"history": memory["history"]})
+
+
+def budget(limit: int) -> int:
+    """Bytes for the memories of one page."""
+    return REPLY_BYTES + _BYTES_PER_EXTRA_RESULT * max(limit - 10, 0)
+
+
+def fit(results: Sequence[Mapping[str, Any]], room: int, smallest: int = _SMALLEST_RESULT_BYTES) -> list[Reply]:
+    """The results that fit in `room` bytes, from the first. Long ones are cut to an equal share, around the match."""
+    items = [{name: value for name, value in each.items() if name != "match_at"} for each in results]
+    if len(to_json(items)) <= room:
+        return items
+    sizes = [len(to_json(item)) + 1 for item in items]
+    share = max(_equal_share(sizes, room), smallest)
+    fitted = []
+    for item, size, result in zip(items, sizes, results, strict=True):
+        room -= min(size, share)
+        if room < 0:
+            break
+        fitted.append(cut(item, share - 1, result.get("match_at", 0)) if size > share else item)
+    return fitted
+
+
+def _equal_share(sizes: list[int], room: int) -> int:
+    """What each large item may take, once the smaller ones have all that they need."""
+    for done, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - done)):
+            return share
+        room -= size
+    return max(sizes)
+
+
+def _with_short(reply: Mapping[str, Any], field: str) -> Reply:
+    """Shorten the related memories that a reply lists under `field`."""
+    if not reply.get(field):
+        return dict(reply)
+    related = [cut(each, _RELATED_BYTES) if len(each["content"]) > _RELATED_BYTES else each for each in reply[field]]
+    return {**reply, field: related}
+
+
+def _with_short_history(memory: Reply) -> Reply:
+    room = max(REPLY_BYTES - len(to_json({**memory, "history": []})), _SMALLEST_HISTORY_BYTES)
+    newest_first = fit(memory["history"][::-1], room, _SMALLEST_VERSION_BYTES)
+    return memory | {"history": newest_first[::-1]}
