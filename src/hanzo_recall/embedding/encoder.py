@@ -1,4 +1,4 @@
-"""A started embedder, giving vectors in the form that stores hold."""
+"""Turning texts into the unit-length, 8-bit vectors that stores hold."""
 
 import time
 from base64 import b64decode, b64encode
@@ -17,14 +17,14 @@ from hanzo_recall.plugins.protocol import Store
 RECHECK_SECONDS = 30.0
 
 _PROBE = "On Tuesday the old ferry left early, so we fixed the parser and ate 12 plums."
-_PROBES = "shared/embedding-probe/"
-_SAME = 0.98
+_PROBE_NOTES = "shared/embedding-probe/"
+_SAME_MODEL_COSINE = 0.98
 
 Rows = NDArray[np.float32]
 
 
 class Encoder:
-    """Whatever goes wrong in the embedder comes out as an `EmbeddingError`."""
+    """Wraps a started embedder. Any failure of it is raised as an `EmbeddingError`."""
 
     def __init__(self, embedder: Embedder, model: str) -> None:
         self.name = embedder.name
@@ -34,15 +34,15 @@ class Encoder:
         self._probed_at = 0.0
 
     async def identify(self, store: Store) -> None:
-        """Tell apart models that go by one name, by the vector that each gives to a fixed text."""
-        self._probe = probe = await self._ask_probe()
+        """Give this model an id of its own if another had its name. The vector of a fixed probe text tells."""
+        self._probe = probe = await self._embed_probe()
         while True:
-            known = await store.state(_PROBES + self.model)
-            if same := sorted(key for key, note in known.items() if _alike(b64decode(note), probe)):
-                self.model = same[0].removeprefix(_PROBES)
+            known = await store.state(_PROBE_NOTES + self.model)
+            if same := sorted(key for key, note in known.items() if _same_model(b64decode(note), probe)):
+                self.model = same[0].removeprefix(_PROBE_NOTES)
                 return
             suffix = digest(probe.hex()) if known else ""
-            await store.swap_state(_PROBES + self.model + suffix, None, b64encode(probe).decode())
+            await store.swap_state(_PROBE_NOTES + self.model + suffix, None, b64encode(probe).decode())
 
     async def encode(self, texts: Sequence[str], *, query: bool) -> list[Vectors]:
         """A memory gets a vector for each of its parts, and a query the mean of those."""
@@ -52,23 +52,23 @@ class Encoder:
         try:
             rows = await self._rows([part for each in split for part in each], query)
         except Rejected:
-            await self._recheck()  # It may be refusing every text.
+            await self._check_model()  # If it rejects the probe too, the embedder is at fault and not the text.
             raise
         dims = rows.shape[1]
         if self._probe and (dims != len(self._probe) or time.monotonic() > self._probed_at + RECHECK_SECONDS):
-            await self._recheck()
+            await self._check_model()
         groups = [rows[start:end] for start, end in pairwise([0, *accumulate(map(len, split))])]
         if query:
-            groups = [_unit(group.mean(axis=0, keepdims=True)) if len(group) > 1 else group for group in groups]
-        return [Vectors(self.model, dims, _bytes(group)) for group in groups]
+            groups = [_normalized(group.mean(axis=0, keepdims=True)) if len(group) > 1 else group for group in groups]
+        return [Vectors(self.model, dims, _quantized(group)) for group in groups]
 
-    async def _recheck(self) -> None:
-        if self._probe and not _alike(self._probe, await self._ask_probe()):
+    async def _check_model(self) -> None:
+        if self._probe and not _same_model(self._probe, await self._embed_probe()):
             raise EmbeddingError(f"{self.name} is now another model. Memories will be embedded again with it.")
 
-    async def _ask_probe(self) -> bytes:
+    async def _embed_probe(self) -> bytes:
         try:
-            probe = _bytes(await self._rows([_PROBE], query=False))
+            probe = _quantized(await self._rows([_PROBE], query=False))
         except Rejected as error:
             raise EmbeddingError(str(error)) from error
         self._probed_at = time.monotonic()
@@ -83,20 +83,20 @@ class Encoder:
             raise EmbeddingError(explain(error)) from error
         if rows.ndim != 2 or len(rows) != len(texts) or not np.isfinite(rows).all() or not rows.any(axis=1).all():
             raise Rejected(f"{self.name} did not give one vector of numbers for each text. Check the model.")
-        return _unit(rows)
+        return _normalized(rows)
 
 
-def _unit(rows: Rows) -> Rows:
+def _normalized(rows: Rows) -> Rows:
     unit: Rows = rows / np.maximum(np.sqrt((rows * rows).sum(axis=1, keepdims=True)), 1e-12)
     return unit
 
 
-def _bytes(rows: Rows) -> bytes:
+def _quantized(rows: Rows) -> bytes:
     return np.rint(rows * 127).astype(np.int8).tobytes()
 
 
-def _alike(one: bytes, other: bytes) -> bool:
+def _same_model(one: bytes, other: bytes) -> bool:
     if len(one) != len(other):
         return False
-    a, b = _unit(np.frombuffer(one + other, np.int8).reshape(2, -1).astype(np.float32))
-    return bool(a @ b > _SAME)
+    a, b = _normalized(np.frombuffer(one + other, np.int8).reshape(2, -1).astype(np.float32))
+    return bool(a @ b > _SAME_MODEL_COSINE)

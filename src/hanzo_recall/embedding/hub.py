@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hanzo_recall.embedding.model_folder import DESCRIPTIONS, ModelFolder, lacking, weights_among
+from hanzo_recall.embedding.model_folder import CONFIG_FILES, ModelFolder, find_weights, missing_files
 from hanzo_recall.embedding.protocol import Downloading, EmbeddingError
 from hanzo_recall.model.labels import digest
 
@@ -23,26 +23,26 @@ ARRIVAL_SECONDS = 20.0
 
 _ARRIVING = "arriving"
 _CONNECT_SECONDS = 20
-_A_WHILE = 600
+_WAIT_AGAIN_SECONDS = 600
 
 
 def cached(repo: str, file: str | None) -> ModelFolder | None:
-    """It reads the cache's documented layout, since the library's own look-up is slow to import."""
+    """The model, if it is complete in the cache. The library's own look-up is slow to import."""
     root = _cache() / f"models--{repo.replace('/', '--')}"
     main = root / "refs" / "main"
     current = main.read_text().strip() if main.is_file() else ""
     snapshots = sorted(root.glob("snapshots/*"), key=lambda each: (each.name != current, each.name))
-    return next((folder for folder in map(ModelFolder, snapshots) if weights_among(folder, file)), None)
+    return next((folder for folder in map(ModelFolder, snapshots) if find_weights(folder, file)), None)
 
 
 async def download(repo: str, file: str | None, downloading: Downloading) -> ModelFolder:
-    """Only the first try in a while is waited for, so that being offline slows down one command and not each."""
-    report = _cache() / ".locks" / f"hanzo-recall-{digest(repo, file or '')}"
-    report.parent.mkdir(parents=True, exist_ok=True)
-    first = not report.exists() or time.time() > report.stat().st_mtime + _A_WHILE
-    report.touch()
+    """Callers wait for one try in ten minutes, so that being offline does not slow down every command."""
+    status = _cache() / ".locks" / f"hanzo-recall-{digest(repo, file or '')}"
+    status.parent.mkdir(parents=True, exist_ok=True)
+    first = not status.exists() or time.time() > status.stat().st_mtime + _WAIT_AGAIN_SECONDS
+    status.touch()
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, repo, file or "", str(report)],
+        [sys.executable, "-P", "-m", __name__, repo, file or "", str(status)],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -50,24 +50,24 @@ async def download(repo: str, file: str | None, downloading: Downloading) -> Mod
         start_new_session=True,
     )
     seconds = ANSWER_SECONDS
-    while child.poll() is None or _is_locked(report):
-        if (news := report.read_text()) == _ARRIVING:
+    while child.poll() is None or _is_locked(status):
+        if (line := status.read_text()) == _ARRIVING:
             seconds = ARRIVAL_SECONDS
-        downloading(seconds if first else 0, news.removeprefix(_ARRIVING) or f"{repo} is being downloaded.")
+        downloading(seconds if first else 0, line.removeprefix(_ARRIVING) or f"{repo} is being downloaded.")
         await asyncio.sleep(0.05)
     if folder := cached(repo, file):
         downloading(ARRIVAL_SECONDS, f"{repo} is being loaded.")
         return folder
-    reason = report.read_text().removeprefix(_ARRIVING)
+    reason = status.read_text().removeprefix(_ARRIVING)
     raise EmbeddingError(reason or f"The download of {repo} was cut short. It will be tried again.")
 
 
-def _lock(report: Path, seconds: float) -> FileLock:
-    return FileLock(report.with_suffix(".lock"), timeout=seconds)
+def _lock(status: Path, seconds: float) -> FileLock:
+    return FileLock(status.with_suffix(".lock"), timeout=seconds)
 
 
-def _is_locked(report: Path) -> bool:
-    with suppress(Timeout), _lock(report, 0):
+def _is_locked(status: Path) -> bool:
+    with suppress(Timeout), _lock(status, 0):
         return False
     return True
 
@@ -78,30 +78,30 @@ def _cache() -> Path:
     return Path(HF_HUB_CACHE)
 
 
-def _fetch(repo: str, file: str | None, report: Path) -> None:
+def _fetch(repo: str, file: str | None, status: Path) -> None:
     from huggingface_hub import hf_hub_download, model_info
 
     names = [each.rfilename for each in model_info(repo, timeout=_CONNECT_SECONDS).siblings or ()]
-    if not (weights := weights_among(names, file)):
-        raise lacking(repo, file)
-    report.write_text(_ARRIVING)
-    # The ONNX file comes last, so that where it is, the rest is too.
-    wanted = [name for name in names if name in DESCRIPTIONS or name.startswith(weights)]
+    if not (weights := find_weights(names, file)):
+        raise missing_files(repo, file)
+    status.write_text(_ARRIVING)
+    # The ONNX file is fetched last, so its presence means that the download is complete.
+    wanted = [name for name in names if name in CONFIG_FILES or name.startswith(weights)]
     for name in sorted(wanted, key=lambda name: name == weights):
         hf_hub_download(repo, name)
 
 
-def _main(repo: str, file: str, report_path: str) -> None:
-    """The report holds nothing, then that data is arriving, or why the last try failed."""
-    report = Path(report_path)
-    with suppress(Timeout), _lock(report, 1):
+def _main(repo: str, file: str, status_path: str) -> None:
+    """The download process. It writes to the status file that data is arriving, or why it failed."""
+    status = Path(status_path)
+    with suppress(Timeout), _lock(status, 1):
         try:
             if not cached(repo, file or None):
-                _fetch(repo, file or None, report)
+                _fetch(repo, file or None, status)
         except EmbeddingError as error:
-            report.write_text(str(error))
+            status.write_text(str(error))
         except Exception as error:  # noqa: BLE001 (The library raises those of its transports too.)
-            report.write_text(
+            status.write_text(
                 f"{repo} could not be downloaded ({type(error).__name__}), and will be tried again."
                 " Check the network and embedding.model, which can also name a folder."
             )

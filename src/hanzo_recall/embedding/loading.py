@@ -1,4 +1,4 @@
-"""Starting the configured embedder, again after a failure, and how long a caller waits for that."""
+"""Starting the configured embedder in the background, and retrying after a failure."""
 
 import asyncio
 import logging
@@ -28,29 +28,29 @@ EXTRA = "memory"
 ANSWER_SECONDS = 5.0
 """How long a call waits for an embedder to start, or for the vector of a short text."""
 IMPORT_SECONDS = 15.0
-AGAIN_SECONDS = 0.3
-"""The whole wait after a failure, so that an outage slows down one call and not each."""
+RETRY_WAIT_SECONDS = 0.3
+"""How long calls wait for a retry. It is short, so that an outage does not slow down every call."""
 RETRY_SECONDS = (1.0, 2.0, 5.0, 15.0, 30.0)
-_SEARCH_SECONDS = 0.5
+_INSTALL_CHECK_SECONDS = 0.5
 
 
 class Loader:
-    """Keeps an attempt that fits `router.config.embedding`."""
+    """Holds the latest attempt to load the embedder, and replaces it when it is due a retry or the config changes."""
 
     def __init__(self, router: Router) -> None:
         self.serving = False
         """A server's calls do not wait for a download."""
         self._router = router
         self._attempt: Attempt | None = None
-        self._next_search = 0.0
+        self._next_install_check = 0.0
 
     async def current(self, *, idle: bool = False) -> "Attempt | None":
-        """None if meaning is simply not in use. An `idle` server stops trying after a few failures."""
+        """None if search by meaning is off or not installed. An `idle` server stops retrying after a few failures."""
         last, settings = self._attempt, self._router.config.embedding
         same = last is not None and (last.settings is settings or last.settings == settings)
         if last and same and not last.is_due(idle=idle):
             return last
-        wanted = settings.enabled and (same or bool(settings.embedder or settings.arguments()) or self._found())
+        wanted = settings.enabled and (same or bool(settings.embedder or settings.arguments()) or self._is_installed())
         self._attempt = Attempt(self._router, last if same else None, serving=self.serving) if wanted else None
         if last:
             await last.close()
@@ -61,17 +61,17 @@ class Loader:
         if last:
             await last.close()
 
-    def _found(self) -> bool:
-        """One who set up an embedder is told what is missing, but a plain install only looks now and then."""
-        if time.monotonic() < self._next_search:
+    def _is_installed(self) -> bool:
+        """Whether the extra is installed. A no is cached briefly, since every call on a plain install asks."""
+        if time.monotonic() < self._next_install_check:
             return False
         if not (found := installed("onnx")):
-            self._next_search = time.monotonic() + _SEARCH_SECONDS
+            self._next_install_check = time.monotonic() + _INSTALL_CHECK_SECONDS
         return found
 
 
 class Attempt:
-    """It starts at once. Until it has an `encoder`, `state` and `reason` say why not."""
+    """One try at loading the embedder, begun on construction. While `encoder` is None, `reason` says why."""
 
     def __init__(self, router: Router, failed: "Attempt | None", *, serving: bool) -> None:
         self.settings = router.config.embedding
@@ -84,11 +84,11 @@ class Attempt:
         self._embedder: Embedder | None = None
         self._failed_at: float | None = None
         self._began = time.monotonic()
-        self._patience = AGAIN_SECONDS if failed else IMPORT_SECONDS
+        self._wait_seconds = RETRY_WAIT_SECONDS if failed else IMPORT_SECONDS
         self._task = spawn(self._start(router, router.config))
 
     async def wait(self, *, to_the_end: bool = False) -> None:
-        while not self._task.done() and (to_the_end or time.monotonic() < self._began + self._patience):
+        while not self._task.done() and (to_the_end or time.monotonic() < self._began + self._wait_seconds):
             await asyncio.wait([self._task], timeout=0.05)
 
     def fail(self, error: Exception) -> None:
@@ -118,7 +118,7 @@ class Attempt:
             from hanzo_recall.embedding.encoder import Encoder
 
             if not self.failures:
-                self._patience = time.monotonic() - self._began + self.seconds
+                self._wait_seconds = time.monotonic() - self._began + self.seconds
             identity = await embedder.start(self._downloading)
             encoder = Encoder(embedder, digest(self.settings.plugin, identity, str(parts.VERSION)))
             if not embedder.knows_its_weights:
@@ -130,18 +130,18 @@ class Attempt:
 
     def _downloading(self, seconds: float, reason: str) -> None:
         self.state, self.reason = "downloading", reason
-        self._patience = 0 if self._serving else seconds
+        self._wait_seconds = 0 if self._serving else seconds
 
 
 def installed(plugin: str) -> bool:
-    """Whether the packages are there. It imports none."""
+    """Whether the packages that this embedder needs are installed, without importing them."""
     installing.refresh()
     local = ("onnxruntime", "tokenizers", "huggingface_hub") if plugin == "onnx" else ()
     return all(map(find_spec, (*local, "simsimd", "numpy")))
 
 
 def _build(config: PluginConfig) -> Embedder:
-    """It runs in a thread, with the slow imports."""
+    """Import and construct the embedder. This is slow, so it runs in a thread."""
     plugin, place = config.embedding.plugin, config.place("embedding")
     if not installed(plugin):
         raise MissingDependency(f"It needs the `{EXTRA}` extra. {installing.hint(EXTRA)}")

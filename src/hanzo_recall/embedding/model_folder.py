@@ -19,18 +19,18 @@ _WINDOWS = {
     "tokenizer_config.json": "model_max_length",
     "config.json": "max_position_embeddings",
 }
-DESCRIPTIONS = (TOKENIZER, _POOLING, _PROMPTS, *_WINDOWS)
+CONFIG_FILES = (TOKENIZER, _POOLING, _PROMPTS, *_WINDOWS)
 
 _MODES = {"cls": "cls", "cls_token": "cls", "lasttoken": "last", "max": "max", "max_tokens": "max"}
 
 
-def weights_among(names: Container[str], file: str | None) -> str | None:
+def find_weights(names: Container[str], file: str | None) -> str | None:
     """The ONNX file to run, if these files make a whole model."""
     found = (name for name in ((file,) if file else WEIGHTS) if name in names)
     return next(found, None) if TOKENIZER in names else None
 
 
-def lacking(model: str, file: str | None) -> EmbeddingError:
+def missing_files(model: str, file: str | None) -> EmbeddingError:
     return EmbeddingError(
         f"{model} must hold {TOKENIZER} and {file or ' or '.join(WEIGHTS)}."
         " Set embedding.model to an ONNX export, or embedding.file to the name of its weights."
@@ -54,11 +54,11 @@ class ModelFolder:
         return next((str(prompts[name]) for name in names if prompts.get(name)), "")
 
     def window(self) -> int:
-        """In tokens. No part of a text needs more than 512."""
+        """The most tokens that the model takes at once, capped at 512 since no part of a text is longer."""
         return min(512, *(int(self._json(name).get(key) or 512) for name, key in _WINDOWS.items()))
 
     def checksums(self, weights: str) -> list[str]:
-        """Of the tokenizer and the weights, with any that stand in files beside the ONNX file."""
+        """The checksums of the tokenizer, the ONNX file and its external data files."""
         main = self.path / weights
         beside = sorted(each for each in main.parent.iterdir() if each.name.startswith(main.name))
         return [_checksum(each) for each in (self.path / TOKENIZER, *beside)]

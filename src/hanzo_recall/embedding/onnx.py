@@ -16,13 +16,13 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from hanzo_recall.embedding import hub
-from hanzo_recall.embedding.model_folder import TOKENIZER, ModelFolder, lacking, weights_among
+from hanzo_recall.embedding.model_folder import TOKENIZER, ModelFolder, find_weights, missing_files
 from hanzo_recall.embedding.protocol import Downloading, Embedder, EmbeddingError
 from hanzo_recall.model.labels import digest
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
-_POOLS: dict[str, Callable[[Any], Any]] = {
+_POOLINGS: dict[str, Callable[[Any], Any]] = {
     "mean": lambda tokens: tokens.mean(axis=0),
     "max": lambda tokens: tokens.max(axis=0),
     "cls": lambda tokens: tokens[0],
@@ -34,7 +34,7 @@ _INPUTS: dict[str, Callable[[Any], Any]] = {
     "token_type_ids": np.zeros_like,
     "position_ids": lambda ids: np.arange(ids.size, dtype=np.int64)[None],
 }
-# Work that should take less than this is not worth a hop to a thread.
+# Shorter work runs on the event loop, since handing it to a thread would cost more than it saves.
 _INLINE_SECONDS = 0.005
 
 
@@ -71,7 +71,7 @@ class OnnxEmbedder(Embedder):
 
         def work() -> list[Any]:
             began = time.thread_time()
-            # Singly: a quantized model scales by the whole batch, and on a CPU a batch is no faster.
+            # One at a time: a quantized model's output depends on the whole batch, and a CPU gains nothing from one.
             rows = [self._vector(prefix, text) for text in texts]
             self._seconds_per_char = (time.thread_time() - began) / size
             return rows
@@ -79,18 +79,18 @@ class OnnxEmbedder(Embedder):
         return work() if size * self._seconds_per_char < _INLINE_SECONDS else await asyncio.to_thread(work)
 
     def _load(self, folder: ModelFolder) -> str:
-        if not (weights := weights_among(folder, self._file)):
-            raise lacking(self.name, self._file)
+        if not (weights := find_weights(folder, self._file)):
+            raise missing_files(self.name, self._file)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._threads
-        # Texts differ in length, so a plan of memory made for one is of no use for the next.
+        # Texts differ in length, so a memory allocation plan is never reused.
         options.enable_mem_pattern = False
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(folder.path / weights, options, ["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
-        if odd := [name for name in self._inputs if name not in _INPUTS]:
-            raise EmbeddingError(f"{self.name} takes the input {odd[0]}. Use an export for feature extraction.")
+        if unknown := [name for name in self._inputs if name not in _INPUTS]:
+            raise EmbeddingError(f"{self.name} takes the input {unknown[0]}. Use an export for feature extraction.")
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs and not self._pooling else outputs[0]
         self._tokenizer = Tokenizer.from_file(folder.path / TOKENIZER).compile()
@@ -99,12 +99,12 @@ class OnnxEmbedder(Embedder):
         self._query_prefix = folder.prefix("query") if query is None else query
         self._document_prefix = folder.prefix("document", "passage") if document is None else document
         pooling = self._pooling or folder.pooling()
-        self._pool = _POOLS[pooling]
+        self._pool = _POOLINGS[pooling]
         self._tokens = self._window or folder.window()
         return digest(*folder.checksums(weights), self._output, pooling, str(self._tokens), self._document_prefix)
 
     def _vector(self, prefix: str, text: str) -> Any:
-        # A special token's name in a memory is plain text.
+        # Text such as [SEP] in a memory is tokenized as ordinary text.
         encoding = self._tokenizer.encode(prefix + text, encode_special_tokens=True, padding=None, truncation=None)
         if len(encoding) > self._tokens and len(text) > 1:
             middle = text.find(" ", len(text) // 2, len(text) * 3 // 4) + 1 or len(text) // 2

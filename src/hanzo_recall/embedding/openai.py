@@ -12,10 +12,10 @@ from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.labels import digest
 
 PAUSES = (0.2, 1.0)
-"""Seconds before each further try."""
+"""Seconds before each retry."""
 
 _LONGEST_PAUSE = 10
-_PASSING = {408, 429, 500, 502, 503, 504}
+_RETRYABLE = {408, 429, 500, 502, 503, 504}
 _BAD_TEXT = {400, 413, 422, 500}  # llama.cpp answers 500 to a text that is too long.
 
 
@@ -80,7 +80,7 @@ class OpenAIEmbedder(Embedder):
             except EmbeddingError:
                 await asyncio.sleep(pause)
                 continue
-            if response.status_code not in _PASSING:
+            if response.status_code not in _RETRYABLE:
                 return self._checked(response)
             asked = response.headers.get("Retry-After", "")
             await asyncio.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
@@ -101,11 +101,11 @@ class OpenAIEmbedder(Embedder):
         # These answers tend to quote part of the key.
         if response.status_code in (401, 403):
             raise EmbeddingError(f"{answered}. Check embedding.api_key.")
-        said = response.text
+        body = response.text
         for secret in filter(None, self._secrets):
-            said = said.replace(secret, "***")
+            body = body.replace(secret, "***")
         kind = Rejected if response.status_code in _BAD_TEXT else EmbeddingError
-        raise kind(f"{answered}: {' '.join(said[:200].split())}. Check embedding.url and embedding.model.")
+        raise kind(f"{answered}: {' '.join(body[:200].split())}. Check embedding.url and embedding.model.")
 
 
 def _endpoint(path: str) -> str:
