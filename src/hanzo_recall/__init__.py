@@ -9,20 +9,22 @@ if TYPE_CHECKING:
     from hanzo_recall.plugins.protocol import MemoryBackendPlugin
     from hanzo_recall.plugins.registry import PluginRegistry
     from hanzo_recall.service import MemoryService
+    from hanzo_recall.service.sync import SyncMemoryService
 
-__all__ = ["MemoryBackendPlugin", "MemoryService", "PluginConfig", "PluginRegistry", "RecallError"]
+__all__ = ["MemoryBackendPlugin", "MemoryService", "PluginConfig", "PluginRegistry", "RecallError", "SyncMemoryService"]
 
-_HOMES = {
+_MODULES = {
     "MemoryBackendPlugin": "plugins.protocol",
     "MemoryService": "service",
     "PluginConfig": "config",
     "PluginRegistry": "plugins.registry",
     "RecallError": "errors",
+    "SyncMemoryService": "service.sync",
 }
 
 
 def __getattr__(name: str) -> Any:
     # Every command imports this package first, so it loads nothing until asked.
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
