@@ -1,0 +1,140 @@
+"""What credentials look like, as the text of regular expressions. `credentials` compiles each on first use.
+
+A repeat is bounded, or possessive, or last in its pattern, so that searching takes linear time.
+"""
+
+_PREFIXED = (
+    r"hr_[\w-]{40,}",  # Our own
+    # Models and their tools
+    r"sk-[\w-]{20,}|sk_[0-9A-Za-z_]{32,}|(?:hf|api_org|gsk|r8|fw|csk|esecret)_[0-9A-Za-z]{24,}",
+    r"(?:xai|pplx|tvly|csk|fc|llx|m0)-(?:dev-|prod-)?[0-9A-Za-z_]{30}[\w-]*",
+    r"(?:lsv2_|pcsk_|jina_|tgp_v1_|nvapi-)[\w-]{30,}",
+    # Code hosts and package registries
+    r"gh[pousr]_\w{30,}|github_pat_\w{30,}|gl(?:pat|ptt|dt|rt|cbt|ft|imt|oas|soat|agent|ffct)-[\w-]{20,}(?:\.\w+)*",
+    r"GR1348941[\w-]{20,}|(?:ATATT|ATCTT|ATBB)[\w=-]{28,}|(?:npm|rubygems|CLOJARS)_[0-9A-Za-z]{30,}|pypi-Ag[\w-]{30,}",
+    r"dckr_(?:pat|oat)_[\w-]{20,}|oy2[a-z0-9]{43}\b|AKCp[0-9A-Za-z]{60,}|cmVmdGtu[0-9A-Za-z]{50,}",
+    r"(?:sq[apu]|sgp|CCIPAT|CCIPRJ|bkua)_\w{36,}|odt_\w{32,}|cio[0-9A-Za-z]{32}\b",
+    # Clouds
+    r"(?:A[KS]IA|ABIA|ACCA)[0-9A-Z]{16}\b|ABSK[0-9A-Za-z+/]{100,}=*|LTAI[0-9A-Za-z]{16,20}\b",
+    r"AIza[\w-]{35,}|ya29\.(?:[\w-]\.)?[\w-]{20,}|GOCSPX-[\w-]{20,}|1//0[\w-]{40,}",
+    r"[\w~.-]{3}\dQ~[\w~.-]{31,34}|[0-9A-Za-z]{52}JQQJ9[0-9A-Za-z]{20,}",  # Azure
+    r"do[opr]_v1_[0-9a-f]{64}|dapi[0-9a-f]{32}(?:-\d)?|HRKU-[\w-]{30,}|fo1_[\w-]{40,}|fm[12][ar]?_[\w+/=]{80,}",
+    r"(?:nfp|rnd|sbp|napi|npg|vc[pik])_[0-9A-Za-z]{24,}|sb_secret_[\w-]{20,}|pscale_(?:tkn|pw|oauth)_[\w=.-]{31,64}\w",
+    r"AVNS_[\w-]{16,}|tskey-[\w-]{20,}|pul-[0-9a-f]{40}|[0-9A-Za-z]{14}\.atlasv1\.[\w=-]{50,}",
+    # Secret stores
+    r"hv[sbr]\.[\w-]{24,}|dp\.(?:pt|st|sa|ct|scim|audit)\.[\w.-]{39,80}\w|ops_eyJ[\w+/=-]{50,}",
+    r"AGE-SECRET-KEY-1[0-9A-Z]{58}",
+    # Payments and shops
+    r"[asr]k_(?:live|test|prod)_\w{14,}|EZ[AT]K[0-9A-Za-z]{54}\b|EAAA[\w-]{60,}",
+    r"whsec_[\w+/=]{24,}|sq0(?:atp|csp)-[\w-]{22,}|shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}",
+    # Messages and mail
+    r"xox[abcdeoprs](?:\.xox[bp])?-[\w%-]{10,}|xapp-\d[\w-]{10,}|(?:bot)?\d{8,10}:AA[\w-]{32,}",
+    r"[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27,}|EAA[A-Z][0-9A-Za-z]{90,}",  # Discord, Facebook
+    r"SG\.[\w-]{16,}+\.[\w-]{16,}|SK[0-9a-f]{32}\b|x(?:key|smtp)sib-[\w-]{64,}|[0-9a-f]{32}-us\d\d?\b",
+    r"re_[0-9A-Za-z]{8}_[0-9A-Za-z]{24}\b|key-[0-9a-f]{32}\b|live_\d{6,12}_[0-9A-Za-z]{30,}",
+    # Monitoring and work tools
+    r"gl(?:sa|c)_[\w+/=]{32,}|sntry[su]_[\w+/=]{40,}|NR(?:AK|AA|II|IQ|RA)-[\w-]{25,}|dt0[a-z]\d\d\.\w{24}\.\w{64}",
+    r"(?:lin_api|lin_oauth|ntn|secret|phx)_[0-9A-Za-z]{40,}|figd_[\w-]{38,}|PMAK-[\w-]{50,}|CFPAT-[\w-]{40,}",
+    r"pat[0-9A-Za-z]{14}\.[0-9a-f]{64}|pat-(?:na|eu)\d-[0-9a-f-]{36}|sl\.[\w.-]{130,}",
+    r"pk_\d{6,10}_[0-9A-Z]{32}\b|rdme_[0-9a-z]{70}|fio-u-[\w=-]{64}|VF\.(?:DM|WS)\.[0-9a-f]{24}\.\w{16}",
+    r"eyJrIjoi[\w+/=]{50,}|[0-9a-z]{36}NRAL\b|00D[0-9A-Za-z]{12}![\w.]{80,}",  # Grafana, New Relic, Salesforce
+    # JSON Web Tokens
+    r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+)
+# It may also follow an escape, as in a JSON string or an encoded address.
+TOKEN = rf"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[23][0-9A-F]))_{{0,2}}(?P<secret>{'|'.join(_PREFIXED)})"
+
+# Between the lines of a key that is quoted, commented out, or joined from strings in code.
+_GAP = r"""(?:[\s"'>#,]|\\{1,2}[nr]|\+\s)*+"""
+PRIVATE_KEY = (
+    r"(?P<secret>-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    rf"(?:{_GAP}(?:(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{{0,80}}|[\w+/=]{{16,}}+|[\w+/=]++(?={_GAP}[-=])))++"
+    rf"(?:{_GAP}-----END [A-Z0-9 ]{{0,40}}-----)?)"
+)
+PUTTY_KEY = r"Private-Lines: \d{1,3}\s{1,9}(?P<secret>[\w+/=]{16,}+(?:\s{1,9}[\w+/=]++(?![\w-]|:| \w))*+)"
+
+# A password may hold an @, so the host follows the last one.
+ADDRESS_PASSWORD = r"""://[^\s/:"'<>]{0,200}+:(?P<secret>[^\s/"`]{1,500})@(?P<host>[\w.-]++|\[[\w:]++\]|(?=[/$<{]))"""
+QUERY_PASSWORD = (
+    r"""://(?P<host>[\w.-]{1,200}+|\[[\w:]{1,50}+\])(?:[^\s:]|:(?!//)){0,500}?[?&;](?i:password|pwd)="""
+    r"""(?P<secret>[^\s&;"'`]{1,200}+)"""
+)
+WEBHOOK = (
+    r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks"
+    r"|office(?:365)?\.com/webhook(?:b2)?|hooks\.zapier\.com/hooks/catch)/(?P<secret>[\w/@-]{12,}+)"
+)
+AZURE_KEY = r"(?:AccountKey|SharedAccessKey)=(?P<secret>[\w+/]{40,}+=*)"
+
+# The rest applies only to captured and imported text.
+
+_QUOTE = r"""\\?["'`]"""
+VALUE = (
+    rf"""(?:[bru]?(?P<quote>{_QUOTE})(?=(?:(?!(?P=quote)).){{1,4000}}+(?P=quote))|{_QUOTE})?"""
+    r"""(?P<secret>(?(quote)(?:(?!(?P=quote)).)++|[^\s"'`\\]{1,200}+(?:[\w+/.-]*+={0,2})))"""
+)
+"""In quotes, or up to a space."""
+
+NAME_WORDS = ("pass", "pw", "secret", "token", "key", "cred", "auth", "_pat", "session", "sig", "access", "private")
+"""A name that suggests a credential holds one of these."""
+ASSIGNMENT = (
+    rf"(?P<link>(?:{_QUOTE}|\*\*)?\]?(?:: ?(?:str|string|String)(?= =))?[ \t]{{0,40}}+(?::=|=>|\?=|[:：]|[!=]==?|=)"
+    r"(?:\*\*(?!\*))?[ \t]{0,40}+(?:\r?\n[ \t]{1,40}+(?=[\"']))?"
+    rf"|{_QUOTE}?\s{{1,40}}+value[:=] ?"  # A list of names and values, in YAML or XML
+    rf"|{_QUOTE}, ?(?={_QUOTE})|\((?={_QUOTE})|>(?=[^<\s]{{1,200}}</)"  # Arguments of a call; an XML element
+    r"|(?:\*\*|`)? {1,40}+\| {1,40}+(?=\S{1,200}+ {1,80}+\|)"  # A row of a table
+    r"|`? (?:is|was|(?<!pass )to):? |[ \t]{1,9}+)"
+    rf"(?:\*\*(?=\w))?{VALUE}"
+)
+"""What follows a name: the link, such as `=`, and the value."""
+
+PASSWORD_NAME = r"(?:password|passwd|pass_?phrase|passcode|(?:^|_|db|ssh|require|store|key)(?:pass|pwd|pw))(?:_\d+)?$"
+SECRET_NAME = (
+    r"(?:secret|token|credentials?|(?:api|access|secret|private|auth|account|signing|encryption|master|license|app"
+    r"|client|admin|service|subscription|consumer|shared)_?key)(?:_(?:base|value|prod|production|staging|dev|\d+))?$"
+)
+POSSIBLE_NAME = r"(?:^|_)(?:password|secret|token|api_?keys?|creds?|pat)(?:_|$)|\w_?key$"
+VAGUE_NAME = r"(?:^|_)(?:keys?|auth|session|sessionid|sig|access|private)(?:_|$)"
+HARMLESS_NAME = (
+    r"(?:^|_)(?:public|pub|publishable|primary|foreign|cache|sort|partition|idempotency|object|host|page|next|gpg|pgp"
+    r"|continuation|site|row|lock|dedup|unique|[be]os|pad|unk)_?(?:key|token)|_(?:id|ids|name|path|file|url|uri|hash|digest|type"
+    r"|fingerprint|arn|sha|checksum)(?:_\d+)?$|^(?:old_?)?pwd$"
+)
+NEARBY = r"[^\n]{0,60}?(?:\n[^\n]{0,30}?)?(?<![\w+/.-])(?P<secret>[\w+-][\w+/-]{23,}+={0,2})(?!\.\w)"
+"""A long word shortly after a name."""
+UNKNOWN_TOKEN = (
+    r"(?:(?<![\w+/\\-])|(?<=\\[nrt]))[A-Za-z]{2,12}+(?:[_-][0-9a-z]{1,12}(?=[_-])){0,3}+_[0-9A-Za-z]{30}[\w-]*+"
+)
+"""The shape that most providers give their tokens: a short prefix, an underscore and random text."""
+
+AUTHORIZATION = (
+    rf"(?i:bearer:?|authorization{_QUOTE}?\]? ?[:=,] ?{_QUOTE}?(?:basic|token|bot|apikey|key|ssws)?) {{0,8}}"
+    r"(?<![A-Za-z])(?P<secret>[\w.~+/%:|-]{11,}[\w+/]=*)"
+)
+_ARGUMENTS = r"\b(?:[^\n|;&]|(?<=\\)\n){0,300}?\s"
+COMMANDS = {
+    ("mysql", "mariadb"): rf"\b(?:mysql|mariadb)[a-z-]{{0,9}}{_ARGUMENTS}-p{VALUE}",
+    ("sshpass",): rf"\bsshpass -p ?{VALUE}",
+    ("login", "mongo"): rf"\b(?:(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore)){_ARGUMENTS}-p {VALUE}",
+    ("psexec",): rf"\b(?i:psexec){_ARGUMENTS}-p {VALUE}",
+    ("credential(",): rf"Credential\([^,()\n]{{1,100}}, ?(?=['\"]){VALUE}",
+    ("-cli",): rf"\b(?:redis|valkey)-cli{_ARGUMENTS}-a {VALUE}",
+    ("sqlcmd",): rf"\bsqlcmd{_ARGUMENTS}-P ?{VALUE}",
+    ("curl",): rf"""\bcurl{_ARGUMENTS}(?:-u ?|--user[ =])["']?[^\s:]{{0,100}}:(?P<secret>[^\s"'`]{{1,200}}+)""",
+    ("identified",): rf"(?i:identified (?:with \w{{1,40}} )?by )(?=['\"]){VALUE}",
+    ("login ",): rf"\b(?:machine \S{{1,200}}|default)\s{{1,9}}login \S{{1,200}}\s{{1,9}}password {VALUE}",  # .netrc
+    ("@tcp(",): r"(?<![\w:])\w{1,60}:(?P<secret>[^\s:]{1,200})@tcp\((?P<host>[\w.-]*)",  # Go's MySQL driver
+}
+"""Where a password has no name, each with the words of which the text must hold one."""
+
+PLACEHOLDER = (
+    r"^(?:\$[{(]|\$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+|\d)(?![\w$!@#%^*])|\$env:|[<{\[(]|%[s(]|%\w+%|#\{|@\w+@$|op://)"
+    r"|\*\*\*|xxxx|\.\.\.|…|•••|your|example|placeholder|redacted|change.?(?:me|it|this)|replace.?(?:me|with)|dummy"
+    r"|^(?:password|passwd|passphrase|pass|pwd|pw|word|secret|token|key|api|access|auth|private|client|user|name|db"
+    r"|my|the|some|new|old|test|fake|sample|here|value|foo|bar|baz|none|null|nil|true|false|yes|no|empty|undefined"
+    r"|string|str|bytes|bool|int|any|optional|required|hidden|masked|todo|tbd|a|x|p|[\W_])++$"
+)
+CODE = r"^[!&*@-]?[A-Za-z_][\w$]*(?:[(\[<]|\??\.[A-Za-z_]|::|->)|^(?:[~.]{0,2}/[a-z.]+/|[a-z]+://|--?[a-z])"
+"""A call, an attribute, a type, a path, an address or an option."""
+HASH_OR_UUID = r"(?i)(?:sha\d+[:-].*|[0-9a-f-]+)"
+TECHNICAL = r"(?i)(?:(?:base|sha|utf|md|argon|pbkdf|aes|rsa|ed|oauth|[hre]s|u?int)-?\d+[a-z]{0,2}|\d+(?=-))(?:-[a-z]+)*"
+"""Words with a digit that a sentence about passwords uses, such as `base64-encoded`."""
