@@ -1,4 +1,4 @@
-"""What the caller should know about an answer that is less than whole, such as a scope that was down."""
+"""Warnings that go out with a reply, such as that a scope's server was down and its memories are missing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +16,7 @@ def notice(text: str) -> None:
 
 @contextmanager
 def gathering() -> Iterator[list[str]]:
+    """Collect the notices that are raised inside the block."""
     gathered: list[str] = []
     token = _current.set(gathered)
     try:

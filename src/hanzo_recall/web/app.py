@@ -1,4 +1,4 @@
-"""The routes that the shared server and `ui` have in common, behind the gate."""
+"""The routes that the shared server and `ui` have in common, wrapped in `Gate`."""
 
 from collections.abc import Sequence
 from functools import cache

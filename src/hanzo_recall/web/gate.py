@@ -1,4 +1,4 @@
-"""What every request passes before any route sees it: Host and Origin, the token, the rate, and the size."""
+"""Middleware that checks each request's Host, Origin, token, rate and size, and adds the security headers."""
 
 from collections.abc import Awaitable, Callable, Collection
 from math import ceil
@@ -14,15 +14,15 @@ from hanzo_recall.web.rate import RateLimit
 from hanzo_recall.web.responses import failure
 
 BODY_BYTES = 4 * 2**20
-_STRANGER_BYTES = 1_000
+_ANONYMOUS_BODY_BYTES = 1_000
 
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self';"
     " base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
     " require-trusted-types-for 'script'; trusted-types 'none'"
 )
 _HEADERS = [
-    (b"content-security-policy", _POLICY.encode()),
+    (b"content-security-policy", _CONTENT_SECURITY_POLICY.encode()),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
     (b"cache-control", b"no-store"),
@@ -30,7 +30,7 @@ _HEADERS = [
 
 
 class Visitor(NamedTuple):
-    """Whoever sent a valid token. Routes find it in `request.user`."""
+    """An authenticated caller. Routes find it in `request.user`."""
 
     service: MemoryService
     about: dict[str, object]
@@ -50,7 +50,7 @@ class Gate:
         self._rate = RateLimit(rate)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
@@ -61,7 +61,7 @@ class Gate:
             await self._admit(request)
             unread = [{"type": "http.request", "body": await _body(request)}]
         except HTTPException as refusal:
-            await failure(refusal)(scope, receive, send_guarded)
+            await failure(refusal)(scope, receive, send_with_headers)
             return
         except ClientDisconnect:
             return
@@ -69,13 +69,13 @@ class Gate:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self._app(scope, replay, send_guarded)
+        await self._app(scope, replay, send_with_headers)
 
     async def _admit(self, request: Request) -> None:
         public = request.scope["path"] in self._public
         scheme, _, text = request.headers.get("authorization", "").partition(" ")
         visitor = await self._authenticate(text.strip()) if scheme.lower() == "bearer" and not public else None
-        # Strangers are counted apart, so that one cannot lock out the tokens behind the same proxy.
+        # Tokens are limited by name, so an anonymous caller cannot lock out those behind the same proxy.
         caller = f"token {visitor.service.caller.name}" if visitor else f"address {(request.client or [''])[0]}"
         if wait := self._rate.wait(caller):
             detail = f"That is over {self._rate.per_second:,} requests a second. Wait, and send it again."
@@ -87,7 +87,7 @@ class Gate:
 
 
 async def _body(request: Request) -> bytes:
-    limit = BODY_BYTES if request.user else _STRANGER_BYTES
+    limit = BODY_BYTES if request.user else _ANONYMOUS_BODY_BYTES
     too_large = HTTPException(413, f"The body is over {limit:,} bytes. Send less at a time.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large

@@ -16,23 +16,23 @@ class Hosts:
         """`allowed` are the server's public names, such as a proxy's, with or without a scheme and port."""
         self._public = set()
         for each in allowed:
-            if "*" in each or not (name := _name_in(each if "//" in each else f"//{each}")):
+            if "*" in each or not (name := _hostname(each if "//" in each else f"//{each}")):
                 raise InvalidInput(f"--allow-host {each!r} is not one host. Give a name, like memory.example.com.")
             self._public.add(name)
         self._known = {*_LOOPBACK, bound.lower(), *self._public}
 
     def check(self, request: Request) -> None:
         host = request.headers.get("host", "").lower()
-        # The address that the connection came in on cannot be a rebound name.
+        # The server's own IP address is always allowed, since DNS rebinding needs a host name.
         reached = (request.scope.get("server") or [""])[0]
-        if not (name := _name_in(f"//{host}")) or (name not in self._known and name != reached):
+        if not (name := _hostname(f"//{host}")) or (name not in self._known and name != reached):
             raise HTTPException(421, "This server does not answer to that Host. Start it with --allow-host NAME.")
         for origin in map(str.lower, request.headers.getlist("origin")):
-            if origin not in (f"http://{host}", f"https://{host}") and _name_in(origin) not in self._public:
+            if origin not in (f"http://{host}", f"https://{host}") and _hostname(origin) not in self._public:
                 raise HTTPException(403, "Requests from that Origin are refused. Use the server's own page.")
 
 
-def _name_in(url: str) -> str | None:
+def _hostname(url: str) -> str | None:
     try:
         return None if "@" in url else urlsplit(url).hostname
     except ValueError:

@@ -25,7 +25,7 @@ _RATE = 1_000
 async def serve_page(service: MemoryService, port: int, announce: Callable[[str], None], *, launch: bool) -> None:
     """The key is in the link's fragment, which browsers do not send.
 
-    Other users can read a browser's command line, so the browser gets a ticket that buys the key once.
+    Other users can read a browser's command line, so the browser gets a one-time ticket to exchange for the key.
     """
     key, ticket = secrets.token_hex(24), secrets.token_hex(24)
     spent = not launch

@@ -7,7 +7,7 @@ _CALLERS = 10_000
 
 
 class RateLimit:
-    """A token bucket that holds ten seconds' worth."""
+    """A token bucket for each caller, which allows a burst of ten seconds' worth of requests."""
 
     def __init__(self, per_second: float) -> None:
         self.per_second = per_second

@@ -36,6 +36,6 @@ def failure(error: Exception) -> Response:
 
 
 def outage(error: errors.RecallError) -> HTTPException:
-    """For a caller who is not known yet, and so learns nothing of paths or addresses."""
+    """A 503 for an unauthenticated caller. The cause may name paths and addresses, so it is only logged."""
     log.warning("%s", error)
     return HTTPException(503, OUTAGE, {"Retry-After": "1"})

@@ -1,9 +1,10 @@
-// The changes that take one click, each with a way back.
+// One-click actions on a memory, each of which can be undone.
 
 import { change } from "./api.js";
 import { button, toast } from "./dom.js";
 import { go } from "./place.js";
 
+/** Wraps an async action, so that a failure shows as a toast. */
 export const reporting =
   (action) =>
   (...given) =>
@@ -22,8 +23,6 @@ export const restore = reporting(async ({ id }) => {
 export const forget = reporting(async ({ id }) => {
   await change("forget", { ids: [id] });
   go({ id: "" });
-  toast(
-    "Forgotten. It can be restored for 30 days.",
-    button("restore", "Undo", () => restore({ id })),
-  );
+  const undo = button("restore", "Undo", () => restore({ id }));
+  toast("Forgotten. It can be restored for 30 days.", undo);
 });

@@ -1,6 +1,6 @@
 // The timeline of what was saved, edited, superseded and forgotten.
 
-import { emptyState, fill, h } from "./dom.js";
+import { emptyState, fill, h, heading, listOf } from "./dom.js";
 import { capital, day, scopeLabel } from "./format.js";
 import { pagedList, row } from "./paging.js";
 
@@ -12,7 +12,7 @@ export function activityView() {
     fill(about, "What agents and people did", scope && [" in ", scopeLabel(scope)], ", newest first.");
     load({ scope: scope && [scope] }, stale);
   }
-  return { element: h("div.page", null, h("header.heading", null, h("h1", null, "Activity"), about), results), update };
+  return { element: h("div.page", null, heading("Activity", about), results), update };
 }
 
 function timeline(replies) {
@@ -24,11 +24,7 @@ function timeline(replies) {
     return emptyState("activity", "Nothing has happened yet", "Each memory that is saved or changed shows here.");
   return [...days].map(([date, events]) => [
     h("h2.day", null, date === day(Date.now()) ? "Today" : date),
-    h(
-      "ol.timeline",
-      null,
-      events.map((event) => h("li", { "data-kind": event.kind }, entry(event))),
-    ),
+    listOf("ol.timeline", events, (event) => h("li", { "data-kind": event.kind }, entry(event))),
   ]);
 }
 

@@ -1,8 +1,8 @@
-// Each backend's role and health, and how far a copy has come. It asks again every second.
+// Each backend's role and health, and how far a copy has come. It polls every second.
 
 import { reporting } from "./actions.js";
 import { account, call } from "./api.js";
-import { button, errorState, fill, h } from "./dom.js";
+import { button, errorState, fill, fillKeepingFocus, h, heading, listOf } from "./dom.js";
 import { number } from "./format.js";
 
 const EVERY_MS = 1000;
@@ -21,9 +21,7 @@ export function backendsView() {
     try {
       const { backends } = await call("backends");
       if (drawn === (drawn = JSON.stringify(backends))) return;
-      const focused = [...list.querySelectorAll("button")].indexOf(document.activeElement);
-      fill(list, backends.toSorted((a, b) => (a.role === "off") - (b.role === "off")).map(card));
-      list.querySelectorAll("button")[focused]?.focus();
+      fillKeepingFocus(list, "button", backends.toSorted((a, b) => (a.role === "off") - (b.role === "off")).map(card));
     } catch (error) {
       if (drawn !== (drawn = error.message)) fill(list, errorState(error, load));
     }
@@ -36,8 +34,7 @@ export function backendsView() {
 
   poll();
   const about = account.admin ? "Where memories are kept." : "Where memories are kept. An admin token sees more.";
-  const heading = h("header.heading", null, h("h1", null, "Backends"), h("p", null, about));
-  return { element: h("div.page", null, heading, list), update() {} };
+  return { element: h("div.page", null, heading("Backends", h("p", null, about)), list), update() {} };
 }
 
 function card({ name, role, health, location, count, lag, capabilities, scopes, error }) {
@@ -61,12 +58,7 @@ function card({ name, role, health, location, count, lag, capabilities, scopes, 
       account.admin && role !== "primary" && button(null, off ? "Enable" : "Disable", toggle),
     ),
     location && h("code", null, location),
-    facts.length &&
-      h(
-        "dl",
-        null,
-        facts.map(([title, value]) => h("div", null, h("dt", null, title), h("dd", null, value))),
-      ),
+    facts.length && listOf("dl", facts, ([title, value]) => h("div", null, h("dt", null, title), h("dd", null, value))),
     health === "filling" && lag && copying(count, lag),
     error && h("p.problem", null, error),
   );

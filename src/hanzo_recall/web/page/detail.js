@@ -3,7 +3,7 @@
 import { forget, pin, restore } from "./actions.js";
 import { call, latestOnly, mayWrite } from "./api.js";
 import { diff } from "./diff.js";
-import { $, button, emptyState, errorState, fill, h, iconButton, notices } from "./dom.js";
+import { $, button, emptyState, errorState, fill, h, iconButton, listOf, notices } from "./dom.js";
 import { editor } from "./editor.js";
 import { capital, moment, scopeLabel, tagLabel, when } from "./format.js";
 import { go, link } from "./place.js";
@@ -29,8 +29,8 @@ export function showDetail(id, stale) {
     const ifStillOpen = (draw) => (outcome) => id === shown && draw(outcome);
     load(
       call("get", { id }),
-      ifStillOpen(present),
-      ifStillOpen((error) => absent(id, error)),
+      ifStillOpen(showMemory),
+      ifStillOpen((error) => showFailure(id, error)),
     );
   }
 }
@@ -52,40 +52,26 @@ function edit(memory) {
   panel.querySelector("textarea").focus();
 }
 
-function absent(id, error) {
-  if (error.status !== 404)
-    return frame(
-      "Memory",
-      errorState(error, () => showDetail(id, true)),
-    );
-  const restorable = /\brestore\b/.test(error.message);
-  const state = restorable
-    ? emptyState(
-        "forgotten",
-        "Forgotten or expired",
-        "Agents no longer see it.",
-        button("restore", "Restore", () => restore({ id })),
-      )
+function showFailure(id, error) {
+  const retry = () => showDetail(id, true);
+  if (error.status !== 404) return frame("Memory", errorState(error, retry));
+  const undo = button("restore", "Restore", () => restore({ id }));
+  const state = /\brestore\b/.test(error.message)
+    ? emptyState("forgotten", "Forgotten or expired", "Agents no longer see it.", undo)
     : emptyState("search", "No such memory", "It was erased, or is in a scope that you cannot read.");
   frame("Memory", state);
 }
 
-function present(memory) {
-  const keyed = (key, element) => Object.assign(element, { ariaKeyShortcuts: key, title: `Key: ${key}` });
+function showMemory(memory) {
+  const keyed = (key, symbol, label, action, kind) => {
+    const element = button(symbol, label, () => action(memory), kind);
+    return Object.assign(element, { ariaKeyShortcuts: key, title: `Key: ${key}` });
+  };
   const actions = [
-    keyed(
-      "e",
-      button("edit", "Edit", () => edit(memory)),
-    ),
-    keyed(
-      "p",
-      button("pin", memory.pinned ? "Unpin" : "Pin", () => pin(memory)),
-    ),
+    keyed("e", "edit", "Edit", edit),
+    keyed("p", "pin", memory.pinned ? "Unpin" : "Pin", pin),
     memory.superseded_at && button("restore", "Restore", () => restore(memory)),
-    keyed(
-      "Delete",
-      button("forgotten", "Forget", () => forget(memory), "danger"),
-    ),
+    keyed("Delete", "forgotten", "Forget", forget, "danger"),
   ];
   const facts = {
     Scope: scopeLabel(memory.scope),
@@ -107,19 +93,15 @@ function present(memory) {
     notices(memory),
     h("p.content.whole", { dir: "auto" }, memory.content),
     h("div.actions", null, mayWrite(memory.scope) ? actions : h("span.hint", null, "This scope is read-only for you.")),
-    h(
-      "dl",
-      null,
-      Object.entries(facts).map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)]),
-    ),
-    links.length && [h("h3", null, "Links"), h("ul.links", null, links.map(linked))],
+    listOf("dl", Object.entries(facts), ([name, value]) => value && [h("dt", null, name), h("dd", null, value)]),
+    links.length && [h("h3", null, "Links"), listOf("ul.links", links, linked)],
     memory.history.length && [h("h3", null, "History"), h("ol.history", null, versions(memory))],
   );
 }
 
 function linked({ id, type, direction }, at) {
   const preview = h("span.content", { dir: "auto" }, id);
-  // A link without its preview still leads there.
+  // If a preview fails to load, the link shows the id.
   if (at < PREVIEWS)
     call("get", { id }).then(
       (other) => fill(preview, other.content.slice(0, 300)),

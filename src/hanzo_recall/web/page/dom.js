@@ -21,6 +21,17 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** Like `fill`, and moves the focus to the new element that has the place of the focused one among `selector`. */
+export function fillKeepingFocus(element, selector, ...children) {
+  const focused = [...element.querySelectorAll(selector)].indexOf(document.activeElement);
+  fill(element, children).querySelectorAll(selector)[focused]?.focus();
+}
+
+/** An element with no attributes, and one child from `draw` for each item. */
+export const listOf = (name, items, draw) => h(name, null, items.map(draw));
+
+export const heading = (title, about) => h("header.heading", null, h("h1", null, title), about);
+
 const ICONS = {
   memories: "M4 6h16M4 12h16M4 18h10",
   activity: "M3 12h4l3-7 4 14 3-7h4",
@@ -53,15 +64,11 @@ export const button = (symbol, label, onclick, kind = "plain") =>
 export const iconButton = (symbol, label, onclick) =>
   h("button.icon", { type: "button", onclick, title: label, "aria-label": label }, icon(symbol));
 
-/** What stands in place of a list that is empty. */
-export const emptyState = (symbol, title, ...advice) =>
-  h(
-    "div.state",
-    null,
-    icon(symbol),
-    h("h2", null, title),
-    advice.map((each) => each && h("p", null, each)),
-  );
+/** What is shown in place of an empty list. */
+export function emptyState(symbol, title, ...advice) {
+  const paragraphs = advice.filter(Boolean).map((each) => h("p", null, each));
+  return h("div.state", null, icon(symbol), h("h2", null, title), paragraphs);
+}
 
 export function errorState(error, retry) {
   const state = emptyState("warning", "That did not work", error.message, button("restore", "Try again", retry));

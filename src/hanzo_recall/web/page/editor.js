@@ -6,7 +6,7 @@ import { overview } from "./facets.js";
 import { capital } from "./format.js";
 import { place } from "./place.js";
 
-/** `done` gets the memory's id, or nothing if a new one was given up. */
+/** `done` gets the memory's id, or nothing if a new one was cancelled. */
 export function editor(memory, done) {
   const scopes = [...new Set([account.private, ...account.write, ...Object.keys(overview.scopes)])];
   const writable = scopes.filter((scope) => mayWrite(scope) && !scope.endsWith("*"));

@@ -13,7 +13,7 @@ export const overview = { scopes: {}, tags: {}, days: {} };
 export const total = () => Object.values(overview.scopes).reduce((sum, count) => sum + count, 0);
 
 export async function loadOverview() {
-  // The view's own call reports the failure.
+  // A failure is ignored here, since the view's own request will report it.
   Object.assign(overview, await call("overview").catch(() => ({})));
 }
 
@@ -47,7 +47,7 @@ function facet(title, key, counts, label) {
   return entries.length && h(`section.${key}s`, null, h("h2", null, title), h("div", null, choices, more));
 }
 
-/** Bars of how many memories date from each stretch of UTC days. The date fields do the same by keyboard. */
+/** A histogram of memories by UTC day. Clicking a bar filters by its days, as the date fields do. */
 export function histogram({ since = "", until = "" }) {
   const days = Object.entries(overview.days).map(([date, count]) => [Date.parse(date) / DAY, count]);
   if (!days.length) return [];

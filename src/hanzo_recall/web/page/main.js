@@ -10,7 +10,7 @@ import { loadOverview, showFacets } from "./facets.js";
 import { memoriesView } from "./memories.js";
 import { go, link, place } from "./place.js";
 
-// Each makes `{ element, update(place, stale) }`.
+// Each view's title, and a function that builds it as `{ element, update(place, stale) }`.
 const VIEWS = {
   memories: ["Memories", () => memoriesView(false)],
   activity: ["Activity", activityView],
@@ -123,7 +123,7 @@ form.addEventListener("submit", (event) => {
   form.reset();
   signIn();
 });
-// The reload drops what was shown, and then finds the token refused.
+// When the token is refused, a reload clears the page and then shows the sign-in form.
 addEventListener("signedout", () => ($("#app").hidden ? sessionStorage.clear() : location.reload()));
 addEventListener("hashchange", () => (place().token ? location.reload() : render()));
 addEventListener("changed", refresh);

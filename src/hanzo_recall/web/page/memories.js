@@ -2,7 +2,7 @@
 
 import { restore } from "./actions.js";
 import { mayWrite } from "./api.js";
-import { $, button, emptyState, fill, h, icon, iconButton } from "./dom.js";
+import { $, button, emptyState, fill, h, icon, iconButton, listOf } from "./dom.js";
 import { histogram, total } from "./facets.js";
 import { counted, scopeLabel, scopeName, tagLabel, when } from "./format.js";
 import { pagedList, row } from "./paging.js";
@@ -89,26 +89,19 @@ const chip = (text, cleared) =>
 
 function list(replies, forgotten) {
   const memories = replies.flatMap((reply) => reply.memories);
-  if (!memories.length) return nothing(forgotten);
+  if (!memories.length) return noResults(forgotten);
   const { completed } = replies[0];
   const best = Math.max(...memories.map((memory) => memory.score ?? 0));
   return [
     completed && h("p.completion", null, "With results for ", h("bdi", null, completed)),
-    h(
-      "ol.cards",
-      null,
-      memories.map((memory) => h("li", null, card(memory, best))),
-    ),
+    listOf("ol.cards", memories, (memory) => h("li", null, card(memory, best))),
   ];
 }
 
 function card(memory, best) {
+  const snippet = memory.parts.map((part, at) => (at % 2 ? h("mark", null, part) : part));
   const content = [
-    h(
-      "p.content",
-      { dir: "auto" },
-      memory.parts.map((part, at) => (at % 2 ? h("mark", null, part) : part)),
-    ),
+    h("p.content", { dir: "auto" }, snippet),
     h(
       "div.meta",
       null,
@@ -130,17 +123,13 @@ function card(memory, best) {
   return h("div.row.gone", { tabindex: -1 }, h("div", null, content), back);
 }
 
-function nothing(forgotten) {
+function noResults(forgotten) {
   const here = place();
   const filtered = Object.keys(NO_FILTERS).some((name) => here[name]);
   if (here.q || filtered) {
     const advice = here.q ? "Try other words, or fewer." : "No memory passes these filters.";
-    return emptyState(
-      "search",
-      "Nothing matches",
-      advice,
-      filtered && button(null, "Clear the filters", () => go(NO_FILTERS)),
-    );
+    const clear = filtered && button(null, "Clear the filters", () => go(NO_FILTERS));
+    return emptyState("search", "Nothing matches", advice, clear);
   }
   if (forgotten)
     return emptyState("forgotten", "Nothing is forgotten", "What you or an agent forgets waits here for 30 days.");

@@ -1,10 +1,10 @@
 // A list that loads a page at a time.
 
 import { call, latestOnly } from "./api.js";
-import { button, errorState, fill, h, notices, toast } from "./dom.js";
+import { button, errorState, fill, fillKeepingFocus, h, notices, toast } from "./dom.js";
 import { go, link, place } from "./place.js";
 
-/** `draw(replies)` gives the content for the pages so far. The result loads anew when its arguments differ. */
+/** `draw(replies)` gives the content for the pages so far. Returns `update`, which reloads if stale or changed. */
 export function pagedList(element, operation, draw) {
   const load = latestOnly();
   let asked;
@@ -17,7 +17,6 @@ export function pagedList(element, operation, draw) {
   }
 
   function show(given, replies) {
-    const focused = [...element.querySelectorAll(".row, .more")].indexOf(document.activeElement);
     const loadMore = () =>
       load(
         fetchPages(given, 0, replies),
@@ -25,14 +24,14 @@ export function pagedList(element, operation, draw) {
         (error) => toast(error.message),
       );
     pages = replies.length;
-    fill(
-      element,
-      notices(replies[0]),
-      draw(replies),
-      replies.at(-1).cursor && button(null, "Show more", loadMore, "more"),
-    );
+    const more = replies.at(-1).cursor && button(null, "Show more", loadMore, "more");
+    fillKeepingFocus(element, ".row, .more", notices(replies[0]), draw(replies), more);
     element.ariaBusy = null;
-    element.querySelectorAll(".row, .more")[focused]?.focus();
+  }
+
+  function showFailure(error) {
+    const retry = () => dispatchEvent(new Event("changed"));
+    fill(element, errorState(error, retry)).ariaBusy = null;
   }
 
   return function update(given, stale) {
@@ -40,16 +39,7 @@ export function pagedList(element, operation, draw) {
     if (same && !stale) return;
     asked = JSON.stringify(given);
     element.ariaBusy = "true";
-    load(
-      fetchPages(given, same ? pages : 1),
-      (replies) => show(given, replies),
-      (error) => {
-        fill(
-          element,
-          errorState(error, () => dispatchEvent(new Event("changed"))),
-        ).ariaBusy = null;
-      },
-    );
+    load(fetchPages(given, same ? pages : 1), (replies) => show(given, replies), showFailure);
   };
 }
 
