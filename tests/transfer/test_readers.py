@@ -30,7 +30,7 @@ async def test_a_chat_gives_what_was_said_as_one_thread(service, name, title, sa
     assert [(m["position"], m["metadata"]["role"]) for m in found.values()] == [(0, "user"), (1, "assistant")]
     assert len({m["thread"] for m in found.values()}) == 1
     assert all(m["created_at"].startswith("2026") for m in found.values())
-    assert contents(await service.recall("cafe"))[0] == said[0]
+    assert contents(await service.recall("cafe", scope="*"))[0] == said[0]
 
 
 def chat(*texts):

@@ -17,6 +17,18 @@ def test_a_memory_from_start_to_end(api):
     assert api.send("POST", "/api/status").json()["memories"] == 1
 
 
+def test_a_blank_filter_clears_and_exports_nothing(api):
+    api.remember("tagged", tags=["a"])
+    api.remember("plain")
+    for blank in "", " ", [], [""]:
+        assert api.post("clear", scope="private", tags=blank, purge=True).status_code == 400
+        assert api.post("clear", scope=blank, purge=True).status_code == 400
+    for query in "tags=", "scope=", "tags=a&tags=", "tag=a":
+        assert api.send("GET", f"/api/export?{query}").status_code == 400
+    assert json.loads(api.send("GET", "/api/export?scope=private&tags=a").text)["content"] == "tagged"
+    assert contents(api.call("recall")) == ["plain", "tagged"]
+
+
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 async def test_the_sdk_client_is_held_to_its_token(shared, mode):
     one, two = shared.api(), shared.api()

@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from hanzo_recall.cli.printing import Reply, say, show, show_backends
+from hanzo_recall.cli.printing import Progress, Reply, progress_bar, say, show, show_backends
 from hanzo_recall.cli.running import command, config_file, run
-from hanzo_recall.routing.router import Progress
 from hanzo_recall.service import MemoryService
 
 
@@ -19,7 +18,7 @@ def backends_command() -> None:
     show(run(lambda service: service.backends()), show_backends)
 
 
-def _settings(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+def _parse_settings(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
@@ -44,20 +43,20 @@ def _settings(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...
     "settings",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=_settings,
+    callback=_parse_settings,
     help="A setting, such as url=... or scopes=team/*. The value is JSON, or else text; null removes it.",
 )
 @click.option("--install", is_flag=True, help="First install the packages that it needs.")
 def enable_command(name: str, settings: dict[str, Any], install: bool) -> None:
     """Add a backend as a mirror or a scope owner. `enable memory` turns on search by meaning."""
-    _change(lambda service, progress: service.enable(name, settings, progress, install=install))
+    _change_backends(lambda service, progress: service.enable(name, settings, progress, install=install))
 
 
 @command("disable")
 @click.argument("name")
 def disable_command(name: str) -> None:
     """Turn a backend off. Its data stays."""
-    _change(lambda service, progress: service.disable(name))
+    _change_backends(lambda service, progress: service.disable(name))
 
 
 @command("use")
@@ -65,7 +64,7 @@ def disable_command(name: str) -> None:
 @click.option("--force", is_flag=True, help="Copy nothing, and take NAME as it is: for a primary that is gone.")
 def use_command(name: str, force: bool) -> None:
     """Copy every memory to a backend and make it the primary, while servers keep running."""
-    _change(lambda service, progress: service.use(name, progress, force=force))
+    _change_backends(lambda service, progress: service.use(name, progress, force=force))
 
 
 @command("trust")
@@ -83,18 +82,11 @@ def trust_command(revoke: bool) -> None:
     show({"file": str(file), "trusted": not revoke, "allows": allows}, plainly)
 
 
-def _change(call: Callable[[MemoryService, Progress], Awaitable[Reply]]) -> None:
-    from tqdm import tqdm
-
+def _change_backends(call: Callable[[MemoryService, Progress | None], Awaitable[Reply]]) -> None:
     def plainly(reply: Reply) -> None:
         say(reply["message"], bold=True)
         show_backends(reply)
 
-    with tqdm(unit=" memories", delay=1, leave=False) as bar:
-
-        def progress(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
+    with progress_bar("Working") as progress:
         reply = run(lambda service: call(service, progress))
     show(reply, plainly)

@@ -1,4 +1,4 @@
-"""The commands that fit the server into a client."""
+"""The commands that add the server to a client, and answer its hooks."""
 
 import click
 
@@ -27,7 +27,9 @@ def connect_command(client: str, hooks: bool, tools: str | None, only_print: boo
         raise InvalidInput("Give --print or --remove, not both.")
     program = None if remove else lasting_command()
     options = ["--config", str(current_config().origin.explicit)] if config_file() and not remove else []
-    serve = program and [*program, "serve", *options, *(["--tools", tools] if tools else [])]
+    # Cursor starts its servers in the home folder.
+    workspace = ["--workspace", "${workspaceFolder}"] if client == "cursor" else []
+    serve = program and [*program, "serve", *options, *(["--tools", tools] if tools else []), *workspace]
     changes = [connect.server_change(connect.CLIENTS[client], serve)]
     if hooks or (remove and client == "claude-code"):
         changes.append(connect.hooks_change(program, options))

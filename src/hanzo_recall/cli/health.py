@@ -1,4 +1,4 @@
-"""The commands that say how things stand."""
+"""The status and doctor commands."""
 
 import asyncio
 import platform
@@ -26,7 +26,7 @@ def status_command() -> None:
         if reply["memories"] is not None:
             others = [f"{reply[kind]:,} {kind}" for kind in ("superseded", "expired", "forgotten") if reply[kind]]
             say(counted(reply["memories"]) + (f" (and {', '.join(others)})" if others else ""), bold=True)
-            table([("Saving to", reply["scope"]), ("Meaning", _meaning(reply["meaning"]))])
+            table([("Saving to", reply["scope"]), *_state_rows(reply)])
             click.echo()
         show_backends(reply)
 
@@ -48,14 +48,14 @@ def doctor_command(recover: bool) -> None:
         "problems": [],
     }
     try:
-        report |= run(_examine)
+        report |= run(_diagnose)
     except RecallError as error:
         report["problems"] = [str(error)]
 
     def plainly(reply: Reply) -> None:
         rows = [("hanzo-recall", reply["version"]), ("Python", reply["python"])]
         rows += [("Config", each["path"] + ("" if each["found"] else " (not there)")) for each in reply["config_files"]]
-        table(rows + ([("Meaning", _meaning(reply["meaning"]))] if "meaning" in reply else []))
+        table(rows + _state_rows(reply))
         click.echo()
         if "backends" in reply:
             show_backends({"backends": [{k: v for k, v in row.items() if k != "error"} for row in reply["backends"]]})
@@ -77,16 +77,21 @@ async def _status(service: MemoryService) -> dict[str, Any]:
     return reply | ({"notices": notices} if notices else {})
 
 
-async def _examine(service: MemoryService) -> dict[str, Any]:
-    report = await service.backends()
-    problems = [row["error"] for row in report["backends"] if "error" in row]
-    if not problems and "sqlite" in service.config.enabled_backends:
+async def _diagnose(service: MemoryService) -> dict[str, Any]:
+    try:
+        report, problems = await _status(service), []
+    except RecallError as error:
+        # Status needs a working store. Without one, the backends still report what is wrong.
+        report, problems = await service.backends(), [str(error)]
+        report["project"] = service.caller.project and service.caller.project.described()
+    failures = [row["error"] for row in report["backends"] if "error" in row]
+    if "sqlite" in service.config.enabled_backends and not failures:
         from hanzo_recall.backends.sqlite.recovery import damage
 
         path = Path(service.config.settings_of("sqlite")["path"])
         if found := damage(path):
-            problems.append(f"The SQLite store {path} is damaged ({found}). Run `hanzo-recall doctor --recover`.")
-    return report | {"problems": problems} | ({} if problems else await _status(service))
+            failures.append(f"The SQLite store {path} is damaged ({found}). Run `hanzo-recall doctor --recover`.")
+    return report | {"problems": failures or problems}
 
 
 def _recover() -> None:
@@ -102,7 +107,15 @@ def _recover() -> None:
     show(reply, lambda reply: say(f"Copied {counted(reply['count'])} to {target}.\n{advice}"))
 
 
-def _meaning(state: Reply) -> str:
-    if state["state"] == "on":
-        return f"on, with {state['model']}; {state['embedded']:,} of {state['total']:,} embedded"
-    return f"{state['state']}. {state['reason']}"
+def _state_rows(reply: Reply) -> list[tuple[str, str]]:
+    rows = []
+    if project := reply.get("project"):
+        rows.append(("Project", f"{project['scope'] or 'none'}, because {project['reason']}"))
+        rows += [("Also reads", scope) for scope in project["also_reads"]]
+    if meaning := reply.get("meaning"):
+        if meaning["state"] == "on":
+            text = f"on, with {meaning['model']}; {meaning['embedded']:,} of {meaning['total']:,} embedded"
+        else:
+            text = f"{meaning['state']}. {meaning['reason']}"
+        rows.append(("Meaning", text))
+    return rows

@@ -44,17 +44,24 @@ class Commands(click.Group):
             raise click.ClickException(f"{error}. Check the working directory, and where the output goes.") from error
 
 
-def remember_option(ctx: click.Context, option: click.Parameter, value: Any) -> None:
-    """Options that may stand before or after the command are kept where both can see them."""
-    if value:
+def not_blank(ctx: click.Context, parameter: click.Parameter, value: Any) -> Any:
+    """A blank value, as from an unset variable, must not select the default."""
+    if isinstance(value, str) and not value.strip():
+        raise click.BadParameter("it is empty. Give a value, or leave it out.")
+    return value
+
+
+def _keep_in_context(ctx: click.Context, option: click.Parameter, value: Any) -> None:
+    """These options may come before or after the command's name, and `meta` is shared by both contexts."""
+    if not_blank(ctx, option, value):
         ctx.meta[option.name or ""] = value
 
 
 config_option = click.option(
-    "--config", metavar="FILE", expose_value=False, callback=remember_option, help="A config file, read last."
+    "--config", metavar="FILE", expose_value=False, callback=_keep_in_context, help="A config file, read last."
 )
 json_option = click.option(
-    "--json", is_flag=True, expose_value=False, callback=remember_option, help="Print the reply as JSON."
+    "--json", is_flag=True, expose_value=False, callback=_keep_in_context, help="Print the reply as JSON."
 )
 
 

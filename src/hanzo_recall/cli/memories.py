@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from hanzo_recall.cli.printing import Reply, counted, local_time, printable, say, show
-from hanzo_recall.cli.running import TakesProse, command, options_of, run, utf8
+from hanzo_recall.cli.running import TextCommand, command, join_lists, options_of, run, utf8
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.mcp_server import replies
 from hanzo_recall.model import limits
@@ -25,7 +25,7 @@ _FIELDS = {
 }
 
 
-@command("remember", cls=TakesProse)
+@command("remember", cls=TextCommand)
 @click.argument("text", type=utf8)
 @options_of(MemoryService.remember, {**_FIELDS, "supersedes": "ID...: A memory that this replaces."})
 def remember_command(text: str, **given: Any) -> None:
@@ -41,7 +41,7 @@ def remember_command(text: str, **given: Any) -> None:
     show(run(lambda service: replies.remember(service, content=text, **given)), plainly)
 
 
-@command("recall", cls=TakesProse)
+@command("recall", cls=TextCommand)
 @click.argument("query", nargs=-1, type=utf8)
 @options_of(
     MemoryService.recall,
@@ -98,29 +98,41 @@ def update_command(memory_id: str, **given: Any) -> None:
 
 
 @command("forget")
-@click.argument("ids", nargs=-1)
+@click.argument("ids", nargs=-1, callback=join_lists)
 @options_of(
     MemoryService.clear,
     {
         "scope": "NAME...: In place of ids: everything in this scope.",
         "tags": "A,B...: With --scope: only what has all of these.",
         "purge": "Erase the text now, for good.",
+        "dry_run": "With --scope: only count.",
     },
 )
-def forget_command(ids: tuple[str, ...], scope: Any, tags: Any, purge: bool) -> None:
+@click.option("--yes", "-y", is_flag=True, help="Purge a scope without asking.")
+def forget_command(ids: Any, scope: Any, tags: Any, purge: bool, dry_run: bool, yes: bool) -> None:
     """Remove memories. restore undoes it for 30 days."""
-    if bool(ids) == bool(scope) or (ids and tags):
+    if (ids is None) == (scope is None) or (ids is not None and (tags is not None or dry_run)):
         raise InvalidInput("Give either ids, or --scope with any --tags.")
-    reply = run(lambda s: s.forget(list(ids), purge=purge) if ids else s.clear(scope, tags=tags, purge=purge))
+    if dry_run or (purge and ids is None and not yes and sys.stdin.isatty()):
+        found = run(lambda service: service.clear(scope, tags=tags, purge=purge, dry_run=True))
+        lines = [f"Would {'erase' if purge else 'forget'} {counted(found['count'])}."]
+        lines += (f"{count:>11,}  {name}" for name, count in found["scopes"].items())
+        if dry_run:
+            show(found, lambda _: say("\n".join(lines)))
+            return
+        if found["count"]:
+            say("\n".join(lines), err=True)
+            click.confirm("This cannot be undone. Erase them?", abort=True, err=True)
+    reply = run(lambda s: s.clear(scope, tags=tags, purge=purge) if ids is None else s.forget(ids, purge=purge))
     show(reply, lambda _: say(f"{'Erased' if purge else 'Forgot'} {counted(reply['count'])}."))
 
 
 @command("restore")
-@click.argument("ids", nargs=-1, required=True)
-def restore_command(ids: tuple[str, ...]) -> None:
+@click.argument("ids", nargs=-1, required=True, callback=join_lists)
+def restore_command(ids: Any) -> None:
     """Bring back forgotten, superseded or expired memories."""
     show(
-        run(lambda service: service.restore(list(ids))),
+        run(lambda service: service.restore(ids)),
         lambda reply: say(f"Restored {counted(reply['count'])}."),
     )
 

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -13,6 +14,7 @@ from pydantic_core import to_json
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Reply = Mapping[str, Any]
+Progress = Callable[[int, int], None]
 
 
 def printable(text: object) -> str:
@@ -44,6 +46,23 @@ def table(rows: Sequence[Sequence[object]], *, heading: bool = False) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for at, row in enumerate(cells):
         click.secho("  ".join(map(str.ljust, row, widths)).rstrip(), bold=heading and at == 0)
+
+
+@contextmanager
+def progress_bar(title: str, unit: str = " memories", *, wanted: bool = True) -> Iterator[Progress | None]:
+    """A callback that draws a bar on stderr, or None if that is no terminal."""
+    if not wanted or not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=title, unit=unit, unit_scale=True, leave=False) as bar:
+
+        def move(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield move
 
 
 def local_time(text: str) -> str:

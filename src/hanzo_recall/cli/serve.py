@@ -1,13 +1,13 @@
 """The command that runs the server."""
 
 import asyncio
+from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from hanzo_recall.cli.running import command, current_config
-from hanzo_recall.service import MemoryService
+from hanzo_recall.cli.running import command, join_lists, new_service
 
 
 @command("serve")
@@ -17,19 +17,23 @@ from hanzo_recall.service import MemoryService
     default="standard",
     help="unified is Hanzo's one tool.",
 )
+@click.option("--workspace", metavar="FOLDER", default="", help="The folder that decides the project.")
 @click.option("--http", is_flag=True, help="Serve a team over HTTP, with tokens, in place of one client over stdio.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=7373, show_default=True, help="0 takes any free one.")
-@click.option("--allow-host", metavar="NAME", multiple=True, help="A name that clients reach it by. Repeatable.")
+@click.option("--allow-host", metavar="A,B", multiple=True, callback=join_lists, help="Names that clients reach it by.")
 @click.option(
     "--rate", type=click.IntRange(1, 10**6), default=1_000, show_default=True, help="Requests a second for each token."
 )
-def serve_command(tools: str, http: bool, **listening: Any) -> None:
+def serve_command(tools: str, workspace: str, http: bool, **listening: Any) -> None:
     """Run the MCP server."""
+    # With no folder open, a client passes an empty value or its variable unexpanded.
+    folder = Path(workspace).expanduser() if workspace and "${" not in workspace else None
     if http:
         from hanzo_recall.web.shared import serve_http
 
-        asyncio.run(serve_http(MemoryService(current_config()), tools, _announce, **listening))
+        listening["allow_host"] = listening["allow_host"] or ()
+        asyncio.run(serve_http(new_service(folder), tools, _announce, **listening))
         return
     for name in listening:
         if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
@@ -37,7 +41,7 @@ def serve_command(tools: str, http: bool, **listening: Any) -> None:
 
     from hanzo_recall.mcp_server.stdio import serve_stdio
 
-    asyncio.run(serve_stdio(lambda: MemoryService(current_config()), tools))
+    asyncio.run(serve_stdio(lambda: new_service(folder), tools))
 
 
 def _announce(url: str) -> None:

@@ -8,7 +8,7 @@ import click
 
 from hanzo_recall.access import tokens
 from hanzo_recall.cli.printing import Reply, local_time, say, show, table
-from hanzo_recall.cli.running import command, current_config, run
+from hanzo_recall.cli.running import command, new_service, run
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.service import MemoryService
 
@@ -72,7 +72,7 @@ def ui_command(port: int, launch: bool) -> None:
     def announce(link: str) -> None:
         show({"url": link}, lambda _: say(f"Your memories are at {link}\nThe link works until you press Ctrl+C."))
 
-    asyncio.run(serve_page(MemoryService(current_config()), port, announce, launch=launch))
+    asyncio.run(serve_page(new_service(), port, announce, launch=launch))
 
 
 def _on_store(call: Callable[[Store], Awaitable[T]]) -> T:

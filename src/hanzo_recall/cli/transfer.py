@@ -1,27 +1,28 @@
-"""The commands that bring memories in and write them out."""
+"""The import and export commands."""
 
 import os
 import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from hanzo_recall.cli.printing import Reply, counted, local_time, say, show, table
-from hanzo_recall.cli.running import command, run, utf8
+from hanzo_recall.cli.main import not_blank
+from hanzo_recall.cli.printing import Reply, counted, local_time, progress_bar, say, show, table
+from hanzo_recall.cli.running import command, options_of, run, utf8
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.service import MemoryService
 
-_SHOWN = 20
+_MAX_LINES = 20
 
 
 @command("import")
-@click.argument("path", required=False)
+@click.argument("path", required=False, callback=not_blank)
 @click.option("--scope", metavar="NAME", type=utf8, help="Put everything in this scope.")
 @click.option(
     "--user", metavar="NAME", type=utf8, help="Which of the source's users you are. Others get scopes of their own."
@@ -32,18 +33,18 @@ _SHOWN = 20
 @click.option("--undo", is_flag=True, help="Undo the last import, or the one that PATH names by path or id.")
 @click.option("--list", "listing", is_flag=True, help="List the imports that can be undone.")
 def import_command(path: str | None, undo: bool, listing: bool, **given: Any) -> None:
-    """Bring in a file, folder or zip. PATH may be - for standard input."""
+    """Import a file, folder or zip. PATH may be - for standard input."""
     from hanzo_recall.transfer.importing import embed_imported, import_path, list_imports, undo_import
 
-    async def bring_in(service: MemoryService, path: str) -> Reply:
-        with _rereadable(path) as (file, name), _bar("Importing", "B") as progress:
+    async def import_and_embed(service: MemoryService, path: str) -> Reply:
+        with _rereadable(path) as (file, name), progress_bar("Importing", "B") as progress:
             report = await import_path(service, file, name=name, progress=progress, **given)
         if report["id"]:
-            with _bar("Indexing by meaning", " memories") as progress:
+            with progress_bar("Embedding") as progress:
                 report["notices"] += await embed_imported(service, report["added"] + report["updated"], progress)
         return report
 
-    if (undo or listing) and (given["dry_run"] or given["scope"] or undo == listing):
+    if (undo or listing) and (given["dry_run"] or given["scope"] is not None or undo == listing):
         raise InvalidInput("Give --undo or --list with no other option.")
     if listing:
         show({"imports": run(list_imports)}, _show_imports)
@@ -52,18 +53,20 @@ def import_command(path: str | None, undo: bool, listing: bool, **given: Any) ->
     elif not path:
         raise InvalidInput("Name the file, folder or zip to import.")
     else:
-        reply = run(lambda service: bring_in(service, path))
+        reply = run(lambda service: import_and_embed(service, path))
         show(reply, _show_report)
         if reply["failed"]:
             sys.exit(1)
 
 
 @command("export")
-@click.argument("file", required=False)
-@click.option("--scope", metavar="NAME", type=utf8, multiple=True, help="Only this scope. Every scope by default.")
-@click.option("--tags", "--tag", metavar="A,B", type=utf8, multiple=True, help="Only memories with all of these.")
+@click.argument("file", required=False, callback=not_blank)
+@options_of(
+    MemoryService.clear,
+    {"scope": "NAME...: Only this scope. Every scope by default.", "tags": "A,B...: Only memories with all of these."},
+)
 @click.option("--format", type=click.Choice(["jsonl", "markdown"]), help="jsonl, unless FILE ends in .md.")
-def export_command(file: str | None, scope: tuple[str, ...], tags: tuple[str, ...], format: Any) -> None:
+def export_command(file: str | None, scope: Any, tags: Any, format: Any) -> None:
     """Write memories to FILE or standard output. JSON Lines loses nothing, so it is also the backup."""
     from hanzo_recall.transfer.exporting import export_lines, save, write_out
 
@@ -72,7 +75,7 @@ def export_command(file: str | None, scope: tuple[str, ...], tags: tuple[str, ..
     stdout = sys.stdout.buffer
 
     async def export(service: MemoryService) -> int:
-        lines = export_lines(service, scope=list(scope), tags=",".join(tags), format=format, progress=progress)
+        lines = export_lines(service, scope=scope, tags=tags, format=format, progress=progress)
         try:
             return await (save(service, lines, target) if target else write_out(lines, stdout))
         except BrokenPipeError:
@@ -80,26 +83,10 @@ def export_command(file: str | None, scope: tuple[str, ...], tags: tuple[str, ..
         except OSError as error:
             raise InvalidInput(f"The export is not whole ({error.strerror}). Write it to another place.") from error
 
-    with _bar("Exporting", " memories", wanted=bool(target) or not stdout.isatty()) as progress:
+    with progress_bar("Exporting", wanted=bool(target) or not stdout.isatty()) as progress:
         count = run(export)
     if target:
         show({"count": count, "file": str(target)}, lambda _: say(f"Exported {counted(count)} to {target}."))
-
-
-@contextmanager
-def _bar(title: str, unit: str, *, wanted: bool = True) -> Iterator[Callable[[int, int], None] | None]:
-    if not wanted or not sys.stderr.isatty():
-        yield None
-        return
-    from tqdm import tqdm
-
-    with tqdm(desc=title, unit=unit, unit_scale=True, leave=False) as bar:
-
-        def move(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield move
 
 
 @contextmanager
@@ -122,7 +109,7 @@ def _show_report(report: Reply) -> None:
     retired = f" ({report['retired']:,} expired, superseded or forgotten)" if report["retired"] else ""
     say(f"{'Would import' if report['dry_run'] else 'Imported'} {counted(report['added'])}{retired}.")
     scopes = sorted(report["scopes"].items(), key=lambda item: -item[1])
-    table([(f"  {count:>9,}", scope) for scope, count in scopes[:_SHOWN]])
+    table([(f"  {count:>9,}", scope) for scope, count in scopes[:_MAX_LINES]])
     lines = {
         "unchanged": "Already here, or forgotten or edited since",
         "updated": "Updated",
@@ -144,11 +131,11 @@ def _show_report(report: Reply) -> None:
             say("If one of those users is you, undo this and import with --user NAME.")
     if report["id"]:
         say(f"To undo: hanzo-recall import --undo {report['id']}", dim=True)
-    for problem in report["problems"][:_SHOWN]:
+    for problem in report["problems"][:_MAX_LINES]:
         say(f"{', '.join(filter(None, (problem['file'], problem['place'])))}: {problem['reason']}", fg="red", err=True)
     if report["failed"]:
-        more = " Add --json to list more of them." if report["failed"] > _SHOWN else ""
-        say(f"Not imported: {report['failed']:,}. Mend them and import again; nothing is added twice.{more}", err=True)
+        more = " Add --json to list more of them." if report["failed"] > _MAX_LINES else ""
+        say(f"Not imported: {report['failed']:,}. Fix them and import again; nothing is added twice.{more}", err=True)
 
 
 def _show_undone(reply: Reply) -> None:

@@ -1,4 +1,4 @@
-"""Claude Code's hooks. One runs before each prompt, so it loads little and never stands in the user's way."""
+"""Claude Code's hooks. One runs before each prompt, so it imports little and never blocks the prompt."""
 
 import asyncio
 import json
@@ -18,20 +18,20 @@ from hanzo_recall.notices import gathering
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.briefing import briefing, relevant
 
-_SECONDS = 8
-_LARGEST_INPUT = 64 * 2**20
+_TIMEOUT_SECONDS = 8
+_MAX_INPUT_BYTES = 64 * 2**20
 _SUMMARY_TAG = "summary"
 
 
 def run_hook(arguments: Sequence[str]) -> NoReturn:
     """`EVENT [--config FILE]`. It exits 0 whatever happens, since any other code can block the prompt."""
-    deadline = threading.Timer(_SECONDS, os._exit, [0])
+    deadline = threading.Timer(_TIMEOUT_SECONDS, os._exit, [0])
     deadline.start()
     try:
         event, *options = arguments or [""]
         config = options[options.index("--config") + 1] if "--config" in options else None
         with redirect_stdout(sys.stderr):
-            context = asyncio.run(_handle(event, json.loads(sys.stdin.buffer.read(_LARGEST_INPUT)), config))
+            context = asyncio.run(_handle(event, json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES)), config))
         sys.stdout.buffer.write(f"{context}\n".encode() if context else b"")
         sys.stdout.buffer.flush()
     except BaseException as error:  # noqa: BLE001
@@ -47,7 +47,7 @@ async def _handle(event: str, given: dict[str, Any], config_file: str | None) ->
         config = load_config(config_file, folder)
         # Loading a model would take several times as long as the rest. A server embeds the summaries.
         config.embedding.enabled = False
-        async with MemoryService(config, caller=Caller.local(folder)) as service:
+        async with MemoryService(config, caller=Caller.working_in(folder)) as service:
             with gathering() as notices:
                 context = await _respond(service, event, given)
             return "\n".join([context, *notices]).strip() if event == "sessionstart" else context

@@ -51,7 +51,8 @@ async def memory(
     backend: Name | None = None,
 ) -> Reply:
     # A session's memories outlive it here, so its reads cover those of earlier sessions too.
-    reading = {"global": ["*"], "session": ["session/*", "project", "global"]}.get(scope or "session", [scope or ""])
+    project = ["project"] if service.caller.aliases.get("project") else []
+    reading = {"global": ["*"], "session": ["session/*", *project, "global"]}.get(scope or "session", [scope or ""])
     asked = [*filter(None, [query]), *(queries or ())]
     match action:
         case "create" | "summarize":

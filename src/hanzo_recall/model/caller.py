@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hanzo_recall.model.project import project_scopes
+from hanzo_recall.errors import InvalidInput
+from hanzo_recall.model.project import Project, find_project
+from hanzo_recall.notices import notice
 
 
 class Caller(NamedTuple):
@@ -21,21 +23,58 @@ class Caller(NamedTuple):
     """May change the backends, and see their details."""
     salt: str = ""
     """Mixed into the ids of new memories, so that nobody can work out an id from its text."""
+    project: Project | None = None
+    """What was found for the working folder. A remote caller has none."""
+
+    @classmethod
+    def working_in(cls, folder: Path | None = None, session: str | None = None) -> "Caller":
+        """The user of this machine, at a command line or in a client. Writes go to the folder's project."""
+        project = find_project(folder or Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()))
+        session = session or f"session/{os.urandom(6).hex()}"
+        usual = tuple(dict.fromkeys([*project.scopes, *project.inherited, "global", session]))
+        aliases = {"project": project.scopes, "session": [session]}
+        return cls(project.scopes[0] if project.scopes else "global", usual, aliases, project=project)
 
     @classmethod
     def local(cls, folder: Path | None = None) -> "Caller":
-        """The user of this machine, working in `folder`."""
-        folder = folder or Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd())
-        project = project_scopes(folder.absolute()) or ["global"]
-        session = f"session/{os.urandom(6).hex()}"
-        usual = tuple(dict.fromkeys([*project, "global", session]))
-        return cls(project[0], usual, {"project": project, "session": [session]})
+        """A Python program. It may be started from anywhere, so outside a repository its writes go to `global`."""
+        caller = cls.working_in(folder)
+        return caller if caller.project and caller.project.repository else caller._replace(home="global")
 
     def writing(self, scope: str | None) -> str:
-        return self.home if scope is None else self.aliases.get(scope, [scope])[0]
+        """The scope that a write goes to."""
+        target = self.home if scope is None else self._expand(scope)[0]
+        if self.project and target in self.project.scopes:
+            self.project.save()
+        elif self.project and target not in self.usual:
+            notice(f"A plain recall covers only project, global and session. To read this, give the scope {target!r}.")
+        return target
 
-    def reading(self, scopes: str | Sequence[str] | None) -> tuple[str, ...] | None:
-        """None stands for every scope."""
-        scopes = [scopes] if isinstance(scopes, str) else scopes
-        named = tuple(each for name in scopes for each in self.aliases.get(name, [name])) if scopes else self.usual
-        return None if "*" in named else named
+    def reading(self, scopes: str | Sequence[str] | None, *, inherited: bool = True) -> tuple[str, ...] | None:
+        """The scopes that a read covers, or None for all.
+
+        Bulk changes and exports turn `inherited` off, so that `project` in a submodule leaves out its parent's.
+        """
+        named: list[str] = [] if scopes else list(self.usual)
+        for name in [scopes] if scopes and isinstance(scopes, str) else scopes or ():
+            named += self._expand(name)
+            if inherited and self.project and _folded(name) == "project":
+                named += self.project.inherited
+            if name != _folded(name):
+                # A store may hold memories under a spelling such as "Global".
+                named.append(name)
+        return None if "*" in named else tuple(dict.fromkeys(named))
+
+    def _expand(self, name: str) -> Sequence[str]:
+        word = _folded(name)
+        scopes = self.aliases.get(word, [word if word == "global" else name])
+        if self.project and not scopes:
+            raise InvalidInput(
+                f"scope: there is no project, because {self.project.reason}. Use the scope global, or start in the"
+                " project's folder; a server also takes `--workspace FOLDER`."
+            )
+        return scopes
+
+
+def _folded(name: str) -> str:
+    return name.strip().lower()

@@ -44,6 +44,19 @@ def comma_list(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
+def _no_blanks(items: Any) -> Any:
+    """A blank filter, as from an unset variable, would select more than was meant."""
+    if isinstance(items, list | tuple | set) and not (items and all(str(item).strip() for item in items)):
+        raise ValueError("is empty or has a blank item, so nothing was done; give a name in each place")
+    return items
+
+
+def split_commas(value: Any) -> Any:
+    """Like `comma_list`, but blank items stay."""
+    value = decode_json(value)
+    return value.split(",") if isinstance(value, str) else value
+
+
 def _distinct(items: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, items))))
 
@@ -99,13 +112,13 @@ _Names = Annotated[list[Text], AfterValidator(_distinct)]
 Tags = Annotated[_Names, Field(max_length=limits.TAGS), BeforeValidator(comma_list)]
 Ids = Annotated[_Names, Field(max_length=limits.IDS), BeforeValidator(comma_list)]
 Phrasings = Annotated[list[Query], Field(max_length=limits.PHRASINGS), BeforeValidator(_one_or_many)]
-Scopes = Annotated[
-    str | list[Query],
-    BeforeValidator(_one_or_many),
-    AfterValidator(lambda names: _scope_list(list(names))),
-    _TEXT,
-    BLANK_IS_ABSENT,
+_Scopes = Annotated[
+    str | list[Query], BeforeValidator(_one_or_many), AfterValidator(lambda names: _scope_list(list(names))), _TEXT
 ]
+Scopes = Annotated[_Scopes, BLANK_IS_ABSENT]
+# The filters of bulk changes and exports.
+StrictTags = Annotated[Tags, BeforeValidator(lambda value: _no_blanks(split_commas(value)))]
+StrictScopes = Annotated[_Scopes, AfterValidator(_no_blanks)]
 JsonObject = Annotated[dict[str, Any], PlainValidator(_json_object), WithJsonSchema({"type": "object"})]
 Contents = Annotated[list[Content], Field(max_length=limits.RESULTS), BeforeValidator(_one_or_many)]
 Objects = Annotated[list[dict[str, Any]], Field(max_length=limits.RESULTS), BeforeValidator(_one_or_many)]

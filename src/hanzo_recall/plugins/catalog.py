@@ -7,13 +7,14 @@ from importlib import metadata
 from typing import Any
 
 from hanzo_recall.errors import BackendError, ConfigError, MissingDependency, UnknownBackend
+from hanzo_recall.model.paths import DATA_FOLDER
 from hanzo_recall.plugins import installing
 
 BACKENDS = "hanzo_recall.backends"
 
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "sqlite": {"path": "~/.hanzo/memory.db"},
-    "lancedb": {"path": "~/.hanzo/lancedb"},
+    "sqlite": {"path": f"{DATA_FOLDER}/memory.db"},
+    "lancedb": {"path": f"{DATA_FOLDER}/lancedb"},
     "redis": {"url": "redis://localhost:6379"},
 }
 

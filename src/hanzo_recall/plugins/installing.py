@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 from hanzo_recall.errors import MissingDependency
+from hanzo_recall.model.paths import data_folder
 
 DISTRIBUTION = "hanzo-recall"
 
@@ -97,7 +98,7 @@ def _run_installer(extra: str, scratch: Path) -> None:
 
 
 def _packages() -> Path:
-    return Path.home() / ".hanzo" / "packages" / str(sys.implementation.cache_tag)
+    return data_folder() / "packages" / str(sys.implementation.cache_tag)
 
 
 def _extras(folder: Path) -> list[Path]:

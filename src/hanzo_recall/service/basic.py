@@ -15,7 +15,7 @@ from hanzo_recall.recall.search import ScoredMemory
 
 def covers(scopes: Collection[str] | None) -> bool:
     """Whether a read of these scopes asks for all that the plugin holds, which is whatever was saved with no scope."""
-    return not scopes or "*" in scopes or {"project", "global"}.issubset(scopes)
+    return not scopes or "*" in scopes or ("global" in scopes and ("project" in scopes or "session/*" in scopes))
 
 
 async def store(plugin: MemoryBackendPlugin, content: str, metadata: dict[str, Any]) -> str:

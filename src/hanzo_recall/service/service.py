@@ -17,6 +17,8 @@ from hanzo_recall.model.fields import (
     Query,
     Scope,
     Scopes,
+    StrictScopes,
+    StrictTags,
     Tags,
     Text,
     Time,
@@ -31,7 +33,7 @@ from hanzo_recall.recall.browsing import pages
 from hanzo_recall.recall.detail import detail
 from hanzo_recall.recall.selection import select
 from hanzo_recall.recall.similar import similar
-from hanzo_recall.service import basic
+from hanzo_recall.service import basic, bulk
 from hanzo_recall.service.lifecycle import Lifecycle
 from hanzo_recall.service.operation import Reply, operation
 from hanzo_recall.writing import retiring
@@ -188,13 +190,18 @@ class MemoryService(Lifecycle):
         return {"count": await retiring.restore(await self._holding(ids), ids)}
 
     @operation
-    async def clear(self, scope: Scopes, *, tags: Tags | None = None, purge: bool = False) -> Reply:
-        """Forget, or purge, every memory in a scope, or those with all of the tags."""
-        if not scope:
-            raise InvalidInput("scope: name the scope to clear, or * for all.")
+    async def clear(
+        self, scope: StrictScopes, *, tags: StrictTags | None = None, purge: bool = False, dry_run: bool = False
+    ) -> Reply:
+        """Forget, or purge, every memory in a scope, or those with all of the tags. `dry_run` only counts them."""
         store, count = await self.store(), 0
-        where = select(self.caller.reading(scope), tags=tags or ()).where._replace(live_at=None)
-        async for page in pages(store, where if purge else where._replace(without=(labels.FORGOTTEN,))):
+        where = bulk.everything_in(self.caller, scope, tags)
+        if not purge:
+            where = where._replace(without=(*where.without, labels.FORGOTTEN))
+        if dry_run:
+            scopes = await bulk.count_by_scope(store, where)
+            return {"count": sum(scopes.values()), "scopes": scopes}
+        async for page in pages(store, where):
             count += await (retiring.purge if purge else retiring.forget)(store, [record.id for record in page])
         return {"count": count}
 
@@ -230,7 +237,7 @@ class MemoryService(Lifecycle):
         store = await self.store()
         live = sum((await store.tally([labels.CURRENT], Filter(live_at=times.now()))).values())
         counts = Counter(await store.tally([labels.STATES], Filter()))
-        summary = {
+        summary: Reply = {
             "memories": live,
             "superseded": counts[labels.SUPERSEDED],
             "expired": max(counts[labels.CURRENT] - live, 0),
@@ -240,6 +247,8 @@ class MemoryService(Lifecycle):
         # The rest tells of the whole store.
         if self._guard:
             return summary
+        if self.caller.project:
+            summary["project"] = self.caller.project.described()
         return summary | {"meaning": await self.meaning.status(), "backends": await self._router.report()}
 
     async def store_memory(self, content: str, metadata: dict[str, Any] | None = None) -> str:

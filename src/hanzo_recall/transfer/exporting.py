@@ -8,17 +8,23 @@ from pydantic_core import to_json
 
 from hanzo_recall.atomic import replacing
 from hanzo_recall.errors import InvalidInput
+from hanzo_recall.model.fields import StrictScopes, StrictTags
 from hanzo_recall.model.memory import Memory, is_live
-from hanzo_recall.recall.selection import select
 from hanzo_recall.service import MemoryService
+from hanzo_recall.service.bulk import everything_in
+from hanzo_recall.service.operation import check
 from hanzo_recall.transfer import readable
-from hanzo_recall.transfer.checking import VERSION, VERSION_FIELD, checked_filters
+from hanzo_recall.transfer.checking import VERSION, VERSION_FIELD
 from hanzo_recall.transfer.snapshot import Progress, snapshot
 from hanzo_recall.transfer.sources import store_files
 
 Format = Literal["jsonl", "markdown"]
 
 _ORDER = tuple(Memory.__annotations__)
+
+
+def _filters(service: MemoryService, scope: StrictScopes | None = None, tags: StrictTags | None = None) -> None:
+    """Declares the filters of an export, for `check`."""
 
 
 async def export_lines(
@@ -35,8 +41,8 @@ async def export_lines(
     """
     if format not in ("jsonl", "markdown"):
         raise InvalidInput("format: give jsonl or markdown.")
-    scopes, wanted = checked_filters(scope or "*", tags or [])
-    where = select(service.caller.reading(scopes), tags=wanted).where._replace(live_at=None)
+    filters = check(_filters, {"scope": scope, "tags": tags})
+    where = everything_in(service.caller, filters["scope"] or ["*"], filters["tags"])
     store = await service.store()
     if format == "jsonl":
         async for memory in snapshot(store, where, progress=progress):

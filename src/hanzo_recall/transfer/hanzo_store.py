@@ -1,10 +1,10 @@
 """Noticing memories that Hanzo's own plugin saved, so that `status` can offer to import them."""
 
 import shlex
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hanzo_recall.errors import Unsupported
+from hanzo_recall.model.paths import data_folder
 
 if TYPE_CHECKING:
     from hanzo_recall.service import MemoryService
@@ -14,7 +14,7 @@ _CHECKED = 200
 
 async def waiting(service: "MemoryService") -> str | None:
     """A line that offers the import, if Hanzo's table has rows which are not here yet."""
-    path = (Path.home() / ".hanzo" / "memory.db").resolve()
+    path = (data_folder() / "memory.db").resolve()
     if not path.is_file():
         return None
     import apsw

@@ -47,8 +47,12 @@ async def whoami(request: Request) -> Response:
 
 
 async def export(request: Request) -> Response:
-    """Every memory that the token may read, as JSON Lines that `hanzo-recall import` reads back."""
-    lines = export_lines(request.user.service)
+    """The memories that the token may read, as JSON Lines for `hanzo-recall import`. Takes `?scope=` and `?tags=`."""
+    query = request.query_params
+    if query.keys() - {"scope", "tags"}:
+        raise InvalidInput("The only parameters of an export are scope and tags.")
+    tags = ",".join(query.getlist("tags")) if "tags" in query else None
+    lines = export_lines(request.user.service, scope=query.getlist("scope") or None, tags=tags)
     # A failure comes before the first line, while it can still set the status.
     first = await anext(lines, "")
 

@@ -2,10 +2,9 @@
 
 import re
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-from hanzo_recall.model.project import project_scopes
+from hanzo_recall.model.project import scope_of_folder
 from hanzo_recall.transfer.readers.chats import message, text_of
 from hanzo_recall.transfer.readers.streaming import has_keys, json_items, json_lines
 from hanzo_recall.transfer.readers.values import ref_of
@@ -46,10 +45,7 @@ def _without_insertions(text: str) -> str:
     return "".join(kept) + text[start:]
 
 
-@lru_cache(maxsize=256)
-def _scope(folder: str) -> str:
-    """That of the repository in which the conversation took place, if it is on this machine."""
-    return next(iter(project_scopes(Path(folder)) if Path(folder).is_absolute() else ()), "global")
+_scope = lru_cache(maxsize=256)(scope_of_folder)
 
 
 def _conversation(place: str, chat: dict[str, Any]) -> Found:

@@ -1,0 +1,9 @@
+"""Where the user's config, stores and other files are kept."""
+
+from pathlib import Path
+
+DATA_FOLDER = "~/.hanzo"
+
+
+def data_folder() -> Path:
+    return Path(DATA_FOLDER).expanduser()

@@ -1,0 +1,19 @@
+"""Choosing the memories of a bulk change or an export."""
+
+from collections.abc import Sequence
+
+from hanzo_recall.model import labels
+from hanzo_recall.model.caller import Caller
+from hanzo_recall.model.record import Filter
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall.selection import select
+
+
+def everything_in(caller: Caller, scopes: Sequence[str], tags: Sequence[str] | None) -> Filter:
+    """The memories in these scopes that have all the tags, whether they are live or not."""
+    return select(caller.reading(scopes, inherited=False), tags=tags or ()).where._replace(live_at=None)
+
+
+async def count_by_scope(store: Store, where: Filter) -> dict[str, int]:
+    counts = await store.tally([labels.SCOPES], where)
+    return {labels.value_of(label): count for label, count in sorted(counts.items())}
