@@ -1,7 +1,8 @@
 """Cutting long text at its most natural breaks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 PART_CHARS = 1_500
 """The size of a part of a document: several fit in one reply of recall."""
@@ -23,16 +24,21 @@ def pieces(text: str, size: int) -> Iterator[str]:
         start = end
 
 
+def line_groups(lines: Iterable[str], first_number: int) -> Iterator[tuple[int, list[str]]]:
+    """Each run of lines that are not empty, with the number of its first."""
+    for filled, run in groupby(lines, bool):
+        group = list(run)
+        if filled:
+            yield first_number, group
+        first_number += len(group)
+
+
 def paragraphs(text: str) -> Iterator[tuple[int, str]]:
     """Each paragraph with the number of its first line. A heading goes with what follows, and a long one is cut."""
-    blocks: list[tuple[int, list[str]]] = []
-    blank = True
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            blank = True
-            continue
-        if blank and not (blocks and len(blocks[-1][1]) == 1 and _HEADING.fullmatch(blocks[-1][1][0])):
-            blocks.append((number, []))
-        blocks[-1][1].append(line.rstrip())
-        blank = False
-    return ((number, piece) for number, lines in blocks for piece in pieces("\n".join(lines), PART_CHARS))
+    blocks: list[tuple[int, str]] = []
+    for number, group in line_groups(map(str.rstrip, text.split("\n")), 1):
+        if blocks and _HEADING.fullmatch(blocks[-1][1]):
+            number, heading = blocks.pop()
+            group.insert(0, heading)
+        blocks.append((number, "\n".join(group)))
+    return ((number, piece) for number, block in blocks for piece in pieces(block, PART_CHARS))

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
-from hanzo_recall.transfer.splitting import PART_CHARS, pieces
+from hanzo_recall.transfer.splitting import PART_CHARS, line_groups, pieces
 
-_HEADING = re.compile(r" {0,3}(#{1,6})\s+(\S.{0,200})")
-_UNDERLINE = re.compile(r" {0,3}(?:(={3,})|-{3,})")
-_FENCE = re.compile(r"[ \t]*+(`{3,}+(?!.*`)|~{3,}+)")
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_HEADING = re.compile(r".{1,200}")
 # Neither a checkbox, a link nor a date is a category.
 _OBSERVATION = re.compile(r"[-*+]\s\[([^\W\d][\w\s/-]{1,40})\]\s+\S")
 
@@ -31,7 +34,7 @@ def parts_of(text: str, first_line: int = 1) -> Iterator[Part]:
         if held and joins and len(held.text) + len(block.text) < PART_CHARS:
             held = held._replace(text=f"{held.text}\n\n{block.text}".strip("\n"), prose=f"{held.prose}\n{block.prose}")
             continue
-        # A heading with nothing under it is a part only if no other part names it.
+        # An empty section becomes a part only if it has no subsection, which would repeat its heading.
         if held and (held.text or block.headings[: len(held.headings)] != held.headings):
             yield held
         held = block
@@ -40,35 +43,44 @@ def parts_of(text: str, first_line: int = 1) -> Iterator[Part]:
 
 
 def _blocks(text: str, first_line: int) -> Iterator[Part]:
-    path: dict[int, str] = {}
-    lines: list[str] = []
-    start, fence, category = first_line, "", None
+    """Each heading, code block and observation, and the paragraphs between them, as they were written."""
+    lines = [line.rstrip() for line in text.split("\n")]
+    headings: dict[int, str] = {}
+    done = 0
 
-    def ended() -> Iterator[Part]:
-        for piece in pieces("\n".join(lines), PART_CHARS):
-            yield Part(start, tuple(path.values()), piece, category, "" if fence else piece)
-        lines.clear()
+    def block(start: int, group: list[str], category: str | None = None, *, code: bool = False) -> Iterator[Part]:
+        for piece in pieces("\n".join(group), PART_CHARS):
+            yield Part(first_line + start, tuple(headings.values()), piece, category, "" if code else piece)
 
-    for number, line in enumerate(map(str.rstrip, text.split("\n")), first_line):
-        if fence:
-            lines.append(line)
-            if line.lstrip().startswith(fence) and not line.lstrip().strip(fence[0]):
-                yield from ended()
-                fence = ""
+    def paragraphs_before(end: int) -> Iterator[Part]:
+        for start, group in line_groups(lines[done:end], done):
+            yield from block(start, group)
+
+    # Text pasted from a web page may have a no-break space after a # or a bullet.
+    for token, following in pairwise([*_parser().parse(text.replace("\xa0", " ")), None]):
+        if not token or not token.map or token.map[0] < done:
             continue
-        heading = (
-            (len(found[1]), found[2].removesuffix(f" {found[1]}")) if (found := _HEADING.fullmatch(line)) else None
-        )
-        if len(lines) == 1 and len(lines[0]) < 200 and lines[0][0].isalnum() and (found := _UNDERLINE.fullmatch(line)):
-            heading = 1 if found[1] else 2, lines.pop()
-        opening, observation = _FENCE.match(line), _OBSERVATION.match(line)
-        if heading or opening or observation or not line or (category and not line[0].isspace()):
-            yield from ended()
-        if heading:
-            path = {level: title for level, title in path.items() if level < heading[0]} | dict([heading])
-            yield Part(number, tuple(path.values()), "", prose=heading[1])
-        elif line:
-            if not lines:
-                start, fence, category = number, opening[1] if opening else "", observation[1] if observation else None
-            lines.append(line)
-    yield from ended()
+        start, end = token.map
+        if token.type == "heading_open" and not token.level and following and _HEADING.fullmatch(following.content):
+            yield from paragraphs_before(start)
+            level = int(token.tag[1])
+            headings = {above: title for above, title in headings.items() if above < level} | {level: following.content}
+            yield Part(first_line + start, tuple(headings.values()), "", prose=following.content)
+        elif token.type == "fence" and lines[start].lstrip().startswith(token.markup):
+            yield from paragraphs_before(start)
+            yield from block(start, lines[start:end], code=True)
+        elif token.type == "list_item_open" and (observation := _OBSERVATION.match(lines[start])):
+            yield from paragraphs_before(start)
+            yield from block(start, lines[start:end], observation[1])
+        else:
+            continue
+        done = end
+    yield from paragraphs_before(len(lines))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    """It finds only blocks, since the text inside them is kept as it is."""
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark").disable(["inline", "reference", "html_block"])
