@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from hanzo_recall.errors import InvalidInput
+from hanzo_recall.transfer.readers.numbers import Numbers
 from hanzo_recall.transfer.readers.streaming import RECORD_BYTES
 from hanzo_recall.transfer.readers.values import metadata_of, named, tags_of, written_time
 from hanzo_recall.transfer.reading import Entry, Found, Problem, Reader, each
@@ -35,6 +36,12 @@ def _read(source: Source) -> Found:
     csv.field_size_limit(RECORD_BYTES)
     delimiter, header = _layout(source.head)
     columns = _columns(header)
+    others: dict[str, int] = {}
+    for at, heading in enumerate(header):
+        if at not in columns.values():
+            others[heading if heading and heading not in others else f"column {at + 1}"] = at
+    rows = (row[1] for row in _rows(source, delimiter, header) if not isinstance(row, Problem))
+    numbers = Numbers(header, _until_unreadable(rows) if others else (), others.values(), delimiter)
 
     def convert(place: str, cells: list[str]) -> Found:
         if len(header) == 1:
@@ -43,19 +50,23 @@ def _read(source: Source) -> Found:
             raise ValueError(f"has more cells than the header. Put text that holds {delimiter!r} in double quotes")
         cells = [cell.strip() for cell in cells] + [""] * len(header)
         fields: dict[str, Any] = {name: cells[at] for name, at in columns.items()}
-        others: dict[str, str] = {}
-        for at, heading in enumerate(header):
-            if cells[at] and at not in columns.values():
-                others[heading if heading and heading not in others else f"column {at + 1}"] = cells[at]
+        values = {name: numbers.value(at, cells[at]) for name, at in others.items() if cells[at]}
         if "content" not in fields:
-            fields["content"], others = "\n".join(f"{name}: {cell}" for name, cell in others.items()), {}
-        fields["metadata"] = {**others, **metadata_of(fields.get("metadata"))}
+            fields["content"] = "\n".join(f"{name}: {cells[others[name]]}" for name in values)
+            values = {name: value for name, value in values.items() if not isinstance(value, str)}
+        fields["metadata"] = {**values, **metadata_of(fields.get("metadata"))}
         fields["tags"] = tags_of(re.sub("[;|]", ",", fields.get("tags", "")))
         fields |= {name: written_time(fields[name]) for name in ("created_at", "expires_at") if fields.get(name)}
         user = named(fields.pop("user", None))
         yield Entry(place, fields, user=user)
 
     return each(_rows(source, delimiter, header), convert)
+
+
+def _until_unreadable(rows: Iterator[list[str]]) -> Iterator[list[str]]:
+    """The second pass reports the error, after it has yielded the rows before it."""
+    with suppress(UnicodeError):
+        yield from rows
 
 
 def _rows(source: Source, delimiter: str, header: list[str]) -> Iterator[tuple[str, list[str]] | Problem]:
@@ -80,7 +91,10 @@ def _rows(source: Source, delimiter: str, header: list[str]) -> Iterator[tuple[s
 
 
 def _layout(head: str) -> tuple[str, list[str]]:
-    """The delimiter and the header. Above the header there may be titles, which have fewer cells."""
+    """The delimiter and the header. Above the header there may be titles, which have fewer cells.
+
+    The header is the row with the most known headings, and then the one whose width most rows share.
+    """
     best: tuple[tuple[int, ...], str, list[str]] = ((), ",", [])
     for delimiter in _DELIMITERS:
         rows: list[list[str]] = []
