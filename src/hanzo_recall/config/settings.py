@@ -54,6 +54,8 @@ class PluginConfig(BaseModel):
     enabled_backends: list[str] = ["sqlite"]
     backend_configs: dict[str, dict[str, Any]] = Field(default={}, validate_default=True, repr=False)
     embedding: EmbeddingConfig = Field(default_factory=EmbeddingConfig, repr=False)
+    redact: bool = True
+    """Whether credentials are replaced in what is saved, captured and imported."""
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
 
