@@ -1,6 +1,7 @@
 """The `hanzo-recall` command."""
 
 import gc
+import signal
 import sys
 from contextlib import suppress
 
@@ -8,6 +9,10 @@ from contextlib import suppress
 def main() -> None:
     # Imports make many objects and little garbage; collecting as often as usual takes a tenth of start-up.
     gc.set_threshold(50_000)
+    # By default these signals end the process without closing the store. `nohup` turns SIGHUP off, and it stays off.
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     if sys.argv[1:2] == ["hook"] and {"-h", "--help"}.isdisjoint(sys.argv):
         # Ahead of the argument parser, whose exit code 2 would block the user's prompt.
         with suppress(Exception):

@@ -6,11 +6,15 @@ operations do.
 
 import asyncio
 import os
+import signal
 import sys
 import threading
+from contextlib import suppress
 from typing import BinaryIO
 
+from hanzo_recall.mcp_server.client_watch import wait_until_client_is_gone
 from hanzo_recall.model import limits
+from hanzo_recall.retrying import Attempts
 
 _LAST_REPLIES_SECONDS = 2
 _TOO_LONG = (
@@ -32,7 +36,13 @@ class Pipes:
         self._unanswered = 0
         # Unbounded, so that a client that writes everything before it reads cannot deadlock with us.
         self._lines: asyncio.Queue[bytes | None] = asyncio.Queue()
-        threading.Thread(target=self._read, args=(incoming, asyncio.get_running_loop()), daemon=True).start()
+        self._loop = asyncio.get_running_loop()
+        threading.Thread(target=self._read, args=(incoming,), daemon=True).start()
+        if sys.platform != "win32":
+            threading.Thread(target=self._watch_client, args=(incoming.fileno(),), daemon=True).start()
+            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+                if signal.getsignal(number) is not signal.SIG_IGN:
+                    self._loop.add_signal_handler(number, self._end_input)
 
     def __aiter__(self) -> "Pipes":
         return self
@@ -41,7 +51,7 @@ class Pipes:
         while (line := await self._lines.get()) is None:
             await self.write(_TOO_LONG)
         if not line:
-            await self._answered()
+            await self._wait_for_replies()
             raise StopAsyncIteration
         self._unanswered += b'"id"' in line and b'"method"' in line
         return line.decode(errors="replace")
@@ -51,23 +61,35 @@ class Pipes:
         try:
             self._output.write(text.encode())
             self._output.flush()
-        except BrokenPipeError:
-            self._lines.put_nowait(b"")
+        except OSError:  # The client has hung up. Windows reports that as EINVAL, and a socket as a reset.
+            self._end_input()
 
     async def flush(self) -> None:
         """`write` has done it."""
 
-    async def _answered(self) -> None:
+    async def _wait_for_replies(self) -> None:
         """The SDK drops the calls in flight when input ends, but a script that pipes them in wants the replies."""
-        for _ in range(_LAST_REPLIES_SECONDS * 100):
-            if self._unanswered:
-                await asyncio.sleep(0.01)
+        async for _ in Attempts(pause=0.01, seconds=_LAST_REPLIES_SECONDS):
+            if not self._unanswered:
+                return
 
-    def _read(self, incoming: BinaryIO, loop: asyncio.AbstractEventLoop) -> None:
+    def _deliver(self, line: bytes | None) -> None:
+        """From any thread. None stands for a line that was too long."""
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._lines.put_nowait, line)
+
+    def _end_input(self) -> None:
+        self._deliver(b"")
+
+    def _watch_client(self, incoming: int) -> None:
+        wait_until_client_is_gone(incoming, self._output.fileno())
+        self._end_input()
+
+    def _read(self, incoming: BinaryIO) -> None:
         line = b"\n"
-        while line and not loop.is_closed():
+        while line:
             whole = line.endswith(b"\n")
             line = incoming.readline(limits.MESSAGE_BYTES)
             too_long = len(line) == limits.MESSAGE_BYTES and not line.endswith(b"\n")
             if whole or not line:
-                loop.call_soon_threadsafe(self._lines.put_nowait, None if too_long else line)
+                self._deliver(None if too_long else line)

@@ -50,7 +50,7 @@ async def running(service: MemoryService) -> AsyncIterator[None]:
 
 
 async def serve(app: ASGIApp, listener: socket.socket) -> None:
-    """Until SIGTERM or Ctrl+C, and then until the requests under way are answered."""
+    """Until SIGTERM, SIGHUP or Ctrl+C, and then until the requests under way are answered."""
     # uvicorn raises the signal again once it has drained, which would end the process before the store is closed.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
@@ -64,4 +64,7 @@ async def serve(app: ASGIApp, listener: socket.socket) -> None:
         timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
-    await uvicorn.Server(config).serve([listener])
+    server = uvicorn.Server(config)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda _, frame: server.handle_exit(signal.SIGTERM, frame))
+    await server.serve([listener])
