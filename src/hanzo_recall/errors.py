@@ -41,5 +41,9 @@ class Unavailable(BackendError):
     """A backend is down, slow or busy. The same call may work later."""
 
 
+class StoreReplaced(Unavailable):
+    """The store was deleted or replaced while it was open. The call did nothing; open the store again and repeat it."""
+
+
 class Fenced(BackendError):
     """The store has handed its role to another backend, and takes no more writes."""

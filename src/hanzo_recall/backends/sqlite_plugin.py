@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import apsw
 from pydantic_core import to_json
 from pyroaring import BitMap
 
@@ -34,8 +33,8 @@ _TEXTS = "IN (SELECT value FROM json_each(?))"
 class SQLiteBackendPlugin(RecordBackend):
     name = "sqlite"
 
-    def __init__(self, path: str = DEFAULTS["sqlite"]["path"]) -> None:
-        self._db = Database(Path(path).expanduser())
+    def __init__(self, path: str | Path = DEFAULTS["sqlite"]["path"]) -> None:
+        self._db = Database(Path(path).expanduser(), self._drop_caches)
         self._postings = Postings(self._db)
         self._vectors: VectorIndex | None = None
 
@@ -52,6 +51,8 @@ class SQLiteBackendPlugin(RecordBackend):
 
     async def shutdown(self) -> None:
         self._db.close()
+
+    def _drop_caches(self) -> None:
         self._postings.reset()
         self._vectors = None
 
@@ -94,12 +95,11 @@ class SQLiteBackendPlugin(RecordBackend):
             codes.fold(self._db, seq, erased=[doc for doc, *_ in stored.values()])
 
         await self._changing(work, copy)
-        # The write-ahead log still holds the old pages.
-        await self._db.patiently(lambda: self._db.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE))
+        await self._db.scrub()
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
         condition = f"id {_TEXTS} OR key {_TEXTS}"
-        return await self._db.patiently(lambda: self._records(condition, _texts(ids), _texts(keys)))
+        return await self._db.query(lambda: self._records(condition, _texts(ids), _texts(keys)))
 
     async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
         newest_first = "(created_at, id) < (?, ?) ORDER BY created_at DESC, id DESC LIMIT ?"
@@ -177,7 +177,7 @@ class SQLiteBackendPlugin(RecordBackend):
 
     async def state(self, prefix: str = "") -> dict[str, str]:
         sql = "SELECT key, value FROM recall_state WHERE key >= ?1 AND key < ?1 || char(1114111)"
-        return dict(await self._db.patiently(lambda: self._db.rows(sql, prefix)))
+        return dict(await self._db.query(lambda: self._db.rows(sql, prefix)))
 
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
         def work() -> bool:
@@ -204,7 +204,7 @@ class SQLiteBackendPlugin(RecordBackend):
             self._postings.refresh()
             return work()
 
-        return await self._db.writing(checked, undo=self._postings.reset)
+        return await self._db.writing(checked)
 
     def _note(self, key: str) -> str | None:
         rows = self._db.rows("SELECT value FROM recall_state WHERE key = ?", key)

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any
 
 from hanzo_recall.config.settings import home
-from hanzo_recall.errors import BackendError, Fenced, RecallError, Unsupported
+from hanzo_recall.errors import BackendError, Fenced, RecallError, StoreReplaced, Unsupported
 from hanzo_recall.model import labels
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins import registry
@@ -105,6 +105,9 @@ class Backend(Relay):
         self._calls += 1
         try:
             answer = await call(*values, **named)
+        except StoreReplaced:
+            self.up = False
+            return await self.reading(method, *values, **named)
         except RecallError as error:
             if isinstance(error, BackendError) and not isinstance(error, Fenced):
                 self.failure = error

@@ -1,22 +1,23 @@
-"""The file: opening it, its tables, transactions, and what its errors mean to a user."""
+"""The store's tables and transactions, and what SQLite's errors mean to a user."""
 
-import asyncio
-import os
-import random
-import time
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import apsw
 
+from hanzo_recall.backends.sqlite.file import ReadOnlyCopy, StoreFile, is_read_only
 from hanzo_recall.errors import BackendError, Unavailable
+from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import FORMAT
+from hanzo_recall.retrying import Attempts
 
 T = TypeVar("T")
 
 BUSY_SECONDS = 30
+_BUSY_PAUSE = 0.0025
+_SCRUB_SECONDS = 2
 
 # Hanzo's own tables may share the file, so ours are prefixed and `user_version` is left alone.
 _SCHEMA = f"""
@@ -78,110 +79,151 @@ class Database:
     Nothing waits inside SQLite. When another process holds the lock, the work is tried again.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, drop_caches: Callable[[], None] = lambda: None) -> None:
+        """`drop_caches` is called whenever what the caller keeps in memory may no longer match the file."""
         self.path = path
-        self._connection: apsw.Connection | None = None
+        self._drop_caches = drop_caches
+        self._file: StoreFile | None = None
+        self._read_only = self._scrub_blocked = False
+
+    @property
+    def file(self) -> StoreFile:
+        if self._file is None:
+            raise BackendError(f"The SQLite store {self.path} is closed. Call initialize() first.")
+        return self._file
 
     @property
     def connection(self) -> apsw.Connection:
-        if self._connection is None:
-            raise BackendError(f"The SQLite store {self.path} is closed. Call initialize() first.")
-        return self._connection
+        return self.file.connection
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
         return self.connection.execute(sql, values).fetchall()
 
-    async def open(self, schema: str = "") -> None:
-        """Open the store. In a new one, create our tables, and those in `schema`."""
-        if self._connection is not None:
+    async def open(self, upgrade_copy: Callable[[], Awaitable[object]] | None = None) -> None:
+        """Open the store, also again after `StoreReplaced`, and create our tables in a new one.
+
+        A read-only store is read through a private copy, which takes writes only until `upgrade_copy` returns.
+        """
+
+        def connect() -> None:
+            if self._file is None:
+                kind = ReadOnlyCopy if is_read_only(self.path) else StoreFile
+                self._file = kind(self.path, lambda opened: has_tables(opened, self.path), self._drop_caches)
+
+        if self._file and not self._file.closed:
             return
+        self.close()
         try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Closing a descriptor drops the process's locks on that file, so only a new file is opened here.
-            if not self.path.exists():
-                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-            self._connection = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE)
-        except (OSError, apsw.Error) as error:
-            raise self._explain(error) from error
-        try:
-            exists = await self.reading(self._check_format)
-            await self.patiently(self._configure)
-            if not exists:
-                await self.writing(lambda: self._check_format() or self.rows(_SCHEMA + schema))
+            await retrying(self.path, connect)
+            if not await self.reading(lambda: has_tables(self.connection, self.path)):
+                await self.writing(lambda: has_tables(self.connection, self.path) or self.rows(_SCHEMA))
+            if isinstance(self._file, ReadOnlyCopy):
+                if upgrade_copy:
+                    await upgrade_copy()
+                self._read_only = True
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        if self._file:
+            self._file.close()
+        self._file, self._read_only = None, False
+        self._drop_caches()
+
+    async def query(self, work: Callable[[], T]) -> T:
+        """Run work that is one statement, or that makes its own transaction."""
+
+        def verified() -> T:
+            with self.file.lock:
+                self.file.verify()
+                return work()
+
+        return await retrying(self.path, verified)
 
     async def reading(self, work: Callable[[], T]) -> T:
-        return await self.patiently(lambda: self._transaction("BEGIN", work))
-
-    async def writing(self, work: Callable[[], T], undo: Callable[[], None] | None = None) -> T:
-        """`undo` drops what `work` did in memory, if the transaction does not commit."""
-        return await self.patiently(lambda: self._transaction("BEGIN IMMEDIATE", work, undo))
-
-    async def patiently(self, work: Callable[[], T]) -> T:
-        deadline = time.monotonic() + BUSY_SECONDS
-        while True:
+        def transaction() -> T:
+            self.connection.execute("BEGIN")
             try:
                 return work()
-            except apsw.BusyError as error:
-                if time.monotonic() > deadline:
-                    raise Unavailable(
-                        f"Another process has kept the SQLite store {self.path} locked for {BUSY_SECONDS} s."
-                        " Let it finish or end it, then try again."
-                    ) from error
-            except (apsw.Error, UnicodeDecodeError) as error:
-                raise self._explain(error) from error
-            await asyncio.sleep(random.uniform(0.001, 0.004))
+            finally:
+                self.file.roll_back()
 
-    def _transaction(self, begin: str, work: Callable[[], T], undo: Callable[[], None] | None = None) -> T:
-        connection = self.connection
-        connection.execute(begin)
-        try:
-            result = work()
-            connection.execute("COMMIT")
-        except BaseException:
-            if undo:
-                undo()
-            if connection.in_transaction:
-                connection.execute("ROLLBACK")
-            raise
-        return result
+        return await self.query(transaction)
 
-    def _check_format(self) -> bool:
-        if not self.rows("SELECT 1 FROM sqlite_schema WHERE name = 'recall_header'"):
-            return False
-        [(found,)] = self.rows("SELECT format FROM recall_header")
-        if found > FORMAT:
-            raise BackendError(
-                f"The SQLite store {self.path} has format {found}, from a newer hanzo-recall; this one reads"
-                f" up to {FORMAT}. Upgrade hanzo-recall. The store was left as it is."
-            )
-        return True
+    async def writing(self, work: Callable[[], T]) -> T:
+        def transaction() -> T:
+            if self._read_only:
+                raise apsw.ReadOnlyError("it is read-only")
+            try:
+                self.file.begin_write()
+                result = work()
+                self.connection.execute("COMMIT")
+            except BaseException as error:
+                if not isinstance(error, apsw.BusyError):  # Only the start can be busy, before any work.
+                    self._drop_caches()
+                self.file.roll_back()
+                raise
+            self.file.after_write()
+            return result
 
-    def _configure(self) -> None:
-        self.rows(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-            "PRAGMA secure_delete = ON; PRAGMA cache_size = -6000; PRAGMA journal_size_limit = 8388608"
+        return await self.query(transaction)
+
+    async def scrub(self) -> None:
+        """Remove erased text from the file and the log. A reader's snapshot delays that until the reader leaves."""
+
+        def checkpoint() -> bool:
+            try:
+                self.file.checkpoint()
+            except apsw.BusyError:
+                return False
+            return True
+
+        # A large purge calls this for each batch, and waits for a lasting reader only once.
+        async for _ in Attempts(_BUSY_PAUSE, 0 if self._scrub_blocked else _SCRUB_SECONDS):
+            self._scrub_blocked = not await self.query(checkpoint)
+            if not self._scrub_blocked:
+                return
+        notice(f"Another program is reading {self.path}. The erased text leaves the file once that has finished.")
+
+
+def has_tables(connection: apsw.Connection, path: Path) -> bool:
+    """Whether the file holds a store. One of a newer format is refused."""
+    if not connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'recall_header'").get:
+        return False
+    if (found := connection.execute("SELECT format FROM recall_header").get) > FORMAT:
+        raise BackendError(
+            f"The SQLite store {path} has format {found}, from a newer hanzo-recall; this one reads"
+            f" up to {FORMAT}. Upgrade hanzo-recall. The store was left as it is."
         )
+    return True
 
-    def _explain(self, error: Exception) -> BackendError:
-        elsewhere = "or set backend_configs.sqlite.path to another place"
-        match error:
-            case apsw.NotADBError():
-                advice = f"is not a database. Move the file away, {elsewhere}"
-            case apsw.CorruptError() | UnicodeDecodeError():
-                advice = "is damaged, and was left as it is. Run `hanzo-recall doctor --recover`"
-            case apsw.FullError():
-                advice = "cannot grow: the disk is full. Nothing was changed. Free some space and try again"
-            case OSError() | apsw.ReadOnlyError() | apsw.CantOpenError() | apsw.PermissionsError():
-                reason = getattr(error, "strerror", None) or error
-                advice = f"cannot be written ({reason}). Make the file and its folder writable, {elsewhere}"
-            case _:
-                advice = f"failed ({error}). Check the disk and its free space, then run `hanzo-recall doctor`"
-        return BackendError(f"The SQLite store {self.path} {advice}.")
+
+async def retrying(path: Path, work: Callable[[], T]) -> T:
+    """Run work on the file at `path`, again while another process has it locked, and explain any failure."""
+    async for _ in Attempts(_BUSY_PAUSE, BUSY_SECONDS):
+        try:
+            return work()
+        except apsw.BusyError:
+            continue
+        except (apsw.Error, OSError, UnicodeDecodeError) as error:
+            raise BackendError(f"The SQLite store {path} {_advice(error)}.") from error
+    raise Unavailable(
+        f"Another process has kept the SQLite store {path} locked for {BUSY_SECONDS} s."
+        " Let it finish or end it, then try again."
+    )
+
+
+def _advice(error: Exception) -> str:
+    elsewhere = "or set backend_configs.sqlite.path to another place"
+    match error:
+        case apsw.NotADBError():
+            return f"is not a database. Move the file away, {elsewhere}"
+        case apsw.CorruptError() | UnicodeDecodeError():
+            return "is damaged, and was left as it is. Run `hanzo-recall doctor --recover`"
+        case apsw.FullError():
+            return "cannot grow: the disk is full. Nothing was changed. Free some space and try again"
+        case OSError() | apsw.ReadOnlyError() | apsw.CantOpenError() | apsw.PermissionsError():
+            reason = getattr(error, "strerror", None) or error
+            return f"cannot be written ({reason}). Make the file and its folder writable, {elsewhere}"
+    return f"failed ({error}). Check the disk and its free space, then run `hanzo-recall doctor`"

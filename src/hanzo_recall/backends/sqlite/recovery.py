@@ -9,6 +9,8 @@ from typing import Any
 
 import apsw
 
+from hanzo_recall.backends.sqlite.file import is_read_only
+from hanzo_recall.backends.sqlite.wal import companions
 from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
 from hanzo_recall.errors import BackendError
 from hanzo_recall.model.packing import pack
@@ -20,7 +22,7 @@ _DAMAGE = (apsw.CorruptError, apsw.IOError, UnicodeDecodeError)
 def damage(path: Path) -> str | None:
     """What SQLite's own check finds wrong. It reads the whole file."""
     try:
-        with closing(_open(path)) as connection:
+        with closing(open_to_read(path)) as connection:
             verdict = str(connection.execute("PRAGMA integrity_check(1)").get)
     except (apsw.Error, UnicodeDecodeError) as error:
         verdict = str(error)
@@ -33,7 +35,7 @@ async def recover(path: Path, target: Path) -> int:
         raise BackendError(f"{target} is there already. Move it away and try again.")
     count, store = 0, SQLiteBackendPlugin(str(target))
     try:
-        with closing(_open(path)) as connection:
+        with closing(open_to_read(path)) as connection:
             # With this set, SQLite reads on in a file that has been cut short.
             connection.execute("PRAGMA writable_schema = ON")
             records = filter(None, map(_record, _bodies(connection)))
@@ -53,8 +55,11 @@ async def recover(path: Path, target: Path) -> int:
     return count
 
 
-def _open(path: Path) -> apsw.Connection:
-    connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)
+def open_to_read(path: Path) -> apsw.Connection:
+    # A file with no log is whole. Where it is read-only too, SQLite must be told not to create one.
+    immutable = is_read_only(path) and not companions(path.resolve())[0].exists()
+    address = f"{path.absolute().as_uri()}?immutable={immutable:d}"
+    connection = apsw.Connection(address, flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
     connection.set_busy_timeout(5_000)
     return connection
 
