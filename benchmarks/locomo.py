@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 HALVES = {"tuning": (26, 41, 43, 47, 49), "reported": (30, 42, 44, 48, 50)}
 WORKLOADS = ("facts", "turns")
 # The fifth category asks about things that were never said.
-CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
+CATEGORIES = ("multi-hop", "temporal", "open-domain", "single-hop")
 
 _TURN_ID = re.compile(r"D(\d+):(\d+)")
 
@@ -68,9 +68,9 @@ def conversation(data: Path | str, workload: str, number: int) -> Conversation:
             memories.append(Item(content, thread, (start + timedelta(seconds=at)).isoformat(), covers))
     stored = {turn for memory in memories for turn in memory.covers}
     questions = [
-        Question(str(each["question"]), CATEGORIES[each["category"]], evidence)
+        Question(str(each["question"]), CATEGORIES[each["category"] - 1], evidence)
         for each in raw["qa"]
-        if each["category"] in CATEGORIES and (evidence := _cited(each["evidence"]) & stored)
+        if each["category"] <= len(CATEGORIES) and (evidence := _cited(each["evidence"]) & stored)
     ]
     return Conversation(number, memories, questions)
 

@@ -1,6 +1,7 @@
-"""How much of LoCoMo's evidence a memory server finds, through MCP over stdio.
+"""How much of LoCoMo's or BEAM's evidence a memory server finds, through MCP over stdio.
 
 python -m benchmarks.quality locomo10.zip
+python -m benchmarks.quality BEAM/chats/100K --workloads messages
 python -m benchmarks.quality locomo10.zip --systems mem0 --peers FOLDER
 """
 
@@ -14,7 +15,6 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from datetime import datetime
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 import Stemmer
 from mcp import Client, StdioServerParameters, stdio_client
 
-from benchmarks import locomo
+from benchmarks import beam, locomo
 from benchmarks.locomo import Conversation, Item, Question
 from benchmarks.peers import PEERS
 from hanzo_recall.model.record import rarity
@@ -31,6 +31,8 @@ from hanzo_recall.model.record import rarity
 DEPTH = 10
 OURS = {"default": False, "memory": True}
 """Our two installs, and whether each searches by meaning."""
+
+DATA_SETS = {workload: module for module in (locomo, beam) for workload in module.WORKLOADS}
 
 Answers = list[tuple[Question, Sequence[Item]]]
 
@@ -74,15 +76,20 @@ def plain_bm25(conversation: Conversation) -> Answers:
     return [(question, best(question)) for question in conversation.questions]
 
 
-@asynccontextmanager
-async def our_server(home: Path, config: Path | None, meaning: bool) -> AsyncIterator[Client]:
+def our_environment(home: Path, meaning: bool) -> dict[str, str]:
+    """Set up a home folder for our own processes. They keep the user's downloaded models."""
     (home / ".hanzo").mkdir(exist_ok=True)
     (home / ".hanzo" / "hanzo_config.json").write_text(json.dumps({"embedding": {"enabled": meaning}}))
     models = os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+    return {**os.environ, "HOME": str(home), "USERPROFILE": str(home), "HF_HOME": models, "TZ": "UTC"}
+
+
+@asynccontextmanager
+async def our_server(home: Path, config: Path | None, meaning: bool) -> AsyncIterator[Client]:
     launch = StdioServerParameters(
         command=sys.executable,
         args=["-m", "hanzo_recall", "serve", *(["--config", str(config.resolve())] if config else [])],
-        env={**os.environ, "HOME": str(home), "USERPROFILE": str(home), "HF_HOME": models},
+        env=our_environment(home, meaning),
         cwd=home,
     )
     async with Client(launch) as client:
@@ -113,29 +120,32 @@ async def ours(conversation: Conversation, home: Path, config: Path | None, mean
     return answers
 
 
-async def theirs(conversation: Conversation, data: Path, name: str, folder: Path, took: Timings) -> Answers:
-    peer, home = PEERS[name], folder.resolve() / name
-    items = {}
-    answers: Answers = []
+@asynccontextmanager
+async def peer_server(name: str, folder: Path, data: Path) -> AsyncIterator[Client]:
     with (data / "stderr.log").open("w") as log:
-        launch = stdio_client(peer.launch(home, data), errlog=log)
+        launch = stdio_client(PEERS[name].launch(folder.resolve() / name, data), errlog=log)
         async with Client(launch, mode="legacy", validate_tool_results=False) as client:
-            for at, item in enumerate(conversation.memories):
-                # No peer takes a time with a memory, so it goes where they can search it.
-                day = datetime.fromisoformat(item.created_at)
-                reply = await call(client, *peer.store(f"{item.content} ({day.day} {day:%B %Y})", f"m{at}"), took.saves)
-                items[peer.name_of(f"m{at}", reply)] = item
-            peer.finish_indexing(home, data)
-            for question in conversation.questions:
-                reply = await call(client, *peer.search(question.text, DEPTH), took.searches)
-                answers.append((question, [items[each] for each in peer.names_in(reply)]))
+            yield client
+
+
+async def theirs(conversation: Conversation, data: Path, name: str, folder: Path, took: Timings) -> Answers:
+    peer, items = PEERS[name], {}
+    answers: Answers = []
+    async with peer_server(name, folder, data) as client:
+        for at, item in enumerate(conversation.memories):
+            reply = await call(client, *peer.store_dated(item.content, f"m{at}", item.created_at), took.saves)
+            items[peer.name_of(f"m{at}", reply)] = item
+        peer.finish_indexing(folder.resolve() / name, data)
+        for question in conversation.questions:
+            reply = await call(client, *peer.search(question.text, DEPTH), took.searches)
+            answers.append((question, [items[each] for each in peer.names_in(reply)]))
     return answers
 
 
 async def measure(system: str, workload: str, options: argparse.Namespace) -> list[str]:
     answers: Answers = []
     took = Timings([], [])
-    for conversation in locomo.load(options.data, workload, options.half):
+    for conversation in DATA_SETS[workload].load(options.data, workload, options.half):
         with TemporaryDirectory() as folder:
             if system in OURS:
                 answers += await ours(conversation, Path(folder), options.config, OURS[system], took)
@@ -143,7 +153,10 @@ async def measure(system: str, workload: str, options: argparse.Namespace) -> li
                 answers += await theirs(conversation, Path(folder), system, options.peers, took)
             else:
                 answers += plain_bm25(conversation)
-    groups = [answers, *([each for each in answers if each[0].category == kind] for kind in locomo.CATEGORIES.values())]
+    groups = [
+        answers,
+        *([each for each in answers if each[0].category == kind] for kind in DATA_SETS[workload].CATEGORIES),
+    ]
     recalls = [
         " / ".join(f"{fmean(question.recall(found[:depth]) for question, found in group):.3f}" for depth in (5, DEPTH))
         for group in groups
@@ -153,16 +166,17 @@ async def measure(system: str, workload: str, options: argparse.Namespace) -> li
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="locomo10.zip, or a folder with its files")
+    parser.add_argument("data", type=Path, help="locomo10.zip or a folder with its files, or BEAM's chats/100K")
     parser.add_argument("--systems", nargs="+", choices=["bm25", *OURS, *PEERS], default=["bm25", "default"])
-    parser.add_argument("--workloads", nargs="+", choices=locomo.WORKLOADS, default=locomo.WORKLOADS)
+    parser.add_argument("--workloads", nargs="+", choices=DATA_SETS, default=locomo.WORKLOADS)
     parser.add_argument("--half", choices=locomo.HALVES, default="reported")
     parser.add_argument("--config", type=Path, help="a config file for our server, such as one with another backend")
     parser.add_argument("--peers", type=Path, help="the folder that peers/install.sh filled")
     options = parser.parse_args()
     if not options.peers and PEERS.keys() & options.systems:
         parser.error("a peer needs --peers FOLDER")
-    columns = ["workload", "system", "questions", "recall@5 / @10", *locomo.CATEGORIES.values(), "save ms", "search ms"]
+    kinds = DATA_SETS[options.workloads[0]].CATEGORIES
+    columns = ["workload", "system", "questions", "recall@5 / @10", *kinds, "save ms", "search ms"]
     print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     for workload in options.workloads:
         for system in options.systems:

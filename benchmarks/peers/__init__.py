@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _QUIET = {"DO_NOT_TRACK": "1", "ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 # Several peers report usage or update themselves unless they have no network.
 _OFFLINE = ("unshare", "--net", "--map-root-user")
+# For a peer with a server of its own. PostgreSQL refuses to run as root, and must end with the peer.
+_LOOPBACK = ("sh", "-c", 'ip link set lo up && exec unshare --map-user=1000 --pid --kill-child "$@"', "sh")
 
 
 class Peer(NamedTuple):
@@ -33,6 +36,20 @@ class Peer(NamedTuple):
     """A pattern for the id in the reply to a save, where results are known by that and not by our name."""
     settle: Sequence[str] = ()
     """A command that finishes background indexing."""
+    knows_time: bool = False
+    """Whether its tools take `created_at` and `today`."""
+
+    def store_dated(self, text: str, name: str, created_at: str) -> Call:
+        """A peer that takes no time with a memory gets the date in the text, where it can search it."""
+        if self.knows_time:
+            tool, arguments = self.store(text, name)
+            return tool, arguments | {"created_at": created_at}
+        day = datetime.fromisoformat(created_at)
+        return self.store(f"{text} ({day.day} {day:%B %Y})", name)
+
+    def search_on(self, query: str, limit: int, today: str) -> Call:
+        tool, arguments = self.search(query, limit)
+        return tool, arguments | ({"today": today} if self.knows_time else {})
 
     def launch(self, home: Path, data: Path, command: Sequence[str] = ()) -> StdioServerParameters:
         places = {"home": home, "data": data}
@@ -59,6 +76,27 @@ def _field(key: str, value: str = r"m\d+") -> str:
 
 
 PEERS = {
+    "hindsight": Peer(
+        "1.2.0",
+        [*_LOOPBACK, "{home}/venv/bin/python", str(Path(__file__).with_name("hindsight_server.py"))],
+        {
+            # Its PostgreSQL keeps its files under the home folder.
+            "HOME": "{data}",
+            "HINDSIGHT_API_LLM_PROVIDER": "none",
+            "HINDSIGHT_API_EMBEDDINGS_PROVIDER": "onnx",
+            "HINDSIGHT_API_EMBEDDINGS_ONNX_MODEL_PATH": "{home}/embedder/onnx/model.onnx",
+            "HINDSIGHT_API_EMBEDDINGS_ONNX_TOKENIZER_NAME_OR_PATH": "{home}/embedder",
+            "HINDSIGHT_API_EMBEDDINGS_ONNX_QUERY_PREFIX": "",
+            "HINDSIGHT_API_EMBEDDINGS_ONNX_PASSAGE_PREFIX": "",
+            "HINDSIGHT_API_RERANKER_LOCAL_MODEL": "{home}/reranker",
+            "HINDSIGHT_API_RECALL_MAX_QUERY_TOKENS": "5000",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        },
+        lambda text, name: ("add", {"text": text, "name": name}),
+        lambda query, limit: ("search", {"query": query, "limit": limit}),
+        found=_field("name"),
+        knows_time=True,
+    ),
     "mem0": Peer(
         "2.2.1",
         ["{home}/venv/bin/python", str(Path(__file__).with_name("mem0_server.py")), "{data}"],

@@ -20,6 +20,7 @@ python_peer basic-memory basic-memory==0.24.1
 # Neither of these can save a memory with tokenizers 1.x.
 python_peer mempalace mempalace==3.11.0 'tokenizers<1'
 python_peer mcp-memory-service 'mcp-memory-service[sqlite]==12.4.0' 'tokenizers<1'
+python_peer hindsight 'hindsight-api-slim[local-onnx,embedded-db]==1.2.0' sentence-transformers
 mkdir -p server-memory/home
 npm install --silent --ignore-scripts --prefix server-memory @modelcontextprotocol/server-memory@2026.8.31
 
@@ -32,7 +33,7 @@ import sysconfig
 from pathlib import Path
 
 from fastembed.sparse.bm25 import supported_languages
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from spacy.lang.en.stop_words import STOP_WORDS
 
 for package in Path("_tools/mamba/pkgs").glob("**/site-packages/en_core_web_sm*"):
@@ -61,6 +62,12 @@ for name in "onnx/model.onnx config.json special_tokens_map.json tokenizer.json 
         shutil.copyfile(source, folder / Path(name).name)
 for file in (folder / "tokenizer_config.json" for folder in for_fastembed):
     file.write_text(json.dumps(json.loads(file.read_text()) | {"model_max_length": 256}))
+
+# Hindsight gets it too, and a public cross-encoder as its reranker.
+for folder, repository in ("embedder", "Xenova/all-MiniLM-L6-v2"), ("reranker", "cross-encoder/ms-marco-MiniLM-L6-v2"):
+    weights = "onnx/model.onnx" if folder == "embedder" else "model.safetensors"
+    files = [weights, "config.json", "special_tokens_map.json", "tokenizer*.json", "vocab.txt"]
+    snapshot_download(repository, local_dir=f"hindsight/{folder}", allow_patterns=files)
 
 # mem0's BM25 needs only lists of stop words. It already drops spaCy's English ones.
 bm25 = cached("mem0", "Qdrant/bm25")

@@ -1,8 +1,9 @@
-"""mem0 is a library, so this gives it the least of MCP that a benchmark needs. It runs in mem0's own venv."""
+"""mem0 is a library, so this offers it as two MCP tools. It runs in mem0's own venv."""
 
-import json
 import sys
 from contextlib import redirect_stdout
+
+from stdio_tools import serve
 
 USER = "bench"
 
@@ -23,32 +24,14 @@ def open_memory(folder):
     )
 
 
-def answer(memory, method, params):
-    tools = {
-        "add": lambda text: memory.add(text, user_id=USER, infer=False),
-        "search": lambda query, limit: memory.search(query, top_k=limit, threshold=0.0, filters={"user_id": USER}),
-    }
-    match method:
-        case "initialize":
-            about = {"name": "mem0", "version": "0"}
-            return {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": about}
-        case "tools/list":
-            return {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in tools]}
-        case "tools/call":
-            outcome = tools[params["name"]](**params["arguments"])
-            return {"content": [{"type": "text", "text": json.dumps(outcome, default=str)}]}
-    return None
-
-
 def main():
-    wire = sys.stdout
     with redirect_stdout(sys.stderr):
         memory = open_memory(sys.argv[1])
-        for request in map(json.loads, sys.stdin):
-            if "id" in request:
-                result = answer(memory, request["method"], request.get("params"))
-                body = {"result": result} if result else {"error": {"code": -32601, "message": "No such method"}}
-                print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **body}), file=wire, flush=True)
+        tools = {
+            "add": lambda text: memory.add(text, user_id=USER, infer=False),
+            "search": lambda query, limit: memory.search(query, top_k=limit, threshold=0.0, filters={"user_id": USER}),
+        }
+        serve("mem0", tools)
         memory.vector_store.client.close()
 
 
