@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from hanzo_recall.model.record import Filter, hit_of
+from hanzo_recall.model.record import Filter, closeness, hit_of
 from hanzo_recall.testing import BackendConformance, BasicConformance
-from hanzo_recall.testing.reference import ReferenceBackend, closeness
+from hanzo_recall.testing.reference import ReferenceBackend
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "hanzo-recall-folder"
 

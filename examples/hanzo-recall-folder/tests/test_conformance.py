@@ -15,6 +15,7 @@ class TestNotes(BasicConformance):
 
 class TestJournal(BackendConformance):
     large_batch = 500
+    fencing_tokens = True
 
     @pytest.fixture
     def make_backend(self, tmp_path):

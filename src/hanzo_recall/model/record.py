@@ -1,7 +1,8 @@
 """The data that crosses the seam between the service and a backend."""
 
 from collections.abc import Iterable, Sequence
-from math import log
+from math import hypot, log
+from operator import mul
 from typing import NamedTuple
 
 
@@ -95,9 +96,19 @@ class Changes(NamedTuple):
     cursor: str
 
 
-def rarity(count: int, total: int) -> float:
+def idf(count: int, total: int) -> float:
     """The weight of a term that `count` of `total` records hold: BM25's inverse document frequency."""
     return log(1 + (total - count + 0.5) / (count + 0.5))
+
+
+rarity = idf
+
+
+def closeness(query: Vectors, hit: Hit) -> float:
+    """The cosine between the query and the closest of a hit's vectors, in plain Python."""
+    asked, data = memoryview(query.data).cast("b"), memoryview(hit.vectors or b"").cast("b")
+    parts = [data[at : at + query.dims] for at in range(0, len(data), query.dims)]
+    return max(sum(map(mul, asked, part)) / (hypot(*asked) * hypot(*part) or 1) for part in parts)
 
 
 def hit_of(record: Record, model: str | None = None) -> Hit:

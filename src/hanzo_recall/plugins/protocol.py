@@ -1,14 +1,15 @@
 """The two levels of plugin: six members for the simplest, and the record protocol for a full backend."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, Protocol, runtime_checkable
 
-from hanzo_recall.errors import Fenced
+from hanzo_recall.errors import BackendError, Fenced
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.memory import tidy
 from hanzo_recall.model.packing import pack, unpack
-from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, rarity
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, closeness, hit_of, idf
 from hanzo_recall.model.terms import terms_of
 
 FORMAT = 1
@@ -20,11 +21,22 @@ FENCE = "fence/2"
 FORMAT_1_FENCE = "fence"
 """The same key for servers that write format 1. Setting it stops their writes, and not ours."""
 
-# Capabilities. A backend with RECORDS implements all of `Store`, but `nearest` only with VECTORS.
+# Capabilities. A backend with RECORDS implements all of `Store`, and `nearest` is asked only with VECTORS.
 RECORDS = "records"
 VECTORS = "vectors"
 VECTOR_INDEX = "vector_index"
-"""`nearest` uses an index, so that a mirror with it is worth asking before a primary without."""
+"""`nearest` uses an index, and so may miss a few of the closest in a large store."""
+
+_PAGE = 10_000
+
+
+def check_format(found: int, store: str) -> None:
+    """Raise `BackendError` if a store of format `found` is too new to open."""
+    if found > FORMAT:
+        raise BackendError(
+            f"{store} has format {found}, from a newer hanzo-recall; this one reads up to {FORMAT}."
+            " Upgrade hanzo-recall. The store was left as it is."
+        )
 
 
 def token_of(copy: bool | str) -> str:
@@ -96,9 +108,9 @@ class Store(ABC):
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
         """Of the records that hold any of these distinct terms, the `limit` that hold the most.
 
-        "Most" is the sum of `rarity` over the terms held, each counted once. Of equals, take those
-        that were added last; a rewrite keeps a record's place. The hits may come in any order, and a
-        `limit` of 0 asks for the counts alone.
+        "Most" is the sum of `idf` over the terms held, each counted once. Of equals, take those
+        that were added last (a rewrite keeps a record's place) or, if the store does not know, created last.
+        The hits may come in any order, and a `limit` of 0 asks for the counts alone.
         """
 
     @abstractmethod
@@ -139,7 +151,11 @@ class Store(ABC):
 
 
 class RecordBackend(Store):
-    """The base class of a full backend. Its constructor takes its settings as keyword arguments."""
+    """The base class of a full backend. Its constructor takes its settings as keyword arguments.
+
+    The searches here are correct for any backend, but read every record that passes the filter. Override those
+    that the engine can answer from an index.
+    """
 
     name: str
 
@@ -156,13 +172,36 @@ class RecordBackend(Store):
     async def initialize(self) -> None:
         """Connect, and create what is missing. Several processes may do so at once."""
 
-    @abstractmethod
     async def shutdown(self) -> None:
         """Release everything. It is also called after a failed start, and may be called twice."""
+        return
 
     async def check_durable(self) -> None:
         """Raise `ConfigError` if the store may lose what it acknowledged. Mirrors are not asked."""
         return
+
+    async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
+        counts = Counter(label for record in await self._newest_first(where) for label in set(record.labels.split()))
+        starts = tuple(prefixes)
+        return {label: count for label, count in counts.items() if label.startswith(starts)}
+
+    async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
+        records, asked = await self._newest_first(where), set(terms)
+        holders = [(record, held) for record in records if (held := asked.intersection(record.terms.split()))]
+        counts = Counter(term for _, held in holders for term in held)
+        # Weights are added in order, so that equal sums are equal. The sort is stable, so of equals the newest win.
+        holders.sort(key=lambda holder: -sum(sorted(idf(counts[term], len(records)) for term in holder[1])))
+        hits = [hit_of(record, model) for record, _ in holders[:limit]]
+        return Matches(len(records), [counts[term] for term in terms], hits)
+
+    async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
+        wanted = set(slots)
+        return [hit_of(record, model) for record in await self._newest_first(where) if record.slot in wanted]
+
+    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        records = await self._newest_first(where) if VECTORS in self.capabilities else []
+        hits = [hit_of(each, query.model) for each in records if each.vectors and each.vectors[:2] == query[:2]]
+        return sorted(hits, key=lambda hit: -closeness(query, hit))[:limit]
 
     async def store_memory(self, content: str, metadata: dict[str, Any]) -> str:
         """Store a global memory directly, without the service's validation."""
@@ -176,9 +215,17 @@ class RecordBackend(Store):
         """Search every scope directly, by shared terms alone. The service ranks far better."""
         asked = list(dict.fromkeys(terms_of(query).split()))
         total, counts, hits = await self.match(asked, Filter(live_at=times.now()), limit)
-        weights = {term: rarity(count, total) for term, count in zip(asked, counts, strict=True)}
+        weights = {term: idf(count, total) for term, count in zip(asked, counts, strict=True)}
         found: list[dict[str, Any]] = [
             {"metadata": {}, **unpack(record), "score": sum(weights.get(t, 0) for t in set(record.terms.split()))}
             for record in await self.read(ids=[hit.id for hit in hits])
         ]
         return sorted(found, key=lambda memory: -memory["score"])
+
+    async def _newest_first(self, where: Filter) -> list[Record]:
+        records: list[Record] = []
+        while True:
+            page = await self.scan(where, _PAGE, (records[-1].created_at, records[-1].id) if records else None)
+            records += page
+            if len(page) < _PAGE:
+                return records

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from hanzo_recall.model.record import Filter, Hit, Record, Vectors, hit_of, rarity
+from hanzo_recall.model.record import Filter, Hit, Record, Vectors, closeness, hit_of, idf
 from hanzo_recall.plugins.protocol import VECTOR_INDEX, VECTORS, RecordBackend, Store
-from hanzo_recall.testing.reference import ReferenceBackend, closeness
+from hanzo_recall.testing.reference import ReferenceBackend
 from hanzo_recall.testing.samples import Dice
 
 # Rounding to bytes leaves a vector's length up to 1% off, so a dot product may stand in for the cosine.
@@ -37,7 +37,10 @@ class Follower:
 
 class Comparison:
     def __init__(self, store: RecordBackend, model: ReferenceBackend, *, ordered_ties: bool) -> None:
-        self.store, self.model, self._ordered_ties = store, model, ordered_ties
+        self.store, self.model = store, model
+        # The inherited `match` works from `scan`, which does not tell the order in which records were added.
+        knows_order = type(store).match is not RecordBackend.match or isinstance(store, ReferenceBackend)
+        self._ordered_ties = ordered_ties and knows_order
 
     async def write(self, records: Sequence[Record], *, copy: bool = False) -> None:
         assert await self.store.write(records, copy=copy) == await self.model.write(records, copy=copy)
@@ -69,14 +72,14 @@ class Comparison:
         assert (found.total, list(found.counts)) == (right.total, right.counts), asked
         self._check_hits(found.hits, len(right.hits), where, model, asked)
 
-        def rarities(hit: Hit) -> list[float]:
+        def weights(hit: Hit) -> list[float]:
             held = hit.terms.split()
-            return sorted(rarity(n, right.total) for term, n in zip(terms, right.counts, strict=True) if term in held)
+            return sorted(idf(n, right.total) for term, n in zip(terms, right.counts, strict=True) if term in held)
 
-        for ours, best in zip(*(sorted(map(sum, map(rarities, m.hits))) for m in (found, right)), strict=True):
+        for ours, best in zip(*(sorted(map(sum, map(weights, m.hits))) for m in (found, right)), strict=True):
             assert abs(ours - best) < 1e-5, f"{asked} left out a stronger match"
-        # Different rarities can have the same sum, and then rounding decides.
-        if self._ordered_ties and sorted(map(rarities, found.hits)) == sorted(map(rarities, right.hits)):
+        # Different weights can have the same sum, and then rounding decides.
+        if self._ordered_ties and sorted(map(weights, found.hits)) == sorted(map(weights, right.hits)):
             assert sorted(found.hits) == sorted(right.hits), f"{asked} did not take the last added of equal matches"
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> None:

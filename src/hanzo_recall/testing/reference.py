@@ -1,10 +1,8 @@
 """The record protocol as plainly as it can be written. The suite holds every backend to its answers."""
 
-from collections import Counter
 from collections.abc import Sequence
-from math import hypot
 
-from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, hit_of, rarity
+from hanzo_recall.model.record import Changes, Filter, Record
 from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend, check_fence
 
 
@@ -24,9 +22,6 @@ class ReferenceBackend(RecordBackend):
         return [RECORDS, VECTORS]
 
     async def initialize(self) -> None:
-        pass
-
-    async def shutdown(self) -> None:
         pass
 
     async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
@@ -52,26 +47,6 @@ class ReferenceBackend(RecordBackend):
         found = [record for record in self.passing(where) if before is None or (record.created_at, record.id) < before]
         return sorted(found, key=lambda record: (record.created_at, record.id), reverse=True)[:limit]
 
-    async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
-        held = (label for record in self.passing(where) for label in set(record.labels.split()))
-        return dict(Counter(label for label in held if label.startswith(tuple(prefixes))))
-
-    async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
-        passing = [(record, set(record.terms.split())) for record in self.passing(where)]
-        counts = [sum(term in held for _, held in passing) for term in terms]
-        weights = {term: rarity(count, len(passing)) for term, count in zip(terms, counts, strict=True)}
-        scored = [(sum(sorted(weights[term] for term in held & weights.keys())), record) for record, held in passing]
-        best = sorted(scored, key=lambda pair: pair[0])[::-1][:limit]
-        return Matches(len(passing), counts, [hit_of(record, model) for score, record in best if score])
-
-    async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
-        wanted = set(slots)
-        return [hit_of(record, model) for record in self.passing(where) if record.slot in wanted]
-
-    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        hits = [hit for record in self.passing(where) if (hit := hit_of(record, query.model)).vectors]
-        return sorted(hits, key=lambda hit: -closeness(query, hit))[:limit]
-
     async def changes(self, cursor: str | None, limit: int) -> Changes:
         start = int(cursor or 0)
         page = self.log[start : start + limit]
@@ -95,12 +70,8 @@ class ReferenceBackend(RecordBackend):
     def passing(self, where: Filter) -> list[Record]:
         return [record for record in self.records.values() if where.passes(record)]
 
+    async def _newest_first(self, where: Filter) -> list[Record]:
+        return self.passing(where)[::-1]
+
     def _check_fence(self, copy: bool | str) -> None:
         check_fence(self.notes.get(FENCE), copy, "The reference store")
-
-
-def closeness(query: Vectors, hit: Hit) -> float:
-    """The cosine between the query and the closest of a hit's vectors."""
-    asked, data = memoryview(query.data).cast("b"), memoryview(hit.vectors or b"").cast("b")
-    parts = [data[at : at + query.dims] for at in range(0, len(data), query.dims)]
-    return max(sum(a * b for a, b in zip(asked, part, strict=True)) / hypot(*asked) / hypot(*part) for part in parts)

@@ -45,7 +45,7 @@ class SearchTests(Suite):
             seen += await store.scan(Filter(), 2, (NOW, seen[-1].id) if seen else None)
         assert [each.id for each in seen] == sorted(AWKWARD_IDS, reverse=True)
 
-    async def test_matches_by_rarity_then_by_age(self, both: Comparison) -> None:
+    async def test_matches_by_idf_then_by_age(self, both: Comparison) -> None:
         await both.write([record("rare", "quill"), record("repeats", "tea " * 20 + "tea"), record("two", "tea pot")])
         await both.write([record(f"r{n * 7 % 30}", "tea" if n % 2 else "pot", created_at=-n) for n in range(30)])
         await both.write([record("r0", "pot again", revision=2)])
