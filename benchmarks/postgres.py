@@ -65,7 +65,7 @@ async def measure(size, folder):
     ]
     print_header(f"{size:,} memories", "")
     with empty_store("postgres") as settings:
-        plugin = PostgresBackendPlugin(**settings, timeout=60, rewrite_mb=10**6)
+        plugin = PostgresBackendPlugin(**settings, timeout=60)
         service = service_on("postgres", settings)
         service.registry.register_plugin(plugin)
         async with service:
@@ -77,8 +77,7 @@ async def measure(size, folder):
             await nearest("Vector search without an index", plugin, queries, rows)
             search.pgvector = pgvector
             await plugin.nearest(queries[0], Filter(), 1)
-            for _, building in search._building.values():
-                print_row("Building the index", f"{await seconds(asyncio.wait, [building]):.0f} s")
+            print_row("Building the index", f"{await seconds(lambda builds: builds.wait(), search.builds):.0f} s")
             await nearest("Vector search with it", plugin, queries, rows)
             [(used,)] = await plugin._server.rows("SELECT pg_database_size(current_database())")
             print_row("The database", f"{used / 2**20:.0f} MB")

@@ -14,7 +14,7 @@ pytest.importorskip("lancedb", reason="the lancedb extra is not installed; `uv s
 import lancedb
 import pyarrow as pa
 
-from hanzo_recall.backends.lancedb import keywords, upkeep, vectors
+from hanzo_recall.backends.lancedb import keywords, scheduling, vectors
 from hanzo_recall.backends.lancedb.log import TABLE
 from hanzo_recall.backends.lancedb.rows import FORMAT_KEY, SCHEMA
 from hanzo_recall.backends.lancedb_plugin import LanceDBBackendPlugin
@@ -74,7 +74,7 @@ async def test_leaves_hanzos_tables_alone_and_keeps_ours_private(folder, make):
 async def test_refuses_a_newer_format_untouched(folder, make):
     await (await connect(folder)).create_table(TABLE, schema=SCHEMA.with_metadata({FORMAT_KEY: "99"}))
     before = files(folder)
-    with pytest.raises(BackendError, match=r"format 99.*upgrade hanzo-recall"):
+    with pytest.raises(BackendError, match=r"format 99.*Upgrade hanzo-recall"):
         await make().initialize()
     assert files(folder) == before
 
@@ -163,7 +163,7 @@ async def test_vectors_of_a_model_that_is_gone_go_too(folder, make):
 
 
 async def test_short_commands_keep_the_files_few(folder, make, monkeypatch):
-    monkeypatch.setattr(upkeep, "_COMMITS", 6)
+    monkeypatch.setattr(scheduling, "_COMMITS", 6)
     for n in range(20):
         async with started(make) as store:
             await store.write([record(f"r{n}")])
@@ -171,14 +171,14 @@ async def test_short_commands_keep_the_files_few(folder, make, monkeypatch):
 
 
 async def test_disk_returns_to_the_size_of_the_data_when_idle(folder, make, monkeypatch):
-    monkeypatch.setattr(upkeep, "_GRACE_SECONDS", 0.3)
+    monkeypatch.setattr(scheduling, "_GRACE_SECONDS", 0.3)
     rng, sizes = random.Random(3), []
     async with started(make) as store:
         for revisions in [1], range(2, 22):
             for revision in revisions:
                 notes = [record(f"r{n}", rng.randbytes(20).hex(), revision=revision) for n in range(1000)]
                 assert await store.write(notes) == set()
-            await store._upkeep._task
+            await store._compactor._runner.wait()
             sizes.append(size(folder))
         assert sorted(await store.scan(Filter(), 2000)) == sorted(notes)
     assert sizes[1] < 1.5 * sizes[0]
@@ -219,7 +219,7 @@ async def test_erasing_leaves_no_trace_in_rows_versions_indexes_or_leftovers(fol
 async def test_an_interrupted_erasure_is_finished_by_the_next_writer(folder, make, monkeypatch):
     async with started(make) as store:
         await store.write([record("secret", "quillwort")])
-        monkeypatch.setattr(store._upkeep, "scrub", partial(asyncio.sleep, 0))
+        monkeypatch.setattr(store._compactor, "clear_erased", partial(asyncio.sleep, 0))
         await store.erase(["secret"])
     assert any(b"quillwort" in data for data in files(folder).values())
     async with started(make) as store:

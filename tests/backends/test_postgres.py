@@ -12,7 +12,7 @@ pytest.importorskip("asyncpg", reason="needs the postgres extra: uv sync --extra
 import asyncpg
 
 from hanzo_recall import notices
-from hanzo_recall.backends.postgres import postings, scrubbing, vectors
+from hanzo_recall.backends.postgres import erasing, postings, vectors
 from hanzo_recall.backends.postgres_plugin import PostgresBackendPlugin
 from hanzo_recall.errors import BackendError, ConfigError, Unavailable
 from hanzo_recall.model.record import Filter
@@ -81,7 +81,7 @@ async def test_searches_a_large_store_by_its_signs(server, url, pgvector, monkey
             await both.write([record(name, labels=labels, vectors=each) for name, labels, each in made])
         await both.nearest(dice.vectors("m", dims=64), Filter(), 5)
         if pgvector:
-            await asyncio.gather(*(task for _, task in store._vectors._building.values()))
+            await store._vectors.builds.wait()
             await both.erase(["m0"])
             await both.write([record("late", labels="tag:1", vectors=dice.vectors("m", dims=64))])
             scan = store._vectors._by_scan
@@ -220,13 +220,13 @@ async def test_many_callers_share_a_tiny_cache_and_pool(url, monkeypatch):
         await asyncio.gather(*map(client, range(64)))
 
 
-async def test_a_purge_leaves_the_text_only_in_the_log(server, url):
+async def on_disk(server, url):
     folder = server.folder / "data" / "base" / str(await sql(url, "SELECT oid FROM pg_database WHERE datname = user"))
+    await sql(server.url, "CHECKPOINT")
+    return any(b"quillwort" in file.read_bytes() for file in folder.iterdir())
 
-    async def on_disk():
-        await sql(server.url, "CHECKPOINT")
-        return any(b"quillwort" in file.read_bytes() for file in folder.iterdir())
 
+async def test_a_purge_leaves_the_text_only_in_the_log(server, url):
     secret = record("a", "quillwort", "tag:quillwort")
     async with opened(url) as store, opened(url, rewrite_mb=0) as lazy:
         await store.write([secret, secret._replace(id="b"), record("kept")])
@@ -235,14 +235,14 @@ async def test_a_purge_leaves_the_text_only_in_the_log(server, url):
         with notices.gathering() as said:
             await lazy.erase(["b"])
         assert "VACUUM FULL" in said[0]
-        assert await on_disk()
+        assert await on_disk(server, url)
         await store.erase(["a"])
-        assert not await on_disk()
+        assert not await on_disk(server, url)
         assert await store.scan(Filter(), 5) == [record("kept")]
 
 
 async def test_a_purge_behind_a_backup_says_what_is_left(url, monkeypatch):
-    monkeypatch.setattr(scrubbing, "LOCK_WAIT", "20ms")
+    monkeypatch.setattr(erasing, "WAIT_SECONDS", 0.02)
     async with opened(url) as store:
         await store.write([record("a")])
         backup = await asyncpg.connect(url)
@@ -252,6 +252,29 @@ async def test_a_purge_behind_a_backup_says_what_is_left(url, monkeypatch):
         await backup.close()
         assert "VACUUM FULL" in said[0]
         assert await store.read(ids=["a"]) == []
+
+
+async def test_a_rewrite_that_an_older_transaction_put_off_is_done_by_a_later_write(server, url, monkeypatch):
+    monkeypatch.setattr(erasing, "WAIT_SECONDS", 0.2)
+    async with opened(url) as store:
+        await store.write([record("a", "quillwort")])
+        reader = await asyncpg.connect(url)
+        await reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        with notices.gathering() as said:
+            await store.erase(["a"])
+        assert "stays" in said[0]
+    async with opened(url) as store:
+        await store.write([record("b")])
+    assert await on_disk(server, url)
+    await reader.close()
+    files = "SELECT pg_relation_filenode('hanzo_recall.recall_records')"
+    async with opened(url) as store:
+        monkeypatch.setattr(erasing, "CHECK_SECONDS", 0)
+        await store.write([record("c")])
+        assert not await on_disk(server, url)
+        rewritten = await sql(url, files)
+        await store.write([record("d")])
+        assert await sql(url, files) == rewritten
 
 
 async def test_rewrites_reuse_their_space(url):

@@ -212,7 +212,7 @@ async def test_a_newer_format_is_refused_untouched(server):
         await store.write(TEA, copy=True)
         command(server, "HSET", "hanzo-recall:{hanzo-recall:0}:meta", "layout", '{"format": 2}')
         changes = command(server, "INFO", "persistence")["rdb_changes_since_last_save"]
-        with pytest.raises(BackendError, match="newer release"):
+        with pytest.raises(BackendError, match="newer hanzo-recall"):
             await store.initialize()
         assert command(server, "INFO", "persistence")["rdb_changes_since_last_save"] == changes
 

@@ -105,9 +105,9 @@ async def test_erasing_leaves_no_vector_of_any_version_in_the_files(stores, tmp_
     assert "m0" not in {hit.id for hit in await stores[0].nearest(old, Filter(), 5)}
 
 
-def test_measuring_leaves_reference_counts_alone():
+def test_comparing_leaves_reference_counts_alone():
     query, rows = Vectors("m", DIMS, bytes(DIMS)), np.ones((3, DIMS), np.int8)
     before = sys.getrefcount(None)
     for _ in range(1_000):
-        vectors.measure(query, rows, "cosine")
+        vectors.compare(query, rows, "cosine")
     assert sys.getrefcount(None) > before - 500

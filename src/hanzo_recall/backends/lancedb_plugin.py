@@ -1,18 +1,20 @@
 """The LanceDB backend: a local folder or an S3 prefix, shared by any number of processes."""
 
-import heapq
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from pyroaring import BitMap
 
+from hanzo_recall.backends import can_compare_vectors
+from hanzo_recall.backends.bitmaps import count_labels, shortest, top_k
 from hanzo_recall.backends.lancedb import vectors
-from hanzo_recall.backends.lancedb.keywords import Keywords, contenders, strongest
+from hanzo_recall.backends.lancedb.keywords import Keywords
 from hanzo_recall.backends.lancedb.log import Log
-from hanzo_recall.backends.lancedb.outline import Outline, Places
+from hanzo_recall.backends.lancedb.row_index import Places, RowIndex, places_of
 from hanzo_recall.backends.lancedb.rows import Kind, Row, row_of
+from hanzo_recall.backends.lancedb.scheduling import Compactor
 from hanzo_recall.backends.lancedb.storage import Storage
-from hanzo_recall.backends.lancedb.upkeep import Upkeep
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.plugins.catalog import DEFAULTS
 from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend, check_fence
@@ -28,11 +30,11 @@ class LanceDBBackendPlugin(RecordBackend):
     ) -> None:
         self._log = Log(Storage(str(path), storage_options or {}))
         self._keywords = Keywords(self._log)
-        self._upkeep = Upkeep(self._log)
+        self._compactor = Compactor(self._log)
 
     @property
     def capabilities(self) -> list[str]:
-        return [RECORDS, VECTORS]
+        return [RECORDS, VECTORS] if can_compare_vectors() else [RECORDS]
 
     @property
     def location(self) -> str:
@@ -43,18 +45,18 @@ class LanceDBBackendPlugin(RecordBackend):
 
     async def shutdown(self) -> None:
         try:
-            await self._upkeep.finish()
+            await self._compactor.finish()
         finally:
             self._log.close()
 
     async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
-        def decide(outline: Outline) -> tuple[list[Row], set[str]]:
+        def decide(index: RowIndex) -> tuple[list[Row], set[str]]:
             rows: list[Row] = []
             refused = set()
             for record in records:
-                revision, born = 0, outline.next_seq + len(rows)
-                if (place := outline.place_of(record.id)) is not None:
-                    revision, born = outline["revision"][place], int(outline["born"][place])
+                revision, born = 0, index.next_seq + len(rows)
+                if (place := index.place_of(record.id)) is not None:
+                    revision, born = index["revision"][place], int(index["born"][place])
                 if copy or record.revision == revision + 1:
                     rows.append(row_of(record, born))
                 else:
@@ -62,100 +64,98 @@ class LanceDBBackendPlugin(RecordBackend):
             return rows, refused
 
         refused = await self._changing(decide, copy)
-        self._upkeep.nudge()
+        self._compactor.start_if_due()
         return refused
 
     async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
-        def decide(outline: Outline) -> tuple[list[Row], None]:
-            return [{"kind": Kind.ERASED, "id": each} for each in ids if outline.place_of(each) is not None], None
+        def decide(index: RowIndex) -> tuple[list[Row], None]:
+            return [{"kind": Kind.ERASED, "id": each} for each in ids if index.place_of(each) is not None], None
 
         await self._changing(decide, copy)
-        await self._upkeep.scrub()
+        await self._compactor.clear_erased()
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
-        async def work(outline: Outline) -> list[Record]:
-            places = {place for place in map(outline.place_of, ids) if place is not None}
+        async def work(index: RowIndex) -> list[Record]:
+            places = BitMap(place for place in map(index.place_of, ids) if place is not None)
             if keys:
-                keyed = outline.holding("key", list(map(hash, keys))) & outline.select(Filter())
-                places.update(np.flatnonzero(keyed).tolist())
-            return await self._records(np.array(sorted(places), np.intp))
+                places |= index.holding("key", list(map(hash, keys))) & index.records
+            return await self._records(places_of(places))
 
-        # The outline has only hashes of the keys.
+        # The row index has only hashes of the keys.
         wanted_ids, wanted_keys = set(ids), set(keys)
         return [each for each in await self._log.reading(work) if each.id in wanted_ids or each.key in wanted_keys]
 
     async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
-        async def work(outline: Outline) -> list[Record]:
-            allowed, times, ids = outline.select(where), outline["created_at"], outline.ids
+        async def work(index: RowIndex) -> list[Record]:
+            places, times = places_of(index.select(where)), index["created_at"]
             if before:
-                allowed &= times <= before[0]
-                tied = np.flatnonzero(allowed & (times == before[0])).tolist()
-                allowed[[place for place in tied if ids[place] >= before[1]]] = False
-            places = contenders(np.flatnonzero(allowed), times, limit).tolist()
-            newest = heapq.nlargest(
-                limit, zip(times[places].tolist(), map(ids.__getitem__, places), places, strict=True)
-            )
-            return await self._records(np.array([place for _, _, place in newest], np.intp))
+                tied = [place for place in places[times[places] == before[0]] if index.ids[place] < before[1]]
+                places = np.append(places[times[places] < before[0]], np.array(tied, np.intp))
+            if 0 < limit < len(places):  # Only the newest, and those of the same time as the last, need sorting.
+                places = places[times[places] >= np.partition(times[places], -limit)[-limit]]
+            newest = sorted(zip(times[places].tolist(), index.values("id", places), places, strict=True), reverse=True)
+            return await self._records(np.array([place for _, _, place in newest[:limit]], np.intp))
 
         return await self._log.reading(work)
 
     async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
-        async def work(outline: Outline) -> dict[str, int]:
-            allowed = outline.select(where)
-            labelled = (each for prefix in prefixes for each in outline.labels_from(prefix))
-            return {label: count for label, places in labelled if (count := int(np.count_nonzero(allowed[places])))}
+        async def work(index: RowIndex) -> dict[str, int]:
+            postings = (each for prefix in shortest(prefixes) for each in index.labels_from(prefix))
+            return count_labels(postings, index.select(where))
 
         return await self._log.reading(work)
 
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
-        async def work(outline: Outline) -> Matches:
-            allowed = outline.select(where)
-            counts, places = strongest(await self._keywords.holders(terms), allowed, outline["born"], limit)
-            return Matches(int(np.count_nonzero(allowed)), counts, await self._hits(places, model))
+        async def work(index: RowIndex) -> Matches:
+            allowed = index.select(where)
+            holders = [docs & allowed for docs in await self._keywords.holders(terms)]
+            places = np.array(top_k(holders, len(allowed), limit, index.oldest_first), np.intp)
+            return Matches(len(allowed), [len(each) for each in holders], await self._hits(places, model))
 
         return await self._log.reading(work)
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
-        async def work(outline: Outline) -> list[Hit]:
-            return await self._hits(np.flatnonzero(outline.holding("slot", slots) & outline.select(where)), model)
+        async def work(index: RowIndex) -> list[Hit]:
+            return await self._hits(places_of(index.holding("slot", slots) & index.select(where)), model)
 
         return await self._log.reading(work)
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        async def work(outline: Outline) -> list[Hit]:
-            return await self._hits(await vectors.nearest(self._log, query, outline.select(where), limit), query.model)
+        async def work(index: RowIndex) -> list[Hit]:
+            allowed = places_of(index.select(where))
+            return await self._hits(await vectors.nearest(self._log, query, allowed, limit), query.model)
 
-        return await self._log.reading(work)
+        return await self._log.reading(work) if can_compare_vectors() else []
 
     async def changes(self, cursor: str | None, limit: int) -> Changes:
-        async def work(outline: Outline) -> Changes:
-            start, kinds = outline.place_from(int(cursor or 0)), outline["kind"]
-            page = start + np.flatnonzero(outline["current"][start:] & (kinds[start:] <= Kind.ERASED.value))[:limit]
-            erased = [outline.ids[place] for place in page[kinds[page] == Kind.ERASED]]
-            after = str(outline["seq"][page[-1]] + 1) if len(page) else cursor or "0"
+        async def work(index: RowIndex) -> Changes:
+            start, kinds = index.place_from(int(cursor or 0)), index["kind"]
+            page = start + np.flatnonzero(index["current"][start:] & (kinds[start:] <= Kind.ERASED.value))[:limit]
+            erased = [index.ids[place] for place in page[kinds[page] == Kind.ERASED]]
+            after = str(index["seq"][page[-1]] + 1) if len(page) else cursor or "0"
             return Changes(await self._records(page[kinds[page] == Kind.RECORD]), erased, after)
 
         return await self._log.reading(work)
 
     async def state(self, prefix: str = "") -> dict[str, str]:
-        async def work(outline: Outline) -> dict[str, str]:
-            return {key: value for key, value in outline.notes.items() if key.startswith(prefix)}
+        async def work(index: RowIndex) -> dict[str, str]:
+            return {key: value for key, value in index.notes.items() if key.startswith(prefix)}
 
         return await self._log.reading(work)
 
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
-        def decide(outline: Outline) -> tuple[list[Row], bool]:
-            found = outline.notes.get(key)
+        def decide(index: RowIndex) -> tuple[list[Row], bool]:
+            found = index.notes.get(key)
             return [{"kind": Kind.NOTE, "id": key, "note": new}] if found == old != new else [], found == old
 
         swapped = await self._log.append(decide)
-        self._upkeep.nudge()
+        self._compactor.start_if_due()
         return swapped
 
-    async def _changing(self, decide: Callable[[Outline], tuple[list[Row], T]], copy: bool | str) -> T:
-        def checked(outline: Outline) -> tuple[list[Row], T]:
-            check_fence(outline.notes.get(FENCE), copy, f"The LanceDB store {self.location}")
-            return decide(outline)
+    async def _changing(self, decide: Callable[[RowIndex], tuple[list[Row], T]], copy: bool | str) -> T:
+        def checked(index: RowIndex) -> tuple[list[Row], T]:
+            check_fence(index.notes.get(FENCE), copy, f"The LanceDB store {self.location}")
+            return decide(index)
 
         return await self._log.append(checked)
 
@@ -174,11 +174,11 @@ class LanceDBBackendPlugin(RecordBackend):
         ]
 
     async def _columns(self, places: Places, names: list[str], *, with_vectors: bool) -> list[list[Any]]:
-        """These columns, then the vectors. Lance's time goes by the column, so it gives only what the outline lacks."""
-        outline = self._log.outline
+        """These columns, then the vectors. Each column costs time in Lance, so it is asked only for the large ones."""
+        index = self._log.index
         stored = [name for name in names if name in ("key", "terms", "labels", "body")]
-        if with_vectors and outline["model"][places].any():
+        if with_vectors and index["model"][places].any():
             stored.append("vectors")
         taken = (await self._log.take(places, stored)).to_pydict()
-        columns = [taken[name] if name in stored else outline.values(name, places) for name in names]
+        columns = [taken[name] if name in stored else index.values(name, places) for name in names]
         return [*columns, taken.get("vectors", [None] * len(places))]

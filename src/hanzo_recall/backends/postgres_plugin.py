@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hanzo_recall.backends import can_measure
+from hanzo_recall.backends import can_compare_vectors
+from hanzo_recall.backends.bitmaps import top_k
+from hanzo_recall.backends.postgres.erasing import Rewriter
 from hanzo_recall.backends.postgres.postings import Postings
 from hanzo_recall.backends.postgres.rows import HIT, RECORD, hits_of, passing, records_of
-from hanzo_recall.backends.postgres.scrubbing import scrub
 from hanzo_recall.backends.postgres.server import Server
 from hanzo_recall.backends.postgres.setup import prepare
 from hanzo_recall.backends.postgres.vectors import VectorSearch, signs_of, space_of
-from hanzo_recall.backends.strongest import strongest
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.model.times import FOREVER
@@ -39,20 +39,20 @@ class PostgresBackendPlugin(RecordBackend):
         schema: str = "hanzo_recall",
         pool_size: int = 8,
         timeout: float = 10,
-        rewrite_mb: int = 100,
+        rewrite_mb: int | None = None,
         accept_data_loss: bool = False,
     ) -> None:
         """docs/postgres.md explains the settings."""
-        if type(rewrite_mb) is not int or rewrite_mb < 0:
+        if rewrite_mb is not None and (type(rewrite_mb) is not int or rewrite_mb < 0):
             raise ConfigError("backend_configs.postgres.rewrite_mb must be a whole number, 0 or more.")
         self._server = Server(url, schema, pool_size, timeout)
-        self._rewrite_mb, self._accept_data_loss = rewrite_mb, accept_data_loss
+        self._rewriter, self._accept_data_loss = Rewriter(self._server, rewrite_mb), accept_data_loss
         self._postings = Postings(self._server)
         self._vectors = VectorSearch(self._server, self._postings, None)
 
     @property
     def capabilities(self) -> list[str]:
-        if not can_measure():
+        if not can_compare_vectors():
             return [RECORDS]
         return [RECORDS, VECTORS, VECTOR_INDEX] if self._vectors.pgvector else [RECORDS, VECTORS]
 
@@ -70,7 +70,7 @@ class PostgresBackendPlugin(RecordBackend):
 
     async def shutdown(self) -> None:
         self._server.close()
-        await self._vectors.stop()
+        await self._vectors.builds.stop()
         self._postings = Postings(self._server)
         self._vectors = VectorSearch(self._server, self._postings, self._vectors.pgvector)
 
@@ -90,12 +90,13 @@ class PostgresBackendPlugin(RecordBackend):
         size = len(records) + sum(len(record.body) for record in records) // 2_000
         columns = zip(*rows, strict=True)
         refused = await self._server.change("recall_write", bool(copy), *columns, token=token_of(copy), size=size)
+        await self._rewriter.after_write()
         return {records[place - 1].id for place in refused}
 
     async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         encoded = [each.encode() for each in ids]
-        if await self._server.change("recall_erase", bool(copy), encoded, token=token_of(copy), size=len(ids)):
-            await scrub(self._server, self._rewrite_mb)
+        await self._server.change("recall_erase", bool(copy), encoded, token=token_of(copy), size=len(ids))
+        await self._rewriter.after_erase()
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
         select = f"SELECT {RECORD} FROM $schema.recall_records"
@@ -121,7 +122,7 @@ class PostgresBackendPlugin(RecordBackend):
 
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
         allowed, holders, _ = await self._postings.select(where, terms)
-        docs = strongest(holders, len(allowed), limit)
+        docs = top_k(holders, len(allowed), limit)
         hits = await self._hits("doc = ANY ($2::integer[])", docs, where, model)
         return Matches(len(allowed), [len(each) for each in holders], hits)
 
@@ -129,7 +130,7 @@ class PostgresBackendPlugin(RecordBackend):
         return await self._hits("slot = ANY ($2::bigint[])", slots, where, model)
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        return await self._vectors.nearest(query, where, limit) if can_measure() else []
+        return await self._vectors.nearest(query, where, limit) if can_compare_vectors() else []
 
     async def changes(self, cursor: str | None, limit: int) -> Changes:
         rows = await self._server.rows(_CHANGES, int(cursor or 0), limit, size=limit // 10)

@@ -9,13 +9,14 @@ from time import time_ns
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
+from hanzo_recall.backends import can_compare_vectors, closest_hits
+from hanzo_recall.backends.bitmaps import shortest
 from hanzo_recall.backends.redis import persistence, wire
 from hanzo_recall.backends.redis.layout import FENCES, Layout, open_layout, together
 from hanzo_recall.backends.redis.server import Server
 from hanzo_recall.backends.redis.shard import Shard
-from hanzo_recall.errors import ConfigError, Fenced, MissingDependency, Unavailable
-from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, rarity
-from hanzo_recall.plugins import installing
+from hanzo_recall.errors import ConfigError, Fenced, Unavailable
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, idf
 from hanzo_recall.plugins.catalog import DEFAULTS
 from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTOR_INDEX, VECTORS, RecordBackend
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _BATCH = 500
 _BATCH_BYTES = 250_000
 _SCALE = 2**20
-"""The scripts add whole numbers: each rarity times this, rounded up."""
+"""The scripts add whole numbers: each idf times this, rounded up."""
 _EXACT = 100_000
 """A vector set up to this size is read whole, since its graph can miss a tenth of the closest among similar texts."""
 
@@ -53,6 +54,8 @@ class RedisBackendPlugin(RecordBackend):
 
     @property
     def capabilities(self) -> list[str]:
+        if not can_compare_vectors():
+            return [RECORDS]
         return [RECORDS, VECTORS, *([VECTOR_INDEX] if self._opened and self._opened.vector_sets else [])]
 
     @property
@@ -75,7 +78,7 @@ class RedisBackendPlugin(RecordBackend):
 
     async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         layout = self._layout
-        # Shards number their records apart, so the clock says which of two was added last.
+        # Each shard numbers its own records, so between shards a timestamp tells which record is newer.
         first = max(self._added, time_ns())
         self._added = first + len(records)
 
@@ -117,12 +120,9 @@ class RedisBackendPlugin(RecordBackend):
         return nlargest(limit, found, key=lambda record: (record.created_at, record.id))
 
     async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
-        widest: list[str] = []
-        for prefix in sorted(prefixes):
-            if " " not in prefix and not (widest and prefix.startswith(widest[-1])):
-                widest.append(prefix)
+        asked = shortest(prefix for prefix in prefixes if " " not in prefix)
         counts: Counter[str] = Counter()
-        for reply in await self._ask_all("tally", prefixes=widest, where=wire.condition(where)):
+        for reply in await self._ask_all("tally", prefixes=asked, where=wire.condition(where)):
             counts.update(reply.value)
         return dict(counts)
 
@@ -132,11 +132,11 @@ class RedisBackendPlugin(RecordBackend):
             [reply] = await self._ask_all("match", limit=limit, scale=_SCALE, **request)
             total, counts, _ = reply.value[2]
             return Matches(total, counts, wire.hits(reply))
-        # Rarity depends on every shard, so they count first and choose after.
+        # A term's idf depends on every shard, so they count first and choose after.
         counted = [reply.value[2] for reply in await self._ask_all("match", limit=0, **request)]
         total = sum(each[0] for each in counted)
         counts = [sum(column) for column in zip(*(each[1] for each in counted), strict=True)]
-        weights = {term: ceil(rarity(count, total) * _SCALE) for term, count in zip(terms, counts, strict=True)}
+        weights = {term: ceil(idf(count, total) * _SCALE) for term, count in zip(terms, counts, strict=True)}
         ranked = [
             (sum(map(weights.__getitem__, weights.keys() & hit.terms.split())), added, hit.id, hit)
             for reply in await self._ask_all("match", limit=limit, weights=list(weights.values()), **request)
@@ -149,17 +149,24 @@ class RedisBackendPlugin(RecordBackend):
         return [hit for reply in await self._ask_all("at_slots", **request) for hit in wire.hits(reply)]
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        if not can_compare_vectors():
+            return []
+        from hanzo_recall.backends.redis.vectors import VectorCache
+
         request = {"where": wire.condition(where), "space": wire.space_of(query), "model": wire.model_mark(query.model)}
 
-        async def search(shard: Shard) -> list[tuple[float, Hit]]:
+        async def search(shard: Shard) -> list[Hit]:
             if self._layout.vector_sets:
                 reply = await shard.ask("nearest", wire.floats(query.data), limit=limit, exact=_EXACT, **request)
                 if reply.value:
-                    return list(zip(reply.value[2], wire.hits(reply), strict=True))
-            return await self._cache(shard, query).nearest(query, request, limit)
+                    return wire.hits(reply)
+            space = wire.space_of(query)
+            if shard not in self._caches or self._caches[shard][0] != space:
+                self._caches[shard] = space, VectorCache(shard, query.dims)
+            return await self._caches[shard][1].nearest(query, request, limit)
 
         found = await together(map(search, self._layout.shards))
-        return [hit for _, hit in nlargest(limit, (pair for pairs in found for pair in pairs))]
+        return closest_hits(query, [hit for hits in found for hit in hits], limit)
 
     async def changes(self, cursor: str | None, limit: int) -> Changes:
         shards = self._layout.shards
@@ -202,16 +209,6 @@ class RedisBackendPlugin(RecordBackend):
             spread[shards[crc32(memory_id.encode()) % len(shards)]].append(at)
         return spread
 
-    def _cache(self, shard: Shard, query: Vectors) -> "VectorCache":
-        try:
-            from hanzo_recall.backends.redis.vectors import VectorCache
-        except ImportError as error:
-            raise MissingDependency(f"Vector search needs the `memory` extra. {installing.hint('memory')}") from error
-        space = wire.space_of(query)
-        if shard not in self._caches or self._caches[shard][0] != space:
-            self._caches[shard] = space, VectorCache(shard, query.dims)
-        return self._caches[shard][1]
-
     async def _ask_all(self, operation: str, **request: Any) -> list[wire.Reply]:
         return await together(shard.ask(operation, **request) for shard in self._layout.shards)
 
@@ -219,7 +216,7 @@ class RedisBackendPlugin(RecordBackend):
         try:
             return await shard.change(operation, *arguments, fence=FENCE, **request)
         except Fenced:
-            # The fence may be one that a process lifted from the first shard just before it died.
+            # This shard's copy of the fence is out of date if the process that changed the fence died halfway.
             await self._layout.spread_fence()
             return await shard.change(operation, *arguments, fence=FENCE, **request)
 

@@ -1,6 +1,5 @@
 """The default backend: everything in one SQLite file, shared by any number of processes."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,12 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic_core import to_json
 from pyroaring import BitMap
 
-from hanzo_recall.backends import can_measure
+from hanzo_recall.backends import can_compare_vectors
+from hanzo_recall.backends.bitmaps import top_k
 from hanzo_recall.backends.sqlite import codes
 from hanzo_recall.backends.sqlite.database import Database, numbers
-from hanzo_recall.backends.sqlite.postings import LABEL, Postings, tokens_of
-from hanzo_recall.backends.sqlite.selection import select
-from hanzo_recall.backends.strongest import strongest
+from hanzo_recall.backends.sqlite.postings import Postings, tokens_of
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.plugins.catalog import DEFAULTS
 from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTOR_INDEX, VECTORS, RecordBackend, check_fence
@@ -40,7 +38,7 @@ class SQLiteBackendPlugin(RecordBackend):
 
     @property
     def capabilities(self) -> list[str]:
-        return [RECORDS, VECTORS, VECTOR_INDEX] if can_measure() else [RECORDS]
+        return [RECORDS, VECTORS, VECTOR_INDEX] if can_compare_vectors() else [RECORDS]
 
     @property
     def location(self) -> str:
@@ -78,7 +76,7 @@ class SQLiteBackendPlugin(RecordBackend):
                 self._db.connection.executemany(sql, rows)
                 self._db.rows(f"DELETE FROM recall_erased WHERE id {_TEXTS}", _texts(str(row[2]) for row in rows))
                 self._postings.commit(seq, rewritten=rewritten)
-                codes.fold(self._db, seq)
+                codes.flush(self._db, seq)
             return refused
 
         return await self._changing(work, copy)
@@ -92,7 +90,7 @@ class SQLiteBackendPlugin(RecordBackend):
                 self._db.rows("DELETE FROM recall_records WHERE doc = ?", doc)
                 self._db.rows("INSERT INTO recall_erased VALUES (?, ?)", seq, memory_id)
             self._postings.commit(seq, rewritten=True)
-            codes.fold(self._db, seq, erased=[doc for doc, *_ in stored.values()])
+            codes.flush(self._db, seq, erased=[doc for doc, *_ in stored.values()])
 
         await self._changing(work, copy)
         await self._db.scrub()
@@ -125,18 +123,12 @@ class SQLiteBackendPlugin(RecordBackend):
         return await self._selecting(where, work)
 
     async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
-        def work(allowed: BitMap) -> dict[str, int]:
-            counts: Counter[str] = Counter()
-            for token, docs in self._postings.starting([LABEL + prefix for prefix in prefixes]):
-                counts[token.removeprefix(LABEL)] += docs.intersection_cardinality(allowed)
-            return dict(+counts)
-
-        return await self._selecting(where, work)
+        return await self._selecting(where, lambda allowed: self._postings.tally(prefixes, allowed))
 
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
         def work(allowed: BitMap) -> Matches:
             holders = [self._postings.docs(term) & allowed for term in terms]
-            docs = strongest(holders, len(allowed), limit)
+            docs = top_k(holders, len(allowed), limit)
             return Matches(len(allowed), [len(each) for each in holders], self._hits(docs, model))
 
         return await self._selecting(where, work)
@@ -149,7 +141,7 @@ class SQLiteBackendPlugin(RecordBackend):
         return await self._selecting(where, work)
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        if not can_measure():
+        if not can_compare_vectors():
             return []
         from hanzo_recall.backends.sqlite.vectors import VectorIndex
 
@@ -194,7 +186,7 @@ class SQLiteBackendPlugin(RecordBackend):
     async def _selecting(self, where: Filter, work: Callable[[BitMap], T]) -> T:
         def selected() -> T:
             self._postings.refresh()
-            return work(select(self._db, self._postings, where))
+            return work(self._postings.select(where))
 
         return await self._db.reading(selected)
 

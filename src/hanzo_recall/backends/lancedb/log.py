@@ -17,11 +17,11 @@ from typing import TypeVar
 import lancedb
 import pyarrow as pa
 
-from hanzo_recall.backends.lancedb.outline import COLUMNS, Outline, Places
+from hanzo_recall.backends.lancedb.row_index import COLUMNS, Places, RowIndex
 from hanzo_recall.backends.lancedb.rows import FORMAT_KEY, ROW_ID, SCHEMA, Row
 from hanzo_recall.backends.lancedb.storage import ENGINE_ERRORS, Storage
 from hanzo_recall.errors import BackendError, Unavailable
-from hanzo_recall.plugins.protocol import FORMAT
+from hanzo_recall.plugins.protocol import check_format
 
 T = TypeVar("T")
 
@@ -37,12 +37,12 @@ _STREAK = 16
 class Log:
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
-        self.outline = Outline()
+        self.index = RowIndex()
         self.version = 0
         self._table: lancedb.AsyncTable | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._outage: BackendError | None = None
-        self._round_trip, self._committed_at, self._gave_way_at = 0.0, 0.0, -1
+        self._round_trip, self._committed_at, self._backed_off_at = 0.0, 0.0, -1
 
     @property
     def table(self) -> lancedb.AsyncTable:
@@ -57,22 +57,19 @@ class Log:
             async with self.storage.promptly():
                 await self.storage.connect()
             table = await self.storage.table(TABLE, SCHEMA)
-            found = int(((await table.schema()).metadata or {}).get(FORMAT_KEY, 0))
-            if not 1 <= found <= FORMAT:
-                raise BackendError(
-                    f"The LanceDB store {self.storage.location} has format {found}, and this hanzo-recall reads"
-                    f" up to {FORMAT}. If it is newer, upgrade hanzo-recall. The store was left as it is."
-                )
+            if not (found := int(((await table.schema()).metadata or {}).get(FORMAT_KEY, 0))):
+                raise BackendError(f"{self.storage.location} has a table {TABLE} that is not ours. Use another path.")
+            check_format(found, f"The LanceDB store {self.storage.location}")
             self._table = table
 
     def close(self) -> None:
-        self._table, self.outline, self.version = None, Outline(), 0
+        self._table, self.index, self.version = None, RowIndex(), 0
 
-    async def latest(self) -> Outline:
+    async def latest(self) -> RowIndex:
         async with self._call():
             return await self._retrying(self._catch_up)
 
-    async def reading(self, work: Callable[[Outline], Awaitable[T]]) -> T:
+    async def reading(self, work: Callable[[RowIndex], Awaitable[T]]) -> T:
         """Run `work` on the latest version."""
 
         async def attempt(version: int) -> T:
@@ -81,11 +78,11 @@ class Log:
         async with self._call():
             return await self._retrying(attempt)
 
-    async def append(self, decide: Callable[[Outline], tuple[list[Row], T]]) -> T:
+    async def append(self, decide: Callable[[RowIndex], tuple[list[Row], T]]) -> T:
         """Commit the rows that `decide` gives, atomically with what it saw. It may be asked several times."""
         async with self._call(), self.storage.lock("write"):
             for losses in count():
-                await self._give_way(losses)
+                await self._back_off(losses)
                 rows, result = decide(await self._retrying(self._catch_up))
                 if not rows or await self._commit(rows):
                     break
@@ -95,16 +92,16 @@ class Log:
         """These rows, in this order. Call it within `reading`."""
         if not len(places):
             return SCHEMA.empty_table()
-        rows = await self.table.take_row_ids(self.outline["seq"][places].tolist()).select(columns).to_arrow()
+        rows = await self.table.take_row_ids(self.index["seq"][places].tolist()).select(columns).to_arrow()
         if len(rows) != len(places):
             raise OSError("rows are missing from the table")
         return rows
 
     @asynccontextmanager
     async def _call(self) -> AsyncIterator[None]:
-        """One call at a time. Those that queued behind an outage share it, and do not each wait it out."""
+        """One call at a time. If one meets an outage, those queued behind it fail at once with the same error."""
         earlier = self._outage
-        async with self._turn:
+        async with self._lock:
             if self._outage is not earlier:
                 raise Unavailable(str(self._outage))
             try:
@@ -140,31 +137,31 @@ class Log:
                 await checkout()
         return int(await self.table.version())
 
-    async def _catch_up(self, version: int) -> Outline:
+    async def _catch_up(self, version: int) -> RowIndex:
         if version == self.version:
-            return self.outline
-        if version < self.version or self.outline.outdated > _BATCH + len(self.outline) // 2:
-            self.outline = Outline()
-        query = self.table.query().where(f"{ROW_ID} >= {self.outline.next_seq}").select(COLUMNS).with_row_id()
+            return self.index
+        if version < self.version or self.index.outdated > _BATCH + len(self.index) // 2:
+            self.index = RowIndex()
+        query = self.table.query().where(f"{ROW_ID} >= {self.index.next_seq}").select(COLUMNS).with_row_id()
         rows = (await query.to_arrow()).sort_by(ROW_ID)
         for start in range(0, len(rows), _BATCH):
-            self.outline.extend(rows.slice(start, _BATCH))
+            self.index.extend(rows.slice(start, _BATCH))
             await asyncio.sleep(0)
         self.version = version
-        return self.outline
+        return self.index
 
-    async def _give_way(self, losses: int) -> None:
-        """After void commits, winners wait too: else a busy writer would starve the others."""
-        if losses or self.outline.last_void > self._gave_way_at:
-            self._gave_way_at = self.outline.last_void
+    async def _back_off(self, losses: int) -> None:
+        """Pause after any writer's void commit. If only the loser paused, a busy writer would starve the others."""
+        if losses or self.index.last_void > self._backed_off_at:
+            self._backed_off_at = self.index.last_void
             await asyncio.sleep(random.uniform(0, self._round_trip * min(6 + 2 * losses, 20)))
         elif self.storage.remote and self.version % _STREAK == 0:
-            # A writer that never gets a commit in leaves no void one, so there must be gaps regardless.
+            # A writer that cannot commit at all leaves no void commit to see, so pause now and then anyway.
             await asyncio.sleep(self._committed_at + 6 * self._round_trip - time.monotonic())
 
     async def _commit(self, rows: list[Row]) -> bool:
         """Append rows, and say whether they count."""
-        first, stamp = self.outline.next_seq, time.time_ns() + random.randrange(1000)
+        first, stamp = self.index.next_seq, time.time_ns() + random.randrange(1000)
         numbered = [row | {"seq": seq, "stamp": stamp} for seq, row in enumerate(rows, first)]
         batch = pa.Table.from_pylist(numbered, SCHEMA)
         began = time.monotonic()
@@ -174,8 +171,8 @@ class Log:
         self._round_trip = min(self._committed_at - began, 2 * self._round_trip + 0.02, 0.5)
         won = await self._retrying(lambda _: _stamp_of(self.table, first)) == stamp
         if won and await self.table.version() == self.version + 1:
-            # Nothing else has happened, which saves reading it back.
-            self.outline.extend(batch.append_column(ROW_ID, batch["seq"]))
+            # No other commit came between, so these rows need not be read back.
+            self.index.extend(batch.append_column(ROW_ID, batch["seq"]))
             self.version += 1
         return won
 

@@ -6,13 +6,15 @@ import re
 import secrets
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from math import inf
 from pathlib import Path
 
 import lancedb
 import pyarrow as pa
-from filelock import FileLock, Timeout
 
+from hanzo_recall.addresses import public_address
+from hanzo_recall.background.lease import file_lock
 from hanzo_recall.errors import BackendError, ConfigError, Unavailable
 
 ENGINE_ERRORS = (OSError, RuntimeError, ValueError)
@@ -22,7 +24,7 @@ _ANSWER_SECONDS = 5
 
 # Lance does not flush by default, and it ignores `local_fsync` unless the folder is given as a URI.
 _ALWAYS = {"new_table_enable_stable_row_ids": "true", "local_fsync": "true"}
-_IMPATIENT = {"connect_timeout": "3s", "client_max_retries": "3", "client_retry_timeout": "3"}
+_SHORT_TIMEOUTS = {"connect_timeout": "3s", "client_max_retries": "3", "client_retry_timeout": "3"}
 _CLAIM, _CLAIM_SECONDS = "recall_claim_", 90
 _CACHE_BYTES = 128 << 20
 _SOURCE_LINE = re.compile(r",? (location: )?\S+\.rs:\d+:\d+")
@@ -57,7 +59,7 @@ class Storage:
             Path(self.location).mkdir(mode=0o700, parents=True, exist_ok=True)
         self._connection = await lancedb.connect_async(
             self.location if self.remote else Path(self.location).as_uri(),
-            storage_options=_IMPATIENT | self._options | _ALWAYS,
+            storage_options=_SHORT_TIMEOUTS | self._options | _ALWAYS,
             session=lancedb.Session(_CACHE_BYTES, _CACHE_BYTES // 4),
         )
 
@@ -68,7 +70,7 @@ class Storage:
         if schema is None:
             raise OSError(f"the table {name} is not found")
         # Of two processes that create a table at once, Lance lets the slower overwrite it, rows and all.
-        async with self._sole_creator() if self.remote else self.lock("create"):
+        async with self._creation_lock() if self.remote else self.lock("create"):
             if not self.remote:
                 # The folder above may be Hanzo's own, and open to others.
                 Path(self.location, f"{name}.lance").mkdir(mode=0o700, exist_ok=True)
@@ -86,7 +88,7 @@ class Storage:
         return None
 
     @asynccontextmanager
-    async def _sole_creator(self) -> AsyncIterator[None]:
+    async def _creation_lock(self) -> AsyncIterator[None]:
         """A lock for S3: put up a claim, an empty table, and go ahead if no other is there. Else try again."""
         while True:
             began = time.time_ns()
@@ -115,26 +117,14 @@ class Storage:
             for file in Path(self.location, f"{name}.lance").rglob(".tmp*"):
                 file.unlink(missing_ok=True)
 
-    @asynccontextmanager
-    async def lock(self, name: str) -> AsyncIterator[None]:
+    def lock(self, name: str) -> AbstractAsyncContextManager[None]:
         """Take turns with the other processes that use the folder. On S3, which has no locks, it does nothing."""
-        if self.remote:
-            yield
-            return
-        lock = FileLock(Path(self.location, f"recall_{name}.lock"), mode=0o600, blocking=False)
-        while not lock.is_locked:
-            try:
-                lock.acquire()
-            except Timeout:
-                await asyncio.sleep(0.003)
-        try:
-            yield
-        finally:
-            lock.release()
+        file = Path(self.location, f"recall_{name}.lock")
+        return nullcontext() if self.remote else file_lock(file, f"using {self.location}", wait=inf)
 
     def explain(self, error: BaseException) -> BackendError:
         endpoints = [value for name, value in self._options.items() if "endpoint" in name and self.remote]
-        store = f"The LanceDB store {self.location}" + "".join(f" at {url.rpartition('@')[2]}" for url in endpoints)
+        store = f"The LanceDB store {self.location}" + "".join(f" at {public_address(url)}" for url in endpoints)
         if isinstance(error, TimeoutError):
             cause = "the S3 endpoint" if self.remote else "the disk, and any stopped process that uses the store"
             return Unavailable(f"{store} did not answer in time. Check {cause}, then try again.")

@@ -1,6 +1,6 @@
 """Vector search. Lance indexes one size of vector in a column, so each model has a table of its own.
 
-Those tables are copies, a row for each part of a text, that upkeep fills from the log. They only suggest
+Those tables are copies, a row for each part of a text, that compaction fills from the log. They only suggest
 candidates: the filter and the order come from the log.
 """
 
@@ -11,7 +11,7 @@ from lancedb.index import IvfSq
 from numpy.typing import NDArray
 
 from hanzo_recall.backends.lancedb.log import Log
-from hanzo_recall.backends.lancedb.outline import Mask, Places
+from hanzo_recall.backends.lancedb.row_index import Places
 from hanzo_recall.model.labels import digest
 from hanzo_recall.model.record import Vectors
 
@@ -48,7 +48,7 @@ async def add(table: AsyncTable, log: AsyncTable, seqs: Places, dims: int) -> No
         await table.add(pa.table([rows["seq"].take(owners), vectors], schema=schema(dims)))
 
 
-async def index(table: AsyncTable, *, afresh: bool) -> None:
+async def train_index(table: AsyncTable, *, afresh: bool) -> None:
     """Train the index once it pays, and again whenever the table has outgrown its partitions."""
     rows, names = await table.count_rows(), [each.name for each in await table.list_indices()]
     partitions = 2 ** (rows // _PARTITION_ROWS).bit_length()
@@ -60,28 +60,30 @@ async def index(table: AsyncTable, *, afresh: bool) -> None:
         await table.drop_index(name)
 
 
-async def nearest(log: Log, query: Vectors, allowed: Mask, limit: int) -> Places:
-    outline = log.outline
-    modelled = outline["current"] & (outline["model"] == outline.models.get((query.model, query.dims), -1))
-    places = np.flatnonzero(allowed & modelled)
+async def nearest(log: Log, query: Vectors, allowed: Places, limit: int) -> Places:
+    from hanzo_recall.backends.similarity import rescore
+
+    index = log.index
+    modelled = index["current"] & (index["model"] == index.models.get((query.model, query.dims), -1))
+    places: Places = allowed[modelled[allowed]]
     if len(places) <= limit:
         return places
     [target], _ = parts_of(pa.table({"vectors": [query.data]}), query.dims)
-    indexed, newer = np.split(places, [places.searchsorted(outline.place_from(outline.indexed))])
+    indexed, newer = np.split(places, [places.searchsorted(index.place_from(index.indexed))])
     # Ask for enough that `limit` should pass the filter. Once that is more than pass at all, compare them all.
     wanted = (limit + limit // 4 + 10) * int(modelled.sum()) // len(places)
     while 2 * wanted < len(indexed):
         table = await log.storage.table(table_name(query.model, query.dims))
         search = table.vector_search(target).minimum_nprobes(_PROBES).maximum_nprobes(0).limit(wanted)
         seqs = (await search.select(["seq", "_distance"]).to_arrow())["seq"].to_numpy()
-        passing = indexed[np.isin(outline["seq"][indexed], seqs)]
+        passing = indexed[np.isin(index["seq"][indexed], seqs)]
         if len(passing) >= limit:
             indexed = passing
             break
         wanted *= 4
     places = np.append(indexed, newer)
-    closeness = np.full(len(places), -2, np.float32)
-    for start in range(0, len(places), _BATCH):
-        parts, owners = parts_of(await log.take(places[start : start + _BATCH], ["vectors"]), query.dims)
-        np.maximum.at(closeness, start + owners, np.einsum("ij,j->i", parts, target))
-    return np.asarray(places[np.argsort(-closeness)[:limit]])
+    best: list[tuple[int, bytes]] = []
+    for batch in np.split(places, range(_BATCH, len(places), _BATCH)):
+        found = dict(best) | dict(zip(batch.tolist(), (await log.take(batch, ["vectors"]))[0].to_pylist(), strict=True))
+        best = [(place, found[place]) for place in rescore(query, list(found.items()), limit)]
+    return np.array([place for place, _ in best], np.intp)

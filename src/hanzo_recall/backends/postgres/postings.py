@@ -1,14 +1,14 @@
 """The inverted index, as bitmaps in this process.
 
 Counting and ranking on the server would read every holder of a common word at each query. So a process
-keeps the bitmaps that it has used. One round trip brings it the changes since its last look, and the
-bitmaps that it lacks, all from one snapshot. No answer comes from the cache without that trip.
+caches the bitmaps that it has used. Every search makes one round trip, which brings the changes since the last
+one and the bitmaps that the cache lacks, all from one snapshot.
 """
 
 import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, count
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from pyroaring import BitMap
 
+from hanzo_recall.backends.bitmaps import count_labels, evict, select
 from hanzo_recall.backends.postgres.server import Server
 from hanzo_recall.model.record import Filter, Vectors
 from hanzo_recall.model.times import DAY, FOREVER
@@ -26,7 +27,7 @@ ALL = "* all"
 _CACHED = 4_096
 _CACHED_SPANS = 32
 _FAR_BEHIND = 2_000
-"""Past this many changes, fetching bitmaps again is quicker than following."""
+"""Past this many changes, fetching bitmaps again is quicker than applying the changes."""
 
 # A restart may be a failover or a restore, and a new table is a new store: either can reuse a `seq`.
 _HEADER = """
@@ -78,8 +79,8 @@ class Selected(NamedTuple):
 
 
 @dataclass
-class _Look:
-    """What the callers that wait for one round trip want, and then what it brought."""
+class _Request:
+    """What the callers that share one round trip need. `labels` is set once the trip is over."""
 
     tokens: set[str] = field(default_factory=set)
     prefixes: set[str] = field(default_factory=set)
@@ -95,40 +96,34 @@ def of_space(vectors: Vectors) -> str:
 class Postings:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._lock, self._next = asyncio.Lock(), _Look()
+        self._lock, self._next = asyncio.Lock(), _Request()
         self._epoch, self._seq, self._last_doc = "", 0, 0
         self._tokens: dict[str, BitMap] = {}
         self._spans: dict[Span, BitMap] = {}
 
     async def select(self, where: Filter, tokens: Sequence[str] = (), prefixes: Sequence[str] = ()) -> Selected:
         """The docs that pass; those of them that hold each token; and counts of their labels with these prefixes."""
-        groups = [[LABEL + label for label in group] for group in where.labels] or [[ALL]]
-        without = [LABEL + label for label in where.without]
+        every = [] if where.labels else [ALL]
         starts = tuple(LABEL + prefix for prefix in prefixes)
         created, ended = _created(where), self._ended(where.live_at)
-        # Callers share the next look, never the one under way, which may predate a write that they know of.
-        look = self._next
-        look.tokens.update(tokens, without, *groups)
-        look.prefixes.update(starts)
-        look.spans.update(created, ended)
+        # Callers share the next round trip. The one under way may have begun before a write that they know of.
+        request = self._next
+        request.tokens.update(tokens, every, (LABEL + label for label in chain(where.without, *where.labels)))
+        request.prefixes.update(starts)
+        request.spans.update(created, ended)
         async with self._server.in_time(), self._lock:
-            if look.labels is None:
-                if look is self._next:
-                    self._next = _Look()
-                look.labels = await self._take(look)
+            if request.labels is None:
+                if request is self._next:
+                    self._next = _Request()
+                request.labels = await self._fetch(request)
         if ended and ended[-1].high != where.live_at and self._spans[ended[-1]]:
-            # A record that ends today has just come to light, so the question needs the exact time.
+            # Some record expires today, which was not known before. Ask again with the exact time.
             return await self.select(where, tokens, prefixes)
-        allowed = BitMap.intersection(*map(self._any_of, groups), *(self._spans[span] for span in created))
-        for gone in self._any_of(without), *(self._spans[span] for span in ended):
-            if gone:
-                allowed -= gone
-        counts = {
-            token.removeprefix(LABEL): held
-            for token, docs in look.labels.items()
-            if token.startswith(starts) and (held := docs.intersection_cardinality(allowed))
-        }
-        return Selected(allowed, [self._tokens[token] & allowed for token in tokens], counts)
+        within = [*(self._tokens[token] for token in every), *(self._spans[span] for span in created)]
+        allowed = select(where, lambda label: self._tokens[LABEL + label], within, [self._spans[at] for at in ended])
+        labels = ((token[1:], docs) for token, docs in request.labels.items() if token.startswith(starts))
+        holders = [self._tokens[token] & allowed for token in tokens]
+        return Selected(allowed.copy(), holders, count_labels(labels, allowed))
 
     def _ended(self, moment: int | None) -> list[Span]:
         """Spans of whole days stay cached. The time of day is asked for only while some record ends that day."""
@@ -138,25 +133,22 @@ class Postings:
         earlier, today = Span("ended", -FOREVER, midnight), Span("ended", midnight + 1, midnight + DAY)
         return [earlier, today._replace(high=moment) if self._spans.get(today) else today]
 
-    def _any_of(self, tokens: Iterable[str]) -> BitMap:
-        return BitMap().union(*(self._tokens[token] for token in tokens))
-
-    async def _take(self, look: _Look) -> defaultdict[str, BitMap]:
-        # The lock is fair, so every caller of the look before has had its answer by now.
-        _make_room(self._tokens, look.tokens, _CACHED)
-        _make_room(self._spans, look.spans, _CACHED_SPANS)
+    async def _fetch(self, request: _Request) -> defaultdict[str, BitMap]:
+        # The lock is first come, first served, so no caller of the previous request still needs the cache.
+        evict(self._tokens, request.tokens, _CACHED)
+        evict(self._spans, request.spans, _CACHED_SPANS)
         while True:
-            tokens = [token for token in look.tokens if token not in self._tokens]
-            spans = [span for span in look.spans if span not in self._spans]
+            tokens = [token for token in request.tokens if token not in self._tokens]
+            spans = [span for span in request.spans if span not in self._spans]
             parts: dict[str, Sequence[Any]] = {
                 _CHANGES: [self._seq] if self._tokens or self._spans else [],
                 _TOKENS: [tokens] if tokens else [],
-                _LABELS: [list(look.prefixes)] if look.prefixes else [],
+                _LABELS: [list(request.prefixes)] if request.prefixes else [],
                 _SPANS: list(zip(*spans, strict=True)),
             }
             sql = _joined(_HEADER, *filter(parts.get, parts))
             labels = self._apply(await self._server.rows(sql, *chain(*parts.values())))
-            if look.tokens <= self._tokens.keys() and look.spans <= self._spans.keys():
+            if request.tokens <= self._tokens.keys() and request.spans <= self._spans.keys():
                 return labels
 
     def _apply(self, rows: list[Any]) -> defaultdict[str, BitMap]:
@@ -166,7 +158,7 @@ class Postings:
         [(_, epoch, [last_doc], _, seq, _)] = kinds["header"]
         if epoch != self._epoch or not 0 <= seq - self._seq <= _FAR_BEHIND:
             self._tokens, self._spans = {}, {}
-        self._follow(kinds["changed"])
+        self._apply_changes(kinds["changed"])
         self._epoch, self._seq, self._last_doc = epoch, seq, last_doc
         self._tokens.update((token, BitMap(docs)) for _, token, docs, *_ in kinds["token"])
         self._spans.update((Span(kind, low, high), BitMap(docs)) for _, kind, docs, _, low, high in kinds["span"])
@@ -175,7 +167,7 @@ class Postings:
             labels[token].update(docs)
         return labels
 
-    def _follow(self, changed: list[Any]) -> None:
+    def _apply_changes(self, changed: list[Any]) -> None:
         """An erased doc comes with no tokens."""
         if touched := BitMap([doc for _, _, [doc], *_ in changed if doc <= self._last_doc]):
             for docs in *self._tokens.values(), *self._spans.values():
@@ -199,12 +191,3 @@ def _created(where: Filter) -> list[Span]:
 def _joined(*parts: str) -> str:
     numbers = count(1)
     return re.sub(r"\$\?", lambda _: f"${next(numbers)}", "UNION ALL".join(parts))
-
-
-def _make_room(kept: dict[Any, BitMap], wanted: set[Any], size: int) -> None:
-    """Drop the least recently wanted."""
-    for key in wanted:
-        if key in kept:
-            kept[key] = kept.pop(key)
-    for _ in range(len(kept) - max(size, len(wanted))):
-        del kept[next(iter(kept))]

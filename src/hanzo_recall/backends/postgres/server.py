@@ -5,13 +5,14 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 from uuid import uuid4
 
 import asyncpg
 
+from hanzo_recall.addresses import parse_address, public_address
 from hanzo_recall.errors import BackendError, ConfigError, Fenced, InvalidInput, Unavailable
 from hanzo_recall.plugins.protocol import FENCE
+from hanzo_recall.retrying import Attempts
 
 T = TypeVar("T")
 
@@ -32,7 +33,7 @@ _SESSION = {
     "hnsw.iterative_scan": "relaxed_order",
     "hnsw.ef_search": "1000",
 }
-_PASSING = (
+_TRANSIENT = (
     OSError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
@@ -58,7 +59,7 @@ class Server:
             raise ConfigError(f"{_PLACE}.pool_size must be a whole number from 1 to 1,000.")
         if type(timeout) not in (int, float) or not 0 < timeout <= 600:
             raise ConfigError(f"{_PLACE}.timeout must be a number of seconds, above 0 and up to 600.")
-        self.schema, self.timeout, self.address = schema, timeout, _without_secrets(url)
+        self.schema, self.timeout, self.address = schema, timeout, _address(url)
         self._url, self._pool_size = url, pool_size
         self._pool: asyncpg.Pool[Any] | None = None
         # Changes take turns on the server. More of them there would only keep connections from readers.
@@ -90,7 +91,7 @@ class Server:
         return rows
 
     async def change(self, function: str, *values: Any, token: str = "", size: int = 0) -> list[int]:
-        """Call a function of schema.sql. Its ticket makes it take effect once, however often it is sent."""
+        """Call a function of schema.sql. Its ticket, an idempotency key, makes it safe to send again."""
         places = ", ".join(f"${at + 2}" for at in range(len(values) + 1))
         settings = f"set_config('hanzo_recall.fence', '{FENCE}', true), set_config('hanzo_recall.token', $1, true)"
         sql = f"WITH settings AS MATERIALIZED (SELECT {settings}) SELECT $schema.{function}({places}) FROM settings"
@@ -103,20 +104,17 @@ class Server:
 
     async def run(self, work: Callable[[Any], Awaitable[T]], *, size: int = 0) -> T:
         """Do work that is safe to repeat. Each thousand of `size` adds one more time limit."""
-        lost = False
         async with self.in_time(size):
-            while True:
+            async for attempt in Attempts(pause=0.03):
                 try:
                     return await self._attempt(work)
                 except _Lost:
-                    if lost:
-                        await asyncio.sleep(0.05)
-                    lost = True
+                    continue
                 except _FAILURES as error:
                     # A server that is simply down is reported at once. One that dropped us may be restarting.
-                    if not lost or not isinstance(error, _PASSING):
+                    if not attempt or not isinstance(error, _TRANSIENT):
                         raise self._explain(error) from None
-                    await asyncio.sleep(0.05)
+        raise AssertionError("Attempts without a time limit never end.")
 
     @asynccontextmanager
     async def in_time(self, size: int = 0) -> AsyncIterator[None]:
@@ -162,7 +160,7 @@ class Server:
         match error:
             case asyncpg.PostgresError(sqlstate=state) if state == FENCED:
                 return Fenced(f"The store in {server} has handed over to another backend.")
-            case _ if isinstance(error, _PASSING):
+            case _ if isinstance(error, _TRANSIENT):
                 return Unavailable(f"{server} is not available ({said}). Check that it is running, then try again.")
             case asyncpg.InvalidAuthorizationSpecificationError():
                 return ConfigError(f"{server} refused the login ({said}). Check the user and password in {_PLACE}.url.")
@@ -198,21 +196,12 @@ def _is_closed(connection: Any) -> bool:
         return True
 
 
-def _without_secrets(url: object) -> str:
-    """The hosts and database. The query may hold a password too."""
-    try:
-        parts = urlsplit(url) if isinstance(url, str) else None
-    except ValueError:
-        parts = None
-    # Where a password has a bare @, / or ?, parsers take part of it for the host or the database.
-    if (
-        not parts
-        or parts.scheme not in ("postgres", "postgresql")
-        or parts.netloc.count("@") > 1
-        or ("@" in parts.path + parts.query + parts.fragment)
-    ):
+def _address(url: str) -> str:
+    parts = parse_address(url, ("postgres", "postgresql"))
+    # asyncpg ends the password at its first @.
+    if not parts or parts.netloc.count("@") > 1:
         raise ConfigError(
             f"{_PLACE}.url cannot be read. Write it like postgresql://user:password@host:5432/database,"
             " and percent-encode any @, /, ? or # in the password."
         )
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    return public_address(url)

@@ -7,8 +7,8 @@ from typing import Any
 import asyncpg
 
 from hanzo_recall.backends.postgres.server import FENCED, Server
-from hanzo_recall.errors import BackendError, ConfigError
-from hanzo_recall.plugins.protocol import FORMAT, FORMAT_1_FENCE
+from hanzo_recall.errors import ConfigError
+from hanzo_recall.plugins.protocol import FORMAT, FORMAT_1_FENCE, check_format
 
 _OLDEST = 14
 _SURVEY = """
@@ -49,12 +49,8 @@ async def prepare(server: Server, connection: Any) -> str | None:
 
 
 async def _check_format(server: Server, connection: Any) -> None:
-    version = await connection.fetchval(server.sql("SELECT format FROM $schema.recall_header"))
-    if version > FORMAT:
-        raise BackendError(
-            f"The store in PostgreSQL at {server.address} has format {version}, from a newer hanzo-recall; this one"
-            f" reads up to {FORMAT}. Upgrade hanzo-recall. The store was left as it is."
-        )
+    found = await connection.fetchval(server.sql("SELECT format FROM $schema.recall_header"))
+    check_format(found, f"The store in PostgreSQL at {server.address}")
 
 
 def _script(name: str) -> str:

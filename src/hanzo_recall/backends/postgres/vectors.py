@@ -1,20 +1,20 @@
-"""Vector search: the server picks a shortlist by the vectors' signs, and the vectors themselves decide.
+"""Vector search: the server picks a shortlist by Hamming distance between signs, and this process rescores it.
 
 Signs make the tables the same with and without pgvector, for any model and size. Where pgvector is
 present, an HNSW index over them takes the place of a scan.
 """
 
-import asyncio
 import logging
-import time
 from typing import Any
 
 import asyncpg
 from pyroaring import BitMap
 
+from hanzo_recall.backends import closest_hits, sign_digits
 from hanzo_recall.backends.postgres.postings import Postings, of_space
 from hanzo_recall.backends.postgres.rows import HIT, hits_of, passing
 from hanzo_recall.backends.postgres.server import Server
+from hanzo_recall.background.runner import Runner
 from hanzo_recall.model.labels import digest
 from hanzo_recall.model.record import Filter, Hit, Vectors
 
@@ -26,17 +26,16 @@ INDEXED = 30_000
 """From this many, an index beats a scan."""
 
 _SHORTLIST = 8, 400
-"""A multiple of the limit, and a floor."""
-_LOOK_AGAIN = 60
-_DIGITS = b"0" + b"1" * 127 + b"0" * 128
+"""A multiple of the limit, and a minimum."""
+_RETRY_SECONDS = 60
 
-_SCAN = f"""
+_SCAN_ONLY = f"""
 SELECT {HIT} FROM (
     SELECT doc FROM $schema.recall_signs WHERE doc = ANY ($2::integer[]) AND space = $3
     GROUP BY doc ORDER BY min(bit_count(signs # (SELECT $4::text::bit varying))) LIMIT $5
 ) AS shortlist JOIN $schema.recall_records USING (doc) WHERE
 """
-_SWEEP = f"""
+_SCAN_EXCEPT = f"""
 SELECT {HIT} FROM (
     SELECT DISTINCT doc FROM (
         SELECT doc FROM $schema.recall_signs WHERE space = $3 AND doc NOT IN (SELECT unnest($2::integer[]))
@@ -52,8 +51,7 @@ def space_of(vectors: Vectors) -> str:
 
 def signs_of(vectors: Vectors) -> str:
     """A word of ones and zeros for each part."""
-    digits = vectors.data.translate(_DIGITS).decode()
-    return " ".join(digits[at : at + vectors.dims] for at in range(0, len(digits), vectors.dims))
+    return b" ".join(sign_digits(vectors.data, vectors.dims)).decode()
 
 
 class VectorSearch:
@@ -62,7 +60,7 @@ class VectorSearch:
     def __init__(self, server: Server, postings: Postings, pgvector: str | None) -> None:
         self._server, self._postings, self.pgvector = server, postings, pgvector
         self._indexed: set[str] = set()
-        self._building: dict[str, tuple[float, asyncio.Task[None]]] = {}
+        self.builds = Runner()
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
         [allowed] = (await self._postings.select(where, [of_space(query)])).holders
@@ -72,21 +70,15 @@ class VectorSearch:
             hits = await self._by_index(query, where, wanted)
         elif len(allowed) > max(wanted, EXACT) and 2 * len(allowed) > allowed.max():
             # Reading the whole table beats looking up most of its rows.
-            hits = await self._shortlist(_SWEEP, query, where, allowed.flip(0, allowed.max()), wanted)
+            hits = await self._shortlist(_SCAN_EXCEPT, query, where, allowed.flip(0, allowed.max()), wanted)
         # An iterative scan gives up after so many rows, and one long text can fill a shortlist.
         if len(hits) < min(len(allowed), wanted // 2):
             hits = await self._by_scan(query, where, allowed, wanted)
-        return _closest(query, [hit for hit in hits if hit.vectors], limit)
-
-    async def stop(self) -> None:
-        """The server finishes an index that it has begun."""
-        for _, task in self._building.values():
-            task.cancel()
-            await asyncio.wait([task])
+        return closest_hits(query, hits, limit)
 
     async def _by_scan(self, query: Vectors, where: Filter, allowed: BitMap, wanted: int) -> list[Hit]:
         if len(allowed) > max(wanted, EXACT):
-            return await self._shortlist(_SCAN, query, where, allowed, wanted)
+            return await self._shortlist(_SCAN_ONLY, query, where, allowed, wanted)
         values = [query.model, list(allowed)]
         sql = f"SELECT {HIT} FROM $schema.recall_records WHERE doc = ANY ($2::integer[]) AND {passing(where, values)}"
         return hits_of(await self._server.rows(sql, *values))
@@ -106,15 +98,13 @@ class VectorSearch:
         return list({hit.id: hit for hit in hits_of(await self._server.rows(sql, *values))}.values())
 
     async def _has_index(self, query: Vectors) -> bool:
-        """If not, start building it. Waiting for the first search keeps the load of a new store quick."""
+        """If not, start building it. The first search does this, so that loading a new store stays quick."""
         space = space_of(query)
-        if self.pgvector and space not in self._indexed:
-            began, task = self._building.get(space, (0.0, None))
-            if task is None or (task.done() and time.monotonic() - began > _LOOK_AGAIN):
-                if await self._server.run(lambda connection: self._is_valid(connection, space)):
-                    self._indexed.add(space)
-                else:
-                    self._building[space] = time.monotonic(), asyncio.create_task(self._build(space, query.dims))
+        if self.pgvector and space not in self._indexed and not self.builds.is_running(space):
+            if await self._server.run(lambda connection: self._is_valid(connection, space)):
+                self._indexed.add(space)
+            else:
+                self.builds.start(space, lambda: self._build(space, query.dims))
         return space in self._indexed
 
     async def _is_valid(self, connection: Any, space: str) -> bool:
@@ -123,12 +113,13 @@ class VectorSearch:
             await connection.fetchval("SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass($1)", name)
         )
 
-    async def _build(self, space: str, dims: int) -> None:
+    async def _build(self, space: str, dims: int) -> float | None:
+        """Returns when to try again, if another process is at it or it fails."""
         name, connection = f"recall_hnsw_{space}", None
         try:
             connection = await self._server.connect()
             if not await connection.fetchval("SELECT pg_try_advisory_lock(hashtext($1))", self._server.schema + name):
-                return
+                return _RETRY_SECONDS
             if not await self._is_valid(connection, space):
                 # A build that was cut short leaves an index that is not valid.
                 for statement in (
@@ -141,19 +132,8 @@ class VectorSearch:
             self._indexed.add(space)
         except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             log.warning("PostgreSQL at %s did not build its vector index, so it scans: %s", self._server.address, error)
+            return _RETRY_SECONDS
         finally:
             if connection:
                 connection.terminate()
-
-
-def _closest(query: Vectors, hits: list[Hit], limit: int) -> list[Hit]:
-    if len(hits) <= limit:
-        return hits
-    import numpy as np
-
-    from hanzo_recall.backends.measuring import measure
-
-    parts = np.frombuffer(b"".join([hit.vectors or b"" for hit in hits]), np.int8).reshape(-1, query.dims)
-    distances = measure(query, parts, "cosine")
-    starts = np.cumsum([0] + [len(hit.vectors or b"") // query.dims for hit in hits[:-1]])
-    return [hits[at] for at in np.argsort(np.minimum.reduceat(distances, starts))[:limit]]
+        return None

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from hanzo_recall.backends.redis.server import Refused, Server
 from hanzo_recall.backends.redis.shard import Shard, stem
 from hanzo_recall.errors import BackendError, Unavailable
-from hanzo_recall.plugins.protocol import FENCE, FORMAT, FORMAT_1_FENCE
+from hanzo_recall.plugins.protocol import FENCE, FORMAT, FORMAT_1_FENCE, check_format
 
 T = TypeVar("T")
 
@@ -66,11 +66,7 @@ async def open_layout(server: Server, prefix: str, accept_data_loss: bool) -> La
     for _ in range(_ATTEMPTS):
         head = await Shard(server, prefix, 0, token_hex(8)).open("open", create=True, layout=json.dumps(plan))
         found: dict[str, Any] = json.loads(head["layout"]) if head["layout"] else plan
-        if found["format"] > FORMAT:
-            raise BackendError(
-                f"The Redis store at {server.address} has format {found['format']}, from a newer release."
-                " Upgrade hanzo-recall."
-            )
+        check_format(found["format"], f"The Redis store at {server.address}")
         shards = [Shard(server, prefix, tag, head["generation"] or "") for tag in found["tags"]]
         layout = Layout(shards, found["vector_sets"])
         create = bool(head["layout"] and not head["ready"])

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,11 +13,12 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.maint_notifications import MaintNotificationsConfig
 
+from hanzo_recall.addresses import parse_address, public_address
 from hanzo_recall.errors import BackendError, ConfigError, Unavailable
 
 _CONNECTIONS = 16
 _BROKEN = (exceptions.ConnectionError, exceptions.ClusterError, exceptions.RedisClusterException, OSError)
-_PASSING = ("BUSY", "MASTERDOWN", "MISCONF", "NOREPLICAS", "OOM", "READONLY", "TRYAGAIN")
+_TRANSIENT = ("BUSY", "MASTERDOWN", "MISCONF", "NOREPLICAS", "OOM", "READONLY", "TRYAGAIN")
 
 
 class Refused(BackendError):
@@ -34,11 +35,11 @@ class Server:
         self.address = _address(url)
         self._client: Redis | RedisCluster | None = None
         # redis-py's pools fail when they are full, so calls queue here.
-        self._turns = asyncio.Semaphore(_CONNECTIONS)
+        self._slots = asyncio.Semaphore(_CONNECTIONS)
         self._timeouts = 0
 
     async def connect(self) -> None:
-        self._turns = asyncio.Semaphore(_CONNECTIONS)  # The last one may belong to another event loop.
+        self._slots = asyncio.Semaphore(_CONNECTIONS)  # The last one may belong to another event loop.
         self._client = self._make(Redis)
         if (await self.info("cluster")).get("cluster_enabled"):
             await self.close()
@@ -90,14 +91,14 @@ class Server:
         timeouts = self._timeouts
         if self._client is None:
             raise Unavailable(f"Redis at {self.address} is not connected. Start the backend first.")
-        async with self._turns:
+        async with self._slots:
             try:
-                # Those who queued behind a call that timed out would each wait as long again.
+                # A call timed out while this one was queued. Fail now, or each queued call would wait as long.
                 if timeouts != self._timeouts:
                     raise self._down(f"no answer in {self.timeout:g} s")
                 # redis-py times each step, and so learns which node to avoid. This bounds their sum.
                 async with asyncio.timeout(2 * self.timeout):
-                    return await self._twice(command, {"target_nodes": node} if node else {})
+                    return await self._send_retrying(command, {"target_nodes": node} if node else {})
             except (TimeoutError, exceptions.TimeoutError) as error:
                 self._timeouts += 1
                 raise self._down(f"no answer in {self.timeout:g} s") from error
@@ -108,11 +109,11 @@ class Server:
             except exceptions.RedisError as error:
                 # Redis repeats the arguments of a command that it does not know.
                 code, reason = error.status_code or "", str(error).partition(", with args")[0]
-                if code in _PASSING or "non local key" in reason:
+                if code in _TRANSIENT or "non local key" in reason:
                     raise self._down(reason) from error
                 raise Refused(f"Redis at {self.address} refused a command: {reason}", code) from error
 
-    async def _twice(self, command: Sequence[Any], options: dict[str, Any]) -> Any:
+    async def _send_retrying(self, command: Sequence[Any], options: dict[str, Any]) -> Any:
         client: Any = self._client
         if client is None:
             raise exceptions.ConnectionError("the backend was shut down")
@@ -144,19 +145,10 @@ class Server:
 
 
 def _address(url: str) -> str:
-    """The url without its login or options."""
-    try:
-        parts = urlsplit(url)
-        named = parts.path if parts.scheme == "unix" else parts.hostname and parts.port != 0
-        # An @ further on is the end of a password that holds a bare /, ? or #.
-        if (
-            named
-            and parts.scheme in ("redis", "rediss", "unix")
-            and "@" not in parts.path + parts.fragment + parts.query
-        ):
-            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    except ValueError:
-        pass
+    parts = parse_address(url, ("redis", "rediss", "unix"))
+    with suppress(ValueError):  # The port is no number.
+        if parts and (parts.path if parts.scheme == "unix" else parts.hostname and parts.port != 0):
+            return public_address(url)
     raise ConfigError(
         "The Redis url is malformed. Write it like redis://user:password@host:6379/0, or with rediss:// for TLS,"
         " and percent-encode any of / ? # @ in the password."

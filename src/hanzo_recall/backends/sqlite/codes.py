@@ -1,4 +1,4 @@
-"""The signs of every vector, a bit each, in blocks: what a process loads to search a large store.
+"""Binary codes: the sign of each dimension of every vector, in blocks. A process loads them to search a large store.
 
 The newest changes are left out, so that a single write touches no block. This needs no numpy, since
 an install without it may copy records that have vectors.
@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from struct import Struct
 
+from hanzo_recall.backends import sign_digits
 from hanzo_recall.backends.sqlite.database import Database
 
 DOC = Struct("<I")
 
 _BLOCK_BITS = 10
 _TAIL = 256
-_SIGNS = bytes(ord("1" if 0 < byte < 128 else "0") for byte in range(256))
 
 Change = tuple[int, str | None, int, bytes]
 """A doc, and the model, dims and data of its vectors."""
@@ -29,18 +29,17 @@ def width_of(dims: int) -> int:
 
 def signs(vectors: bytes, dims: int) -> list[bytes]:
     """The code of each vector, with the first dimension in the highest bit."""
-    digits, width = vectors.translate(_SIGNS), width_of(dims)
-    return [(int(digits[at : at + dims], 2) << -dims % 64).to_bytes(width) for at in range(0, len(digits), dims)]
+    return [(int(digits, 2) << -dims % 64).to_bytes(width_of(dims)) for digits in sign_digits(vectors, dims)]
 
 
-def folded(database: Database) -> int:
+def flushed(database: Database) -> int:
     """The blocks hold every change up to this one."""
     return int(database.rows("SELECT coded FROM recall_header")[0][0])
 
 
-def fold(database: Database, seq: int, erased: Sequence[int] = ()) -> None:
-    """End a write whose last change was `seq`: bring the blocks up to date, if it is time."""
-    since = folded(database)
+def flush(database: Database, seq: int, erased: Sequence[int] = ()) -> None:
+    """End a write whose last change was `seq`: update the blocks, once enough has changed or anything is erased."""
+    since = flushed(database)
     if seq - since < _TAIL and not erased:
         return
     sql = "SELECT doc, model, dims, vectors FROM recall_records WHERE seq > ?"

@@ -2,29 +2,31 @@
 
 Bitmaps give exact counts and filters in microseconds at a million records, where FTS5's ranking reads
 every match. The newest records (the tail) are left out of the table, so that a single write touches
-few pages. Each process indexes the tail in memory, and a writer folds it in once it is long.
+few pages. Each process indexes the tail in memory, and a writer flushes it to the table once it is long.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from pyroaring import BitMap
 
+from hanzo_recall.backends.bitmaps import count_labels, evict, select, shortest
 from hanzo_recall.backends.sqlite.database import Database
+from hanzo_recall.model.record import Filter
 from hanzo_recall.model.times import FOREVER
 
-# Labels are marked, since a term can look like one. No term starts with a space.
+# A token is a term, or one of these. They start with a space, which no term does.
 LABEL = " "
 ALL = " *"
 RETIRED = " -"
 PERIOD = " @"
-PERIOD_BITS = 38  # about three days
+PERIOD_BITS = 38  # Creation times are indexed by periods of about three days.
 
 _BLOCK_BITS = 16
 _TAIL = 200
 _TAIL_TOKENS = 4_000
 _CACHED = 1024
+_EARLIEST, _LATEST = -(2**58), 2**58
 
 
 def period(index: int) -> str:
@@ -40,7 +42,7 @@ def tokens_of(created_at: int, live_until: int, terms: str, labels: str) -> set[
 
 
 class Postings:
-    """Call `refresh` at the start of each transaction. Never change a bitmap that `docs` returns."""
+    """Call `refresh` at the start of each transaction. Never change a bitmap that it returns."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -66,43 +68,43 @@ class Postings:
         self.seq, self._indexed, self._epoch = seq, indexed, epoch
 
     def docs(self, token: str) -> BitMap:
-        stored = self._stored.pop(token, None)
-        if stored is None:
-            rows = self._rows("token = ?2", token)
-            stored = BitMap().union(*[BitMap.deserialize(docs) for _, docs in rows])
-            if len(self._stored) >= _CACHED:
-                del self._stored[next(iter(self._stored))]
-        self._stored[token] = stored
-        return stored | BitMap(self._tail[token]) if token in self._tail else stored
+        evict(self._stored, [token], _CACHED)
+        if token not in self._stored:
+            self._stored[token] = BitMap().union(*[docs for _, docs in self._read("token = ?2", token)])
+        return self._stored[token] | BitMap(self._tail[token]) if token in self._tail else self._stored[token]
 
-    def between(self, low: str, high: str) -> Iterable[tuple[str, BitMap]]:
-        """The tokens from `low` up to, not with, `high`. One token may come in several pieces."""
-        for token, docs in self._rows("token >= ?2 AND token < ?3", low, high):
-            yield token, BitMap.deserialize(docs)
-        yield from ((token, BitMap(docs)) for token, docs in self._tail.items() if low <= token < high)
+    def select(self, where: Filter) -> BitMap:
+        """The docs that pass."""
+        within = [] if where.labels else [self.docs(ALL)]
+        if where.since is not None or where.until is not None:
+            since = _EARLIEST if where.since is None else where.since
+            within.append(self._created(since, _LATEST if where.until is None else where.until))
+        ended = [] if where.live_at is None else [self.docs(RETIRED), self._expired_at(where.live_at)]
+        return select(where, lambda label: self.docs(LABEL + label), within, ended)
 
-    def starting(self, prefixes: Sequence[str]) -> Iterable[tuple[str, BitMap]]:
-        """The tokens that start with one of the prefixes, in pieces like `between`."""
-        widest: list[str] = []
-        for prefix in sorted(prefixes):
-            if not widest or not prefix.startswith(widest[-1]):
-                widest.append(prefix)
-                for token, docs in self._rows("token >= ?2 AND token < ?2 || char(127)", prefix):
-                    yield token, BitMap.deserialize(docs)
-        starts = tuple(widest)
-        yield from ((token, BitMap(docs)) for token, docs in self._tail.items() if token.startswith(starts))
+    def tally(self, prefixes: Sequence[str], allowed: BitMap) -> dict[str, int]:
+        starts = tuple(LABEL + prefix for prefix in shortest(prefixes))
+        found = [(token, BitMap(docs)) for token, docs in self._tail.items() if token.startswith(starts)]
+        for start in starts:
+            found += self._read("token >= ?2 AND token < ?2 || char(127)", start)
+        return count_labels(((token.removeprefix(LABEL), docs) for token, docs in found), allowed)
 
-    def expired(self, moment: int) -> BitMap:
+    def _created(self, since: int, until: int) -> BitMap:
+        """Take the whole periods that the range touches, then remove what lies outside it at either end."""
+        first, last = since >> PERIOD_BITS, until >> PERIOD_BITS
+        low, high = period(first), period(last + 1)
+        docs = BitMap().union(*[docs for _, docs in self._read("token >= ?2 AND token < ?3", low, high)])
+        docs.update(doc for token, held in self._tail.items() if low <= token < high for doc in held)
+        for edge in (first << PERIOD_BITS, since - 1), (until + 1, (last + 1 << PERIOD_BITS) - 1):
+            outside = self._db.rows("SELECT doc FROM recall_records WHERE created_at BETWEEN ? AND ?", *edge)
+            docs -= BitMap([doc for (doc,) in outside])
+        return docs
+
+    def _expired_at(self, moment: int) -> BitMap:
+        """Only the time since the last call is looked up."""
         checked, docs = self._expired if self._expired[0] <= moment else (0, BitMap())
-        docs.update(
-            doc
-            for (doc,) in self._db.rows(
-                f"SELECT doc FROM recall_records WHERE live_until BETWEEN 1 AND {FOREVER - 1}"
-                " AND live_until > ? AND live_until <= ?",
-                checked,
-                moment,
-            )
-        )
+        sql = f"SELECT doc FROM recall_records WHERE live_until BETWEEN 1 AND {FOREVER - 1}"  # The index's condition.
+        docs.update(doc for (doc,) in self._db.rows(f"{sql} AND live_until > ? AND live_until <= ?", checked, moment))
         self._expired = moment, docs
         return docs
 
@@ -139,12 +141,11 @@ class Postings:
         if 0 < live_until <= self._expired[0]:
             self._expired[1].add(doc)
 
-    def _rows(self, condition: str, *values: str) -> list[Any]:
-        return self._db.rows(
-            f"SELECT token, docs FROM recall_postings WHERE block IN (SELECT value FROM json_each(?1)) AND {condition}",
-            str(list(range((self._indexed >> _BLOCK_BITS) + 1))),
-            *values,
-        )
+    def _read(self, condition: str, *values: str) -> list[tuple[str, BitMap]]:
+        """Stored postings, a piece for each block."""
+        sql = "SELECT token, docs FROM recall_postings WHERE block IN (SELECT value FROM json_each(?1)) AND "
+        blocks = str(list(range((self._indexed >> _BLOCK_BITS) + 1)))
+        return [(token, BitMap.deserialize(docs)) for token, docs in self._db.rows(sql + condition, blocks, *values)]
 
     def _save(self) -> None:
         blocks: defaultdict[int, dict[str, tuple[Sequence[int], Sequence[int]]]] = defaultdict(dict)

@@ -7,17 +7,17 @@ local MOST_CHANGES = 5000
 function operations.nearest()
   local key, total = STEM .. 'vectors:' .. request.space, apply_filter()
   local wanted, size, passes = math.min(request.limit, total), call('VCARD', key), passing()
-  if wanted == 0 then return hits({}, '[]') end
+  if wanted == 0 then return hits({}) end
   local count = math.ceil(1.5 * wanted * size / total)
   while count <= WIDEST do
-    local command = { 'VSIM', key, 'FP32', ARGV[5], 'WITHSCORES', 'COUNT', count, 'EF', math.max(count, 500) }
+    local command = { 'VSIM', key, 'FP32', ARGV[5], 'COUNT', count, 'EF', math.max(count, 500) }
     if size <= request.exact then command[#command + 1] = 'TRUTH' end
-    local found, docs, cosines, taken = call(unpack(command)), {}, {}, {}
-    for at = 1, #found, 2 do
-      local doc = found[at]:match('%d+')
+    local docs, taken = {}, {}
+    for _, element in ipairs(call(unpack(command))) do
+      local doc = element:match('%d+')
       if not taken[doc] and passes(doc) then
-        taken[doc], docs[#docs + 1], cosines[#docs + 1] = true, doc, 2 * found[at + 1] - 1
-        if #docs == wanted then return hits(docs, cjson.encode(cosines)) end
+        taken[doc], docs[#docs + 1] = true, doc
+        if #docs == wanted then return hits(docs) end
       end
     end
     count = 3 * count
@@ -37,6 +37,5 @@ function operations.vectors()
 end
 
 function operations.at_docs()
-  local docs = filtered(request.docs)
-  return hits(docs, list(docs))
+  return hits(filtered(request.docs))
 end

@@ -1,13 +1,13 @@
-"""What a process knows of the log without asking Lance: which rows are current, and what filters need of them.
+"""An index of the log in this process: which rows are current, and the fields that filters test.
 
-A row's *place* is its index in these arrays. Places follow the order of the log, and mean nothing to other processes.
+A row's *place* is its position in these arrays, and its doc in bitmaps. Places follow the order of the log, and differ
+between processes.
 """
 
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -15,23 +15,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyroaring import BitMap
 
+from hanzo_recall.backends.bitmaps import select
 from hanzo_recall.backends.lancedb.rows import ROW_ID, Kind, tuples
 from hanzo_recall.model.record import Filter
 
 Places = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
 
 _NUMBERS = ["seq", "kind", "born", "revision", "slot", "created_at", "live_until"]
 _TEXTS = ["id", "note", "labels", "model", "dims"]
 COLUMNS = [*_NUMBERS, *_TEXTS, "key"]
 
 
-def place_lists() -> "defaultdict[Any, array[int]]":
-    return defaultdict(partial(array, "i"))
+def places_of(docs: BitMap) -> Places:
+    return np.frombuffer(docs.to_array(), np.uint32).astype(np.intp)
 
 
-class Outline:
+def bitmap_of(places: Places) -> BitMap:
+    return BitMap(array("I", places.astype(np.uint32).tobytes()))
+
+
+class RowIndex:
     def __init__(self) -> None:
         self.next_seq = 0
         self.ids: list[str] = []
@@ -40,8 +45,10 @@ class Outline:
         self._last_erasure = self.last_void = -1
         self.models: dict[tuple[str, int], int] = {}
         """For each model and size of vector, the number that stands for it in the column `model`. None is 0."""
+        self.records = BitMap()
+        """The places of the current records."""
         self._newest: dict[str | tuple[int, str], int] = {}
-        self._labels = place_lists()
+        self._labels: defaultdict[str, BitMap] = defaultdict(BitMap)
         self._sorted_labels: list[str] = []
         self._columns = {name: np.zeros(0, np.int64) for name in (*_NUMBERS, "key", "model")}
         self._columns |= {"current": np.zeros(0, bool), "kind": np.zeros(0, np.int8)}
@@ -63,12 +70,12 @@ class Outline:
         return self.marks.get("indexed", 0)
 
     @property
-    def unscrubbed(self) -> bool:
+    def holds_erased_text(self) -> bool:
         """Whether files may still hold the text of an erased record."""
         return self._last_erasure >= self.indexed
 
     def extend(self, rows: pa.Table) -> None:
-        """Take in the next rows of the log, in order."""
+        """Add the next rows of the log, in order, leaving out the void ones."""
         self.next_seq = rows[ROW_ID][-1].as_py() + 1
         sent, rows = len(rows), rows.filter(pc.equal(rows["seq"], rows[ROW_ID].cast(pa.int64())))
         if len(rows) < sent:
@@ -85,8 +92,9 @@ class Outline:
             self.ids.append(name)
             identity = name if kind <= Kind.ERASED else (kind, name)
             if labels is not None:
+                self.records.add(place)
                 for label in labels.split():
-                    self._labels[label].append(place)
+                    self._labels[label].add(place)
                 if model is not None:
                     models[place] = self.models.setdefault((model, dims), len(self.models) + 1)
             elif kind == Kind.ERASED:
@@ -99,6 +107,7 @@ class Outline:
                 self.notes[name] = note
             if identity in self._newest:
                 current[self._newest[identity]] = False
+                self.records.discard(self._newest[identity])
             self._newest[identity] = place
         if added := len(self._labels) - known_labels:
             self._sorted_labels += (label for label, _ in zip(reversed(self._labels), range(added), strict=False))
@@ -106,7 +115,7 @@ class Outline:
 
     def place_of(self, memory_id: str) -> int | None:
         place = self._newest.get(memory_id)
-        return place if place is not None and self["kind"][place] == Kind.RECORD else None
+        return place if place is not None and place in self.records else None
 
     def place_from(self, seq: int) -> int:
         """The first place whose seq is at least this."""
@@ -118,33 +127,29 @@ class Outline:
         found: list[int] = self[column][places].tolist()
         return [*map([None, *self.models].__getitem__, found)] if column == "model" else found
 
-    def holding(self, column: str, values: Sequence[int]) -> Mask:
+    def holding(self, column: str, values: Sequence[int]) -> BitMap:
         held = pc.is_in(self[column], pa.array(values, pa.int64()))
-        return np.asarray(held.to_numpy(zero_copy_only=False))
+        return bitmap_of(np.flatnonzero(held.to_numpy(zero_copy_only=False)))
 
-    def select(self, where: Filter) -> Mask:
-        allowed: Mask = self["current"] & (self["kind"] == Kind.RECORD.value)
-        for group in where.labels:
-            allowed &= self._labelled(group)
-        if where.without:
-            allowed &= ~self._labelled(where.without)
-        if where.live_at is not None:
-            allowed &= self["live_until"] > where.live_at
-        if where.since is not None:
-            allowed &= self["created_at"] >= where.since
-        if where.until is not None:
-            allowed &= self["created_at"] <= where.until
-        return allowed
+    def select(self, where: Filter) -> BitMap:
+        """The current records that pass."""
+        failing = [
+            bitmap_of(np.flatnonzero(fails(self[column], moment)))
+            for column, fails, moment in (
+                ("live_until", np.less_equal, where.live_at),
+                ("created_at", np.less, where.since),
+                ("created_at", np.greater, where.until),
+            )
+            if moment is not None
+        ]
+        return select(where, lambda label: self._labels.get(label) or BitMap(), [self.records], failing)
 
-    def labels_from(self, prefix: str) -> Iterator[tuple[str, Places]]:
+    def oldest_first(self, docs: BitMap) -> Places:
+        """In the order of their records' first writes. A rewrite gives a record a new place."""
+        places = places_of(docs)
+        return places[np.argsort(self["born"][places], kind="stable")]
+
+    def labels_from(self, prefix: str) -> Iterator[tuple[str, BitMap]]:
         names = self._sorted_labels
         later = map(names.__getitem__, range(bisect_left(names, prefix), len(names)))
-        for label in takewhile(lambda name: name.startswith(prefix), later):
-            yield label, np.array(self._labels[label])
-
-    def _labelled(self, labels: Iterable[str]) -> Mask:
-        mask = np.zeros(len(self), bool)
-        for label in labels:
-            if label in self._labels:
-                mask[np.array(self._labels[label], np.intp)] = True
-        return mask
+        return ((label, self._labels[label]) for label in takewhile(lambda name: name.startswith(prefix), later))
