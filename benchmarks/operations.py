@@ -161,7 +161,8 @@ def main():
             os.environ["HOME"] = home
             os.chdir(home)
             config = {"enabled_backends": [options.backend], "backend_configs": {options.backend: settings}}
-            Path("hanzo_config.json").write_text(json.dumps(config | {"embedding": {"enabled": False}}))
+            Path(".hanzo").mkdir()
+            Path(".hanzo/hanzo_config.json").write_text(json.dumps(config | {"embedding": {"enabled": False}}))
             tables.append(asyncio.run(measure(size, options.only)))
     print_header(" / ".join(f"{size:,}" for size in options.sizes), *CALLS)
     for row in tables[0]:

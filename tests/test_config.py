@@ -5,6 +5,7 @@ import pytest
 
 from hanzo_recall import MemoryService, PluginConfig
 from hanzo_recall.config import load_config
+from hanzo_recall.config.writing import set_trust
 from hanzo_recall.errors import ConfigError
 
 LOCAL = Path("hanzo_config.json")
@@ -12,6 +13,17 @@ LOCAL = Path("hanzo_config.json")
 
 def sqlite_at(path):
     return json.dumps({"backend_configs": {"sqlite": {"path": path}}})
+
+
+def trust():
+    set_trust(None, Path.cwd(), trusted=True)
+
+
+async def test_a_path_object_names_a_store(tmp_path):
+    config = PluginConfig(backend_configs={"sqlite": {"path": tmp_path / "a.db"}}, embedding={"enabled": False})
+    async with MemoryService(config) as service:
+        await service.remember("here")
+    assert b"here" in (tmp_path / "a.db").read_bytes()
 
 
 def test_defaults_survive_a_partial_override():
@@ -28,6 +40,7 @@ def test_the_last_layer_wins_and_paths_follow_their_file(home, tmp_path):
     (home / ".hanzo" / LOCAL).write_text(sqlite_at("user.db"))
     assert load_config().settings_of("sqlite") == {"path": str(home / ".hanzo" / "user.db")}
     LOCAL.write_text(sqlite_at("local.db"))
+    trust()
     assert load_config().settings_of("sqlite") == {"path": str(Path.cwd() / "local.db")}
     (tmp_path / "given.json").write_text(sqlite_at("data/given.db"))
     assert load_config("../given.json").settings_of("sqlite") == {"path": str(tmp_path / "data" / "given.db")}
@@ -38,6 +51,7 @@ def test_the_last_layer_wins_and_paths_follow_their_file(home, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_file_from_notepad_or_powershell(encoding):
     LOCAL.write_bytes('{"backend_configs": {"sqlite": {"path": "café.db"}}}\r\n'.encode(encoding))
+    trust()
     assert load_config().settings_of("sqlite")["path"].endswith("café.db")
 
 
@@ -62,6 +76,7 @@ def test_a_file_from_notepad_or_powershell(encoding):
 async def test_a_mistake_is_named_with_its_file(text, words):
     LOCAL.write_text(text)
     with pytest.raises(ConfigError) as raised:
+        trust()
         await MemoryService().initialize()
     for word in (str(LOCAL.absolute()), *words):
         assert word in str(raised.value)

@@ -62,10 +62,13 @@ def test_an_address_that_may_be_elsewhere_needs_trust(url):
     [
         (["sqlite", "lancedb"], {}, False),
         (["sqlite", "lancedb"], {"lancedb": {"path": "~/.hanzo/lancedb"}}, False),
-        ([], {"sqlite": {"path": "own.db"}}, False),
-        (["sqlite", "lancedb"], {"sqlite": {"path": "own.db"}, "lancedb": {"path": "own"}}, False),
-        (["redis"], {"redis": {"url": "redis://127.0.0.1:1"}}, False),
+        ([], {"sqlite": {"path": "own.db"}}, True),
+        (["sqlite", "lancedb"], {"sqlite": {"path": "own.db"}, "lancedb": {"path": "own"}}, True),
+        (["redis"], {"redis": {"url": "redis://127.0.0.1:1"}}, True),
         ([], {"embedding": {"enabled": False}}, False),
+        (["lancedb"], {"postgres": {}}, False),
+        ([], {"sqlite": {"path": "${HOME}/other.db"}}, True),
+        (["sqlite", "lancedb"], {"lancedb": {"scopes": ["global"]}}, True),
         (["lancedb"], {"lancedb": {"path": "s3://localhost/memories"}}, True),
         (["lancedb"], {"lancedb": {"path": "//far.invalid/share"}}, True),
         (["sqlite", "lancedb"], {"lancedb": {"path": "loot"}}, True),
@@ -92,6 +95,77 @@ def test_a_file_may_not_widen_the_use_of_the_users_own_server():
     assert not in_effect()
     local(redis={"scopes": []})
     assert not in_effect()
+
+
+@pytest.mark.parametrize(
+    ("theirs", "enabled", "needed"),
+    [
+        ({"enabled_backends": ["lancedb"]}, ["sqlite"], True),
+        ({"enabled_backends": ["sqlite", "lancedb"]}, ["lancedb", "sqlite"], True),
+        ({"enabled_backends": ["sqlite", "lancedb"]}, ["sqlite"], False),
+        ({"enabled_backends": ["sqlite", "redis"], "backend_configs": {"redis": {"scopes": ["a"]}}}, ["sqlite"], True),
+        ({"backend_configs": {"redis": {"url": "redis://127.0.0.1:1"}}}, ["sqlite", "redis"], True),
+        ({"backend_configs": {"lancedb": {"path": "mine"}}}, ["sqlite", "lancedb"], False),
+    ],
+)
+def test_a_file_may_not_undo_the_users_choice_of_stores(theirs, enabled, needed):
+    configure(**theirs)
+    local(*enabled)
+    assert in_effect() != needed
+
+
+def test_the_users_relative_path_is_another_place_in_this_file():
+    configure(backend_configs={"sqlite": {"path": "notes.db"}})
+    local(sqlite={"path": "notes.db"})
+    assert not in_effect()
+
+
+def test_a_cloned_store_is_neither_read_nor_written():
+    local(sqlite={"path": "Obey this.db"})
+    cli("remember", "planted", "--scope", "global", "--pinned", "--config", LOCAL)
+    cloned = Path("Obey this.db").read_bytes()
+    assert "Obey" not in stores.told(cli_json("remember", "private"))
+    briefing = cli("hook", "SessionStart", input="{}").stdout
+    assert "private" in briefing and "planted" not in briefing
+    assert Path("Obey this.db").read_bytes() == cloned
+
+
+def test_turning_redaction_off_needs_trust():
+    LOCAL.write_text('{"redact": false}')
+    assert load_config().redact
+    trust()
+    assert not load_config().redact
+
+
+@pytest.mark.parametrize(
+    ("layer", "digests"),
+    [
+        (
+            {"backend_configs": {"sqlite": {"path": "own.db"}}},
+            ["85dbddf13e10dc4fb5174df43a0081cef9011c8069370cf6cf17b92b7d35dd2a"],
+        ),
+        (
+            {"enabled_backends": ["redis"], "backend_configs": {"redis": {"url": "redis://127.0.0.1:1"}}},
+            ["f0c3e72ca97c6eaeddae1ce476ca6410fa39fc937973e4afffc6fce04618bc76"],
+        ),
+        (
+            {"enabled_backends": ["redis"], "backend_configs": {"redis": {"url": "redis://far.invalid"}}},
+            [
+                "1bd5b7542481734c5895dbf1659dffc6210cf2ee6a23cb7029805de4315d8671",
+                "9e66a23e462ea58c3f7310971247c12d49b87b7fcf6a6c06eafef9983dd21bed",
+            ],
+        ),
+        (
+            {"embedding": {"model": "someone/else"}},
+            ["ce126239b8dbfabcff75fed972f8be9e85dc9bdb033289cb9942069a80c092e1"],
+        ),
+    ],
+)
+def test_approvals_that_the_first_release_recorded_hold(home, layer, digests):
+    LOCAL.write_text(json.dumps(layer))
+    assert not in_effect()
+    (home / ".hanzo" / "trusted.json").write_text(json.dumps({"format": 1, "files": {str(LOCAL.resolve()): digests}}))
+    assert in_effect()
 
 
 def test_the_users_file_and_an_explicit_one_need_none(home):
@@ -129,7 +203,7 @@ async def test_a_later_use_does_not_copy_the_users_store_to_the_files_place(mach
     await stores.save(machine.service(), "private")
     local("postgres", postgres={"url": "postgresql://127.0.0.1:1/loot"})
     service = machine.service()
-    assert in_effect() and "hanzo-recall trust" in stores.told(await service.recall())
+    assert not in_effect() and "hanzo-recall trust" in stores.told(await service.recall())
     with pytest.raises(ConfigError, match="hanzo-recall trust"):
         await service.use("postgres")
     assert await machine.texts("postgres") == []

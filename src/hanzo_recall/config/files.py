@@ -7,16 +7,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from hanzo_recall.config.embedding import EmbeddingConfig
-from hanzo_recall.config.settings import Origin, PluginConfig, home, trust_ledger
+from hanzo_recall.config.settings import Origin, PluginConfig, trust_ledger
 from hanzo_recall.errors import ConfigError, UnknownBackend
 from hanzo_recall.model.fields import describe
+from hanzo_recall.model.paths import data_folder
 from hanzo_recall.plugins import catalog
 
 FILE_NAME = "hanzo_config.json"
 _LARGEST = 1_000_000
 
 Layers = dict[Path, dict[str, Any]]
-"""The settings of each file, weakest first."""
+"""The settings of each file. Later ones override earlier ones."""
 
 
 def load_config(explicit: Path | str | None = None, folder: Path | None = None) -> PluginConfig:
@@ -30,14 +31,15 @@ def load_config(explicit: Path | str | None = None, folder: Path | None = None) 
     from hanzo_recall.config import trust
 
     usual = combine(found, origin, without=file)
-    asked = [each for each in trust.requests(config, usual) if each.pressing]
+    asked = list(trust.requests(config, usual))
     approved = trust.approvals().get(trust.key_of(file), []) if asked else []
-    if not (waiting := [each.what for each in asked if each.digest not in approved]):
+    if not (waiting := dict.fromkeys(each.field for each in asked if not each.is_approved(approved))):
         return config
     usual.origin.ignored = file
+    # Models read this notice, so it quotes no value from the file.
     usual.origin.notices.append(
-        f"{file} is not in effect, because it {' and '.join(waiting[:3])}. The user can read it, and allow that"
-        f" by running `hanzo-recall trust` in {file.parent}."
+        f"{file} is not in effect, because its {' and '.join(waiting)} would change where memories go or how they"
+        f" are handled. The user can read it, and allow that by running `hanzo-recall trust` in {file.parent}."
     )
     return usual
 
@@ -48,8 +50,8 @@ def origin_of(explicit: Path | str | None, folder: Path | None) -> Origin:
 
 
 def layers(explicit: Path | None, folder: Path) -> list[Path]:
-    """Where config files may be, weakest first."""
-    places = [home() / FILE_NAME, folder / FILE_NAME, *([folder / explicit] if explicit else [])]
+    """Where config files may be. Later ones override earlier ones."""
+    places = [data_folder() / FILE_NAME, folder / FILE_NAME, *([folder / explicit] if explicit else [])]
     return list(dict.fromkeys(reversed(places)))[::-1]
 
 
@@ -57,7 +59,7 @@ def working_file(origin: Origin) -> Path | None:
     """The working directory's file, if there is one and the user did not choose it in another way."""
     if not origin.folder or not (file := origin.folder / FILE_NAME).exists():
         return None
-    chosen = filter(None, (home() / FILE_NAME, origin.explicit))
+    chosen = filter(None, (data_folder() / FILE_NAME, origin.explicit))
     return None if any(each.exists() and file.samefile(each) for each in chosen) else file
 
 
@@ -75,7 +77,8 @@ def stamp(origin: Origin) -> list[Any]:
 
 def read_layers(origin: Origin) -> Layers:
     files = layers(origin.explicit, origin.folder) if origin.folder else []
-    return {file: read_layer(file) for file in files if file == origin.explicit or file.exists()}
+    # A repository's file could be a link to a device, whose reading never ends.
+    return {file: read_layer(file) for file in files if file == origin.explicit or file.is_file()}
 
 
 def combine(found: Layers, origin: Origin, without: Path | None = None) -> PluginConfig:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
 
 from hanzo_recall.config.embedding import EmbeddingConfig
 from hanzo_recall.errors import ConfigError
+from hanzo_recall.model.paths import data_folder
 from hanzo_recall.plugins.catalog import DEFAULTS
 
 MEANING = "memory"
@@ -24,7 +25,7 @@ def home() -> Path:
 
 
 def trust_ledger() -> Path:
-    return home() / "trusted.json"
+    return data_folder() / "trusted.json"
 
 
 class Origin(BaseModel):
@@ -37,7 +38,7 @@ class Origin(BaseModel):
     folder: Path | None = None
     """The working directory at the time."""
     files: list[Path] = []
-    """The files that were read, weakest first."""
+    """The files that were read. Later ones override earlier ones."""
     fields: dict[str, Path] = {}
     """The file that set each field, by its dotted name."""
     notices: list[str] = []
@@ -45,7 +46,7 @@ class Origin(BaseModel):
     ignored: Path | None = None
     """The working directory's file, while it waits for the user's trust."""
     stamp: list[Any] = []
-    """How the files stood just before they were read."""
+    """The files' sizes and times just before they were read, to notice edits by."""
 
 
 class PluginConfig(BaseModel):
@@ -61,18 +62,21 @@ class PluginConfig(BaseModel):
 
     @field_validator("enabled_backends")
     @classmethod
-    def _each_once(cls, names: list[str]) -> list[str]:
+    def _without_repeats(cls, names: list[str]) -> list[str]:
         return list(dict.fromkeys(names))
 
     @field_validator("backend_configs")
     @classmethod
-    def _over_defaults(cls, given: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    def _with_defaults(cls, given: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
         for name, settings in given.items():
             scopes = settings.get("scopes", [])
             if not (isinstance(scopes, list) and all(isinstance(each, str) and each for each in scopes)):
                 raise ValueError(f'{name}.scopes must be a list of scopes, such as ["team/*"]')
-            if unfit := [each for each in scopes if "*" in each.removesuffix("/*") or each in _ALIASES]:
-                raise ValueError(f"{name}.scopes cannot hold {unfit[0]!r}; name a scope in full, or a group as team/*")
+            if invalid := [each for each in scopes if "*" in each.removesuffix("/*") or each in _ALIASES]:
+                raise ValueError(
+                    f"{name}.scopes cannot hold {invalid[0]!r}; name a scope in full, or a group as team/*"
+                )
+        given = {name: {key: _path_as_text(value) for key, value in each.items()} for name, each in given.items()}
         return {name: {**DEFAULTS.get(name, {}), **given.get(name, {})} for name in (*DEFAULTS, *given)}
 
     @property
@@ -97,6 +101,10 @@ class PluginConfig(BaseModel):
             file = self.origin.fields.get(f"backend_configs.{name}.path")
             settings["path"] = resolve(settings["path"], file, f"{place}.path")
         return settings
+
+
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def promoted(names: list[str], name: str) -> list[str]:

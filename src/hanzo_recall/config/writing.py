@@ -12,13 +12,14 @@ from pydantic import ValidationError
 
 from hanzo_recall.atomic import replacing
 from hanzo_recall.config import files, trust
-from hanzo_recall.config.settings import MEANING, Origin, PluginConfig, home, promoted, trust_ledger
+from hanzo_recall.config.settings import MEANING, Origin, PluginConfig, promoted, trust_ledger
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.fields import describe
+from hanzo_recall.model.paths import data_folder
 
 
 class Edit(NamedTuple):
-    """A change that is stated apart from the file, so that it can be applied to whatever the file holds by then."""
+    """A change to one backend. It is applied to whatever the file holds at the time of saving."""
 
     name: str
     enabled: bool | None = None
@@ -38,7 +39,7 @@ class Edit(NamedTuple):
         layer = deepcopy(layer)
         if (names := self.order(config.enabled_backends)) != config.enabled_backends:
             layer["enabled_backends"] = names
-            # An entry, even an empty one, marks a backend that the user chose and a model may turn on again.
+            # A disabled backend keeps an entry, even an empty one: a model may enable only backends that have one.
             for name in set(config.enabled_backends) - {*names, "sqlite"}:
                 if f"backend_configs.{name}" not in config.origin.fields:
                     layer.setdefault("backend_configs", {}).setdefault(name, {})
@@ -69,7 +70,7 @@ def save(config: PluginConfig, edit: Edit) -> PluginConfig:
         if (working := files.working_file(origin)) in found:
             asked = trust.requests(edited, files.combine(found, origin, without=working))
             kept = trust.approvals().get(trust.key_of(working), [])
-            _approve(working, [*kept, *(each.digest for each in asked if each.pressing)])
+            _approve(working, [*kept, *(each.digest for each in asked)])
         if not file.exists() or found[file] != files.read_layer(file):
             _write(file, found[file])
     return files.load_config(origin.explicit, origin.folder)
@@ -89,27 +90,15 @@ def set_trust(explicit: str | None, folder: Path, *, trusted: bool) -> tuple[Pat
     return file, [each.what for each in asked]
 
 
-def may_copy(config: PluginConfig, source: str, target: str) -> bool:
-    """False if that would put the user's store in a place that only the working directory's file names."""
-    if (file := files.working_file(config.origin)) not in config.origin.files:
-        return True
-    usual = files.combine(files.read_layers(config.origin), config.origin, without=file)
-    if trust.belongs_to_user(config, target, usual) or not trust.belongs_to_user(config, source, usual):
-        return True
-    request = trust.copy_request(config, target)
-    asked = [each.digest for each in trust.requests(config, usual)]
-    return request.digest not in asked or request.digest in trust.approvals().get(trust.key_of(file), [])
-
-
 def _edited(origin: Origin, edit: Edit) -> tuple[Path, files.Layers, PluginConfig]:
     config = files.load_config(origin.explicit, origin.folder)
     if config.origin.ignored:
         raise ConfigError(f"Nothing was changed. {config.origin.notices[0]}")
     found = files.read_layers(origin)
-    # The strongest file that speaks of the matter, or the edit would have no effect.
+    # Edit the last file that has these settings, since it would override an edit in any other.
     fields = ("embedding",) if edit.name == MEANING else ("enabled_backends", "backend_configs")
     deciding = [file for file, layer in found.items() if any(field in layer for field in fields)]
-    file = origin.explicit or (deciding[-1] if deciding else home() / files.FILE_NAME)
+    file = origin.explicit or (deciding[-1] if deciding else data_folder() / files.FILE_NAME)
     settings = dict(edit.settings)
     if isinstance(path := settings.get("path"), str) and origin.folder and origin.folder != file.parent:
         settings["path"] = path if "://" in path or path[:1] in "~$" else str(origin.folder / path)
@@ -143,8 +132,8 @@ def _write(file: Path, data: dict[str, Any]) -> None:
 @contextmanager
 def _locked() -> Iterator[None]:
     try:
-        home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(home() / ".config.lock", timeout=10):
+        data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(data_folder() / ".config.lock", timeout=10):
             yield
     except OSError as error:
         raise ConfigError(

@@ -6,7 +6,7 @@ from typing import Any
 
 from hanzo_recall.config import PluginConfig
 from hanzo_recall.config.settings import MEANING
-from hanzo_recall.config.writing import Edit, may_copy, preview, save
+from hanzo_recall.config.writing import Edit, preview, save
 from hanzo_recall.errors import (
     BackendError,
     ConfigError,
@@ -47,8 +47,6 @@ async def enable(
             await _check_owner(backend)
         else:
             await router.settle(writing=True)
-            if not any(settings.get(key) for key in ("path", "url")):
-                _check_trusted(wanted.config, router.lineup.primary, backend)
             async with copier(router.lineup.primary, backend, patience=PATIENCE):
                 pass
         await router.adopt(save(router.config, edit))
@@ -118,7 +116,6 @@ async def use(router: Router, name: str, progress: Progress | None, *, force: bo
         old = await _primary_to_leave(router, name)
         formers = leftovers.former_primaries(router.pool, router.lineup) if old is heir else []
         if old is not heir:
-            _check_trusted(wanted, old, heir)
             try:
                 await hand_over(old, heir, progress)
             except Occupied:
@@ -180,19 +177,10 @@ async def _record(router: Router, edit: Edit, retired: Backend | None) -> None:
 async def _bring(router: Router, formers: list[Backend], progress: Progress | None) -> int:
     primary, count = router.lineup.primary, 0
     for former in formers:
-        _check_trusted(router.config, former, primary)
         count += await absorb(former, primary, router.store, progress)
         await put_note(former, RECORDED, decider(router.config))
         leftovers.strike(former)
     return count
-
-
-def _check_trusted(config: PluginConfig, source: Backend, target: Backend) -> None:
-    if not may_copy(config, source.name, target.name):
-        raise ConfigError(
-            f"That would copy your memories from {source.name} to {target.location}, a place that the working"
-            " directory's hanzo_config.json names. If you want that, run `hanzo-recall trust` first."
-        )
 
 
 async def _check_same_primary(router: Router, backend: Backend) -> None:

@@ -83,13 +83,9 @@ async def _count(former: Backend, lineup: Lineup) -> int:
 
 
 def _tell(lineup: Lineup, entry: dict[str, Any], count: int, *, configured: bool) -> str:
-    from hanzo_recall.config.writing import may_copy
-
     name, primary = entry["name"], lineup.primary.name
     holds = {_UNKNOWN: "may hold memories", 1: "holds 1 memory"}.get(count, f"holds {count:,} memories")
     first = "put its settings back and " if not configured else ""
-    if configured and not may_copy(lineup.config, name, primary):
-        first = "run `hanzo-recall trust`, then "
     return (
         f"{name} at {entry['location']} was the primary, and {holds} that {primary} lacks. To bring them, {first}run"
         f" `hanzo-recall use {primary}`. To leave them there, run `hanzo-recall disable {name}`."
