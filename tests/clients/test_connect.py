@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
 
 from hanzo_recall.cli.main import cli
-from hanzo_recall.clients import jsonc
-from hanzo_recall.clients.connect import CLIENTS
+from hanzo_recall.clients import jsonc, toml
+from hanzo_recall.clients.connect import CLIENTS, server_change
 
 JSON = """\ufeff{
 \t// Kept: "a, comment" }
@@ -135,3 +135,68 @@ def test_one_edit_changes_one_value_and_keeps_the_comments(document, outer, inne
         value.setdefault(outer, {})[inner] = new
     assert jsonc.loads(edited) == value
     assert edited.count("note") == text.count("note")
+
+
+def test_a_setting_after_dotted_keys_stays_where_it_is():
+    original = 'mcp_servers.docs.command = "x"\nsandbox_mode = "read-only"\n'
+    file = holding("codex", original)
+    connect("codex")
+    assert parsed(file)["sandbox_mode"] == "read-only"
+    assert list(parsed(file)["mcp_servers"]["hanzo-recall"]) == ["command", "args"]
+    connect("codex", "--remove")
+    assert file.read_text().rstrip() == original.rstrip()
+
+
+@pytest.mark.parametrize(("name", "options"), [("codex", []), ("cursor", []), ("claude-code", ["--hooks"])])
+def test_an_edit_that_would_change_another_setting_is_refused(name, options, monkeypatch):
+    syntax, text = (toml, 'model = "kept"\n') if name == "codex" else (jsonc, '{"model": "kept"}')
+    file = Path.home() / ".claude" / "settings.json" if options else CLIENTS[name].file()
+    file.parent.mkdir()
+    file.write_text(text)
+    put = syntax.put
+    monkeypatch.setattr(syntax, "put", lambda *arguments: put(*arguments).replace("kept", "lost"))
+    assert "another setting" in connect(name, *options, code=1).output
+    assert file.read_text() == text
+
+
+def test_a_hook_of_the_users_that_calls_ours_is_kept(home):
+    theirs = {"hooks": {"SessionStart": [{}, {"hooks": [{"command": "date && hanzo-recall hook SessionStart"}]}]}}
+    (file := home / ".claude" / "settings.json").parent.mkdir()
+    file.write_text(json.dumps(theirs))
+    connect("claude-code", "--remove")
+    assert json.loads(file.read_text()) == theirs
+
+
+@st.composite
+def toml_files(draw):
+    """Servers in each of TOML's spellings, ours perhaps among them, between other settings and comments."""
+    top = ['sandbox_mode = "read-only"', "ratio = nan", "# note", 'text = """\n[mcp_servers.fake]\n# text\n"""']
+    tables = ["[profiles.a]\nmodel = 1", "[[skills]]\npath = 1"]
+    names = draw(st.lists(st.sampled_from(["docs", '"a.b"', "hanzo-recall"]), unique=True))
+    inline = [f'{name} = {{command = "x"}}' for name in names]
+    match draw(st.sampled_from(["dotted", "inline", "one table", "tables"])):
+        case "dotted":
+            top += [f'mcp_servers.{name}.{key} = "x"' for name in names for key in ("command", "cwd")]
+        case "inline":
+            top.append(f"mcp_servers = {{{', '.join(inline)}}}")
+        case "one table":
+            tables.append("\n".join(["[mcp_servers]", *inline]))
+        case "tables":
+            tables += [f'[mcp_servers.{name}]\ncommand = "x"' for name in names]
+            tables += [f'[mcp_servers.{name}.env]\nA = "1"' for name in names if draw(st.booleans())]
+    tables = [draw(st.sampled_from(["", "\n", "\n# note\n"])) + table for table in draw(st.permutations(tables))]
+    text = "\n".join([*draw(st.permutations(top)), *tables]) + draw(st.sampled_from(["", "\n"]))
+    return text.replace("\n", draw(st.sampled_from(["\n", "\r\n"])))
+
+
+@given(toml_files())
+def test_any_toml_file_keeps_everything_but_our_entry(text):
+    def split(text):
+        settings = toml.loads(text)
+        servers = settings.pop("mcp_servers", {})
+        return servers.pop("hanzo-recall", {}), (settings, servers, text.count("# note"))
+
+    ours, rest = split(text)
+    connected = server_change(CLIENTS["codex"], ["run", "serve"]).rewrite(text)
+    assert split(connected) == (ours | {"command": "run", "args": ["serve"]}, rest)
+    assert split(server_change(CLIENTS["codex"], None).rewrite(connected)) == ({}, rest)

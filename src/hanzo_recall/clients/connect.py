@@ -6,14 +6,14 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from hanzo_recall.atomic import replacing
-from hanzo_recall.clients import jsonc
+from hanzo_recall.clients import jsonc, toml
 from hanzo_recall.errors import ConfigError
 
 NAME = "hanzo-recall"
@@ -21,6 +21,11 @@ HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "PostCompact")
 
 _OUR_HOOK = re.compile(r"hanzo[-_]recall['\"]? hook ")
 _HOOK_SECONDS = 15
+_ADVICE = "It was left as it is. Fix it and try again, or add by hand what --print shows."
+
+Settings = dict[str, Any]
+Edits = dict[tuple[str, ...], Any]
+"""The new value for each path of keys. None removes it."""
 
 
 class Client(NamedTuple):
@@ -32,8 +37,28 @@ class Client(NamedTuple):
 
 class Change(NamedTuple):
     file: Path
-    rewrite: Callable[[str], str]
-    """From the file's text to its new text."""
+    edits: Callable[[Settings], Edits]
+
+    def rewrite(self, text: str) -> str:
+        """The file's new text. It is parsed again, and refused if anything but the edited values has changed."""
+        syntax = toml if self.file.suffix == ".toml" else jsonc
+        expected = syntax.loads(text)
+        edits = self.edits(expected)
+        for path, value in edits.items():
+            text = syntax.put(text, path, value)
+            parent = expected
+            for key in path[:-1]:
+                parent = parent.setdefault(key, {})
+            if value is None:
+                del parent[path[-1]]
+            else:
+                parent[path[-1]] = value
+        with suppress(ValueError):
+            # A section that has become empty may stay or go.
+            empty: Settings = {path[0]: {} for path in edits}
+            if empty | syntax.loads(text) == empty | expected:
+                return text
+        raise ConfigError(f"{self.file} cannot be edited without changing another setting in it. {_ADVICE}")
 
 
 def _folder(variable: str, default: str) -> Path:
@@ -58,43 +83,52 @@ CLIENTS = {
 
 def server_change(client: Client, command: Sequence[str] | None) -> Change:
     """The change that makes the client run `command`, or with None that removes the server."""
-    entry: dict[str, Any] | None = None
-    if command:
+
+    def edits(settings: Settings) -> Edits:
+        path, present = (client.section, NAME), settings.get(client.section, {}).get(NAME)
+        if not command:
+            return {} if present is None else {path: None}
         entry = ({"type": "stdio"} if client.typed else {}) | {"command": command[0], "args": list(command[1:])}
-    change = _in_toml if client.file().suffix == ".toml" else _in_json
-    return Change(client.file(), lambda text: change(text, client.section, entry))
+        if present is None:
+            return {path: entry}
+        # Field by field, so that what the user added to our entry stays.
+        return {(*path, key): value for key, value in entry.items() if present.get(key) != value}
+
+    return Change(client.file(), edits)
 
 
 def hooks_change(command: Sequence[str] | None, options: Sequence[str] = ()) -> Change:
     """The change that makes Claude Code run our hooks, or with None that removes them."""
 
-    def change(text: str) -> str:
+    def edits(settings: Settings) -> Edits:
+        changed: Edits = {}
         for event in HOOK_EVENTS:
-            groups = jsonc.loads(text).get("hooks", {}).get(event, [])
-            wanted = list(filter(None, map(_without_ours, groups)))
+            groups = settings.get("hooks", {}).get(event, [])
+            wanted = [rest for rest in map(_without_ours, groups) if rest is not None]
             if command:
                 # Claude Code runs hooks through a POSIX shell, on Windows too.
                 line = shlex.join([*command, "hook", event, *options])
                 ours = {"hooks": [{"type": "command", "command": line, "timeout": _HOOK_SECONDS}]}
                 wanted = groups if ours in groups else [*wanted, ours]
             if wanted != groups:
-                text = jsonc.put(text, ["hooks", event], wanted or None)
-        return text
+                changed["hooks", event] = wanted or None
+        return changed
 
-    return Change(_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json", change)
+    return Change(_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json", edits)
 
 
 def apply(changes: Sequence[Change]) -> list[Path]:
     """Write the files that differ, and return them. If one cannot be parsed, none is written."""
     rewritten = {}
-    for file, rewrite in changes:
-        with _untouched(file):
+    for change in changes:
+        file = change.file
+        with _explaining_errors(file):
             before = file.read_bytes() if file.exists() else b""
             mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
-            if (after := mark + rewrite(before.decode("utf-8-sig")).encode()) != before:
+            if (after := mark + change.rewrite(before.decode("utf-8-sig")).encode()) != before:
                 rewritten[file] = after
     for file, after in rewritten.items():
-        with _untouched(file):
+        with _explaining_errors(file):
             file.parent.mkdir(parents=True, exist_ok=True)
             with replacing(file) as output:
                 output.write(after)
@@ -102,41 +136,26 @@ def apply(changes: Sequence[Change]) -> list[Path]:
 
 
 @contextmanager
-def _untouched(file: Path) -> Iterator[None]:
-    advice = "It was left as it is. Mend it and try again, or add by hand what --print shows."
+def _explaining_errors(file: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ConfigError(f"{file} cannot be changed: {error.strerror}. {advice}") from error
+        raise ConfigError(f"{file} cannot be changed: {error.strerror}. {_ADVICE}") from error
     except (AttributeError, TypeError, KeyError) as error:
-        raise ConfigError(f"{file} does not have the layout that its client documents. {advice}") from error
-    except (ValueError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:
-        raise ConfigError(f"{file} cannot be parsed: {error}. {advice}") from error
+        raise ConfigError(f"{file} does not have the layout that its client documents. {_ADVICE}") from error
+    except (ValueError, RecursionError, TOMLKitError) as error:
+        raise ConfigError(f"{file} cannot be parsed: {error}. {_ADVICE}") from error
 
 
-def _in_json(text: str, section: str, entry: dict[str, Any] | None) -> str:
-    present = jsonc.loads(text).get(section, {}).get(NAME)
-    if entry is None or present is None:
-        return jsonc.put(text, [section, NAME], entry)
-    # Field by field, so that what the user added to our entry stays.
-    for key, value in entry.items():
-        if present.get(key) != value:
-            text = jsonc.put(text, [section, NAME, key], value)
-    return text
+def _without_ours(group: Settings) -> Settings | None:
+    """A group of hooks without ours. None if it held only ours."""
+    hooks = group.get("hooks", [])
+    others = [hook for hook in hooks if not _is_ours(hook.get("command", ""))]
+    if others == hooks:
+        return group
+    return {**group, "hooks": others} if others else None
 
 
-def _in_toml(text: str, section: str, entry: dict[str, Any] | None) -> str:
-    document = tomlkit.parse(text)
-    if entry is None:
-        document.get(section, {}).pop(NAME, None)
-    elif NAME in document.setdefault(section, tomlkit.table(is_super_table=True)):
-        present = document[section][NAME]
-        present.update({key: value for key, value in entry.items() if present.get(key) != value})
-    else:
-        document[section][NAME] = entry
-    return document.as_string()
-
-
-def _without_ours(group: dict[str, Any]) -> dict[str, Any] | None:
-    others = [hook for hook in group.get("hooks", []) if not _OUR_HOOK.search(hook.get("command", ""))]
-    return group if others == group.get("hooks", []) else {**group, "hooks": others} if others else None
+def _is_ours(command: str) -> bool:
+    """A line that chains our hook with other commands is the user's own."""
+    return bool(_OUR_HOOK.search(command)) and not re.search(r"[;&|\n]", re.sub("'[^']*'", "", command))
