@@ -41,7 +41,7 @@ STRENGTHS = {"saved": False, "captured": True}
 def snapshots(folder):
     for file in sorted(folder.rglob("snapshots/ng*/output.json")):
         report = json.loads(file.read_bytes())
-        for message in report.get("messages", ()):
+        for message in report["messages"] if "sourceContent" in report else ():
             text, (start, end) = report["sourceContent"], message["range"]
             # The range may cover a whole address or setting, of which any part may be the secret.
             yield message["messageId"], text, text[start:end]

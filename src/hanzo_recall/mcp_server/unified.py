@@ -1,5 +1,6 @@
 """Hanzo's one `memory` tool, as a mapping onto the service. A knowledge base is the scope `kb/NAME`."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from hanzo_recall.errors import InvalidInput, NotFound
@@ -69,7 +70,7 @@ async def memory(
         case "store":
             texts, base = _needed([*filter(None, [fact]), *(facts or ())], "fact or facts"), kb or "default"
             saved = [await service.remember(text, scope=_KB + base, tags=tags, metadata=metadata) for text in texts]
-            return {"kb": base, "ids": [each["id"] for each in saved]}
+            return {"kb": base, "ids": [each["id"] for each in saved]} | _combined(saved)
         case "list" if list_type == "memories":
             return await replies.recall(service, scope=reading, limit=limit)
     return await _knowledge_bases(service, kb_action if action == "kb" else "list", name or kb)
@@ -119,8 +120,13 @@ async def _manage(
         "updated": [each["id"] for each in updated],
         "deleted": (await service.forget(deletes))["count"] if deletes else 0,
     }
-    notices = dict.fromkeys(line for each in (*created, *updated) for line in each.get("notices", ()))
-    return reply | {"notices": list(notices)} if notices else reply
+    return reply | _combined([*created, *updated])
+
+
+def _combined(replies: Sequence[Mapping[str, Any]]) -> Reply:
+    """What several replies say besides their ids, each thing once."""
+    said = {name: [item for each in replies for item in each.get(name, ())] for name in ("redacted", "notices")}
+    return {name: list(dict.fromkeys(items)) for name, items in said.items() if items}
 
 
 def _spelled(item: Reply) -> Reply:

@@ -20,7 +20,7 @@ _PREFIXED = (
     r"[\w~.-]{3}\dQ~[\w~.-]{31,34}|[0-9A-Za-z]{52}JQQJ9[0-9A-Za-z]{20,}",  # Azure
     r"do[opr]_v1_[0-9a-f]{64}|dapi[0-9a-f]{32}(?:-\d)?|HRKU-[\w-]{30,}|fo1_[\w-]{40,}|fm[12][ar]?_[\w+/=]{80,}",
     r"(?:nfp|rnd|sbp|napi|npg|vc[pik])_[0-9A-Za-z]{24,}|sb_secret_[\w-]{20,}|pscale_(?:tkn|pw|oauth)_[\w=.-]{31,64}\w",
-    r"AVNS_[\w-]{16,}|tskey-[\w-]{20,}|pul-[0-9a-f]{40}|[0-9A-Za-z]{14}\.atlasv1\.[\w=-]{50,}",
+    r"(?:AVNS|mdb_sa_sk)_[\w-]{16,}|tskey-[\w-]{20,}|pul-[0-9a-f]{40}|[0-9A-Za-z]{14}\.atlasv1\.[\w=-]{50,}",
     # Secret stores
     r"hv[sbr]\.[\w-]{24,}|dp\.(?:pt|st|sa|ct|scim|audit)\.[\w.-]{39,80}\w|ops_eyJ[\w+/=-]{50,}",
     r"AGE-SECRET-KEY-1[0-9A-Z]{58}",
@@ -34,7 +34,7 @@ _PREFIXED = (
     r"re_[0-9A-Za-z]{8}_[0-9A-Za-z]{24}\b|key-[0-9a-f]{32}\b|live_\d{6,12}_[0-9A-Za-z]{30,}",
     # Monitoring and work tools
     r"gl(?:sa|c)_[\w+/=]{32,}|sntry[su]_[\w+/=]{40,}|NR(?:AK|AA|II|IQ|RA)-[\w-]{25,}|dt0[a-z]\d\d\.\w{24}\.\w{64}",
-    r"(?:lin_api|lin_oauth|ntn|secret|phx)_[0-9A-Za-z]{40,}|figd_[\w-]{38,}|PMAK-[\w-]{50,}|CFPAT-[\w-]{40,}",
+    r"(?:lin_api|lin_oauth|ntn|secret)_[0-9A-Za-z]{40,}|(?:figd|phx|tfp)_[\w-]{38,}|PMAK-[\w-]{50,}|CFPAT-[\w-]{40,}",
     r"pat[0-9A-Za-z]{14}\.[0-9a-f]{64}|pat-(?:na|eu)\d-[0-9a-f-]{36}|sl\.[\w.-]{130,}",
     r"pk_\d{6,10}_[0-9A-Z]{32}\b|rdme_[0-9a-z]{70}|fio-u-[\w=-]{64}|VF\.(?:DM|WS)\.[0-9a-f]{24}\.\w{16}",
     r"eyJrIjoi[\w+/=]{50,}|[0-9a-z]{36}NRAL\b|00D[0-9A-Za-z]{12}![\w.]{80,}",  # Grafana, New Relic, Salesforce
@@ -53,8 +53,13 @@ PRIVATE_KEY = (
 )
 PUTTY_KEY = r"Private-Lines: \d{1,3}\s{1,9}(?P<secret>[\w+/=]{16,}+(?:\s{1,9}[\w+/=]++(?![\w-]|:| \w))*+)"
 
-# A password may hold an @, so the host follows the last one.
-ADDRESS_PASSWORD = r"""://[^\s/:"'<>]{0,200}+:(?P<secret>[^\s/"`]{1,500})@(?P<host>[\w.-]++|\[[\w:]++\]|(?=[/$<{]))"""
+# A port is no password, and the digest of a container image is no host.
+_USER = r"""://[^\s/:"'<>]{0,200}+:(?!\d{1,5}[/?#,;)]|/)"""
+_HOST = r"@(?!sha256:)(?P<host>[\w.-]++|\[[\w:]++\]|(?=[/$<{]))"
+ADDRESS_PASSWORD = rf"""{_USER}(?P<secret>[^\s/"`]{{1,500}}){_HOST}"""
+"""It may hold an @, so the host follows the last one."""
+ADDRESS_BASE64 = rf"{_USER}(?P<secret>[\w+/=]{{8,200}}+){_HOST}"
+"""A generated password that was pasted in with its slashes."""
 QUERY_PASSWORD = (
     r"""://(?P<host>[\w.-]{1,200}+|\[[\w:]{1,50}+\])(?:[^\s:]|:(?!//)){0,500}?[?&;](?i:password|pwd)="""
     r"""(?P<secret>[^\s&;"'`]{1,200}+)"""
@@ -112,19 +117,20 @@ AUTHORIZATION = (
 )
 _ARGUMENTS = r"\b(?:[^\n|;&]|(?<=\\)\n){0,300}?\s"
 COMMANDS = {
-    ("mysql", "mariadb"): rf"\b(?:mysql|mariadb)[a-z-]{{0,9}}{_ARGUMENTS}-p{VALUE}",
-    ("sshpass",): rf"\bsshpass -p ?{VALUE}",
-    ("login", "mongo"): rf"\b(?:(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore)){_ARGUMENTS}-p {VALUE}",
-    ("psexec",): rf"\b(?i:psexec){_ARGUMENTS}-p {VALUE}",
-    ("credential(",): rf"Credential\([^,()\n]{{1,100}}, ?(?=['\"]){VALUE}",
-    ("-cli",): rf"\b(?:redis|valkey)-cli{_ARGUMENTS}-a {VALUE}",
-    ("sqlcmd",): rf"\bsqlcmd{_ARGUMENTS}-P ?{VALUE}",
-    ("curl",): rf"""\bcurl{_ARGUMENTS}(?:-u ?|--user[ =])["']?[^\s:]{{0,100}}:(?P<secret>[^\s"'`]{{1,200}}+)""",
-    ("identified",): rf"(?i:identified (?:with \w{{1,40}} )?by )(?=['\"]){VALUE}",
-    ("login ",): rf"\b(?:machine \S{{1,200}}|default)\s{{1,9}}login \S{{1,200}}\s{{1,9}}password {VALUE}",  # .netrc
-    ("@tcp(",): r"(?<![\w:])\w{1,60}:(?P<secret>[^\s:]{1,200})@tcp\((?P<host>[\w.-]*)",  # Go's MySQL driver
+    **{name: rf"\b{name}[a-z-]{{0,9}}{_ARGUMENTS}-p{VALUE}" for name in ("mysql", "mariadb")},
+    "sshpass": rf"\bsshpass -p ?{VALUE}",
+    " login": rf"\b(?:docker|podman|registry|az|oc) login{_ARGUMENTS}-p {VALUE}",
+    "mongo": rf"\bmongo(?:sh|dump|restore|import|export)?{_ARGUMENTS}-p {VALUE}",
+    "psexec": rf"\b(?i:psexec){_ARGUMENTS}-p {VALUE}",
+    "credential(": rf"Credential\([^,()\n]{{1,100}}, ?(?=['\"]){VALUE}",
+    "-cli": rf"\b(?:redis|valkey)-cli{_ARGUMENTS}-a {VALUE}",
+    "sqlcmd": rf"\bsqlcmd{_ARGUMENTS}-P ?{VALUE}",
+    "curl": rf"""\bcurl{_ARGUMENTS}(?:-u ?|--user[ =])["']?[^\s:]{{0,100}}:(?P<secret>[^\s"'`]{{1,200}}+)""",
+    "identified": rf"(?i:identified (?:with \w{{1,40}} )?by )(?=['\"]){VALUE}",
+    "login ": rf"\b(?:machine \S{{1,200}}|default)\s{{1,9}}login \S{{1,200}}\s{{1,9}}password {VALUE}",  # .netrc
+    "@tcp(": r"(?<![\w:])\w{1,60}:(?P<secret>[^\s:]{1,200})@tcp\((?P<host>[\w.-]*)",  # Go's MySQL driver
 }
-"""Where a password has no name, each with the words of which the text must hold one."""
+"""Where a password has no name, each under a word that the text must hold."""
 
 PLACEHOLDER = (
     r"^(?:\$[{(]|\$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+|\d)(?![\w$!@#%^*])|\$env:|[<{\[(]|%[s(]|%\w+%|#\{|@\w+@$|op://)"

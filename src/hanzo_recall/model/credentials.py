@@ -21,6 +21,7 @@ _compiled = cache(re.compile)
 # For `bytes.translate`: each character that a token may hold becomes "x", and any other a space.
 _TOKEN_CHARS = bytes(120 if chr(code).isalnum() or chr(code) in "_-.~+/=%:!" else 32 for code in range(256))
 _SHORTEST_TOKEN = b"x" * 20
+_HINTS = ("bearer", "authorization", *forms.COMMANDS, *forms.NAME_WORDS)
 
 
 def holds_credential(value: object) -> bool:
@@ -30,7 +31,8 @@ def holds_credential(value: object) -> bool:
 
 def redact(text: str, *, captured: bool = False) -> str:
     """The text with `MARK` in place of each credential."""
-    spans = [*_unmistakable(text), *(_suggested(text) if captured else ())]
+    if not (spans := [*_unmistakable(text), *(_suggested(text) if captured else ())]):
+        return text
     kept: list[str] = []
     done = 0
     for start, end in sorted(spans):
@@ -54,7 +56,13 @@ def redact_value(value: Any, *, captured: bool = False, name: str = "") -> Any:
         return type(value)(redact_value(item, captured=captured, name=name) for item in value)
     if captured and name and type(value) in (str, int) and _fits_name(_kind_of(name), str(value), literal=True):
         return MARK
-    return redact(value, captured=captured) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return (_redact_repeated if len(value) < 200 else redact)(value, captured=captured)
+
+
+# An import has the same tags, keys, thread and title in memory after memory.
+_redact_repeated = lru_cache(maxsize=512)(redact)
 
 
 def _unmistakable(text: str) -> Iterator[Span]:
@@ -73,6 +81,7 @@ def _unmistakable(text: str) -> Iterator[Span]:
         yield from _spans(forms.WEBHOOK, text, _is_token)
     if "://" in text and "@" in text:
         yield from _spans(forms.ADDRESS_PASSWORD, text, _is_password)
+        yield from _spans(forms.ADDRESS_BASE64, text, lambda value: _is_random(value) and _is_password(value))
     if "://" in text and ("assword=" in text or "pwd=" in text.lower()):
         yield from _spans(forms.QUERY_PASSWORD, text, _is_password)
 
@@ -83,20 +92,29 @@ def _suggested(text: str) -> Iterator[Span]:
     for start, end in _long_words(text):
         matches = _compiled(forms.UNKNOWN_TOKEN, re.ASCII).finditer(text, start, end)
         yield from (match.span() for match in matches if _is_random_key(match[0]))
-    if "bearer" in lowered or "authorization" in lowered:
+    present = [word for word in _HINTS if word in lowered]
+    if "bearer" in present or "authorization" in present:
         yield from _spans(forms.AUTHORIZATION, text, lambda value: _is_random(value) and _is_password(value))
-    for words, pattern in forms.COMMANDS.items():
-        if any(word in lowered for word in words):
-            yield from _spans(pattern, text, _is_password)
-    for word in forms.NAME_WORDS:
-        end = 0
-        while (at := lowered.find(word, end)) >= 0:
-            end = at + len(_match(r"[\w-]*", text, at))
-            before = text[max(0, at - 40) : at][::-1]
-            name = text[at - len(_match(r"[\w.-]*", before)) : end]
-            if (kind := _kind_of(name[-100:])) and (span := _assigned(text, name, kind, end) or _nearby(text, end)):
-                yield span
-                end = span[1]
+    for word in present:
+        if word in forms.COMMANDS:
+            yield from _spans(forms.COMMANDS[word], text, _is_password)
+        elif word in forms.NAME_WORDS:
+            yield from _named(text, lowered, word)
+
+
+def _named(text: str, lowered: str, word: str) -> Iterator[Span]:
+    """The credentials that follow the names which hold `word`."""
+    end = 0
+    while (at := lowered.find(word, end)) >= 0:
+        end = at + len(_match(r"[\w-]*", text, at))
+        backwards = text[max(0, at - 40) : at][::-1]
+        name = text[at - len(_match(r"[\w.-]*", backwards)) : end]
+        if name.lower() == "key":  # The word before it decides, as in "API key" and "cache key".
+            phrase = f"{_match(r' [A-Za-z]+', backwards)[::-1]}{name}"
+            name = phrase if _kind_of(phrase) != "possible" else name
+        if (kind := _kind_of(name[-100:])) and (span := _assigned(text, name, kind, end) or _nearby(text, end)):
+            yield span
+            end = span[1]
 
 
 def _long_words(text: str) -> Iterator[Span]:
@@ -126,13 +144,13 @@ def _assigned(text: str, name: str, kind: str, position: int) -> Span | None:
     else:
         # Leave out what ends the value: the next parameter, a closing tag or punctuation.
         value = _compiled(r"[&;,][\w ]+=|</|\*\*$").split(value)[0].rstrip(".,;:)]}>")
-        if _compiled(forms.CODE).match(value) and not _is_random_key(value):
+        if _compiled(forms.CODE).match(value) and not any(map(_is_long_and_random, value.split("."))):
             return None
         rest = text[start + len(value) : start + len(value) + 2]
         # A plain word is a password in a shell or a settings file, but a variable in code.
         shell = link == "=" and not rest.startswith((",", ")")) and (name.isupper() or "_" not in value)
         shell &= not (value.islower() and value.endswith(name))
-        setting = ":" in link and value.isalpha() and rest[:1] in "\r\n"
+        setting = ":" in link and value.isalpha() and rest.lstrip(".")[:1] in "\r\n"
         literal = shell or setting or link == ">" or (name.startswith("--") and not value.islower())
     if "," in link and kind in ("possible", "vague") and not name.isupper():
         return None
@@ -171,7 +189,8 @@ def _fits_name(kind: str, value: str, *, literal: bool) -> bool:
         return kind == "password" and literal and bool(_compiled(r"[a-z]+(?: [a-z]+){1,5}").fullmatch(value))
     mixed = bool(_compiled(r"\d").search(value) and _compiled("[A-Za-z]").search(value))
     if kind == "password":
-        return literal or (len(value) >= 6 and (mixed or value.isdigit() or _is_random(value, 10)))
+        unlike_a_word = mixed or value.isdigit() or _compiled(r"\w[!@#$%^&*]").search(value) or _is_random(value, 10)
+        return literal or (len(value) >= 6 and bool(unlike_a_word))
     if not value.isascii() or _compiled(r"[a-z]+://|[~.]{0,2}/[a-z.]+/").match(value):
         return False
     if kind == "secret":
@@ -192,6 +211,10 @@ def _is_token(value: str) -> bool:
     """What has a token's prefix may still be a placeholder, or a name made of words."""
     stand_in = _compiled(r"(?i)x{6}|0{12}$|(?<![a-z])your|example|placeholder|redacted").search(value)
     return not stand_in and len(set(value)) > 8 and _looks_generated(value)
+
+
+def _is_long_and_random(value: str) -> bool:
+    return value.replace("-", "").replace("_", "").isalnum() and _is_random(value, 20)
 
 
 def _is_random_key(value: str) -> bool:

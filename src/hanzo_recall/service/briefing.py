@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from hanzo_recall.model import labels
+from hanzo_recall.model.credentials import redact
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import searchable
 from hanzo_recall.model.terms import terms_of
@@ -32,8 +33,8 @@ async def briefing(service: MemoryService, room: int = BRIEFING_BYTES) -> str:
     store, selection = await service.store(), select(service.caller.reading(None))
     pinned = await newest(store, selection._replace(where=selection.where.having(labels.PINNED)), _MOST_LISTED, None)
     others = selection._replace(where=selection.where._replace(without=(labels.PINNED,)))
-    recent = _entries(await newest(store, others, _MOST_LISTED, None), room)
-    lines = _entries(pinned, max(int(room * _PINNED_SHARE), room - _size(recent)))
+    recent = _entries(service, await newest(store, others, _MOST_LISTED, None), room)
+    lines = _entries(service, pinned, max(int(room * _PINNED_SHARE), room - _size(recent)))
     while recent and _size(lines + recent) > room:
         recent.pop()
     lines += recent
@@ -53,24 +54,29 @@ async def relevant(service: MemoryService, prompt: str) -> str:
     needed = 1 if len(asked) == 1 and "?" in query else 2
     return _marked(
         [
-            _entry(each.memory, each.snippet_at)
+            _entry(service, each.memory, each.snippet_at)
             for each in found
             if each.confidence >= _CONFIDENT and len(asked & content_terms(searchable(each.memory))) >= needed
         ]
     )
 
 
-def _entry(memory: Memory, snippet_at: int = 0) -> str:
-    item: dict[str, Any] = {"id": memory["id"], "date": memory["created_at"][:10], "content": memory["content"]}
+def _entry(service: MemoryService, memory: Memory, snippet_at: int = 0) -> str:
+    content = memory["content"]
+    # A credential can be in the store whole: from format 1, from an export, or saved with `--no-redact`.
+    if service.config.redact:
+        content = redact(content, captured="source" in memory or "kind" in memory)
+    item: dict[str, Any] = {"id": memory["id"], "date": memory["created_at"][:10], "content": content}
     item |= {"pinned": True} if "pinned" in memory else {}
     text = to_json(shortened(item, _ENTRY_BYTES, snippet_at)).decode()
     # Still the same JSON, but no memory can close the element around it.
     return text.replace("</", "<\\/")
 
 
-def _entries(memories: Sequence[Memory], room: int) -> list[str]:
+def _entries(service: MemoryService, memories: Sequence[Memory], room: int) -> list[str]:
     lines: list[str] = []
-    for line in map(_entry, memories):
+    for memory in memories:
+        line = _entry(service, memory)
         if _size([*lines, line]) > room:
             break
         lines.append(line)
