@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
 from hanzo_recall.config.embedding import EmbeddingConfig
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.paths import data_folder
+from hanzo_recall.model.paths import data_folder
 from hanzo_recall.plugins.catalog import DEFAULTS
 
 MEANING = "memory"
@@ -21,7 +22,7 @@ _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
 def home() -> Path:
-    return Path.home() / ".hanzo"
+    return data_folder()
 
 
 def trust_ledger() -> Path:

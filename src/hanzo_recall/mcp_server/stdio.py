@@ -9,6 +9,7 @@ from mcp.server.stdio import stdio_server
 
 from hanzo_recall.errors import RecallError
 from hanzo_recall.mcp_server.pipes import Pipes
+from hanzo_recall.mcp_server.roots import WorkspaceFromRoots
 from hanzo_recall.mcp_server.server import build_server
 from hanzo_recall.service import MemoryService
 
@@ -25,6 +26,7 @@ async def serve_stdio(make_service: Callable[[], MemoryService], toolset: str) -
         return service
 
     server = build_server(service_for, toolset)
+    server.middleware.append(WorkspaceFromRoots(service_for))
     pipes: Any = Pipes()
     try:
         with suppress(RecallError):
