@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
 from hanzo_recall.config.embedding import EmbeddingConfig
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.paths import data_folder
-from hanzo_recall.model.paths import data_folder
 from hanzo_recall.plugins.catalog import DEFAULTS
 
 MEANING = "memory"

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from hanzo_recall.atomic import replacing
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.paths import data_folder
 
@@ -58,6 +57,8 @@ def update(change: Callable[[Checkouts], T]) -> T:
     result = change(known := dict(before))
     if known != before:
         from filelock import FileLock
+
+        from hanzo_recall.atomic import replacing
 
         with suppress(OSError):
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 """Claude Code's transcripts, and the export of Claude.ai."""
 
 import re
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 from hanzo_recall.model.project import scope_of_folder
@@ -20,7 +20,14 @@ def _is_transcript(source: Source) -> bool:
     return any(has_keys(source, "type", key) for key in ("sessionId", "leafUuid", "snapshot"))
 
 
-def _transcript_line(place: str, line: dict[str, Any]) -> Found:
+def _read_transcript(source: Source) -> Found:
+    return each(json_lines(source), partial(_transcript_line, {}))
+
+
+def _transcript_line(scopes: dict[str, str], place: str, line: dict[str, Any]) -> Found:
+    # A session belongs to the folder that it started in, though `cwd` follows the agent's `cd` commands.
+    if line.get("cwd") and line.get("sessionId") not in scopes:
+        scopes[line.get("sessionId", "")] = scope_of_folder(line["cwd"])
     if line.get("type") in ("user", "assistant") and not any(map(line.get, _NOT_SAID)):
         yield from message(
             place,
@@ -29,7 +36,7 @@ def _transcript_line(place: str, line: dict[str, Any]) -> Found:
             ref=ref_of("claude", line.get("uuid")),
             role=line["type"],
             at=line.get("timestamp"),
-            scope=_scope(line.get("cwd") or ""),
+            scope=scopes.get(line["sessionId"], "global"),
         )
 
 
@@ -43,9 +50,6 @@ def _without_insertions(text: str) -> str:
                 kept.append(text[start : opening.start()])
                 start = end + len(closing)
     return "".join(kept) + text[start:]
-
-
-_scope = lru_cache(maxsize=256)(scope_of_folder)
 
 
 def _conversation(place: str, chat: dict[str, Any]) -> Found:
@@ -78,7 +82,7 @@ def _is_memories(source: Source) -> bool:
     return any(has_keys(source, prefix + key) for prefix in ("", "item.") for key in keys)
 
 
-TRANSCRIPT = Reader("Claude Code transcript", _is_transcript, lambda s: each(json_lines(s), _transcript_line))
+TRANSCRIPT = Reader("Claude Code transcript", _is_transcript, _read_transcript)
 CHATS = Reader(
     "Claude.ai conversations",
     lambda source: has_keys(source, "item.chat_messages") or has_keys(source, "chat_messages"),
