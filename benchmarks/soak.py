@@ -14,7 +14,7 @@ from hanzo_recall import MemoryService, PluginConfig
 from hanzo_recall.backends.sqlite.recovery import damage
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
-from hanzo_recall.recall.browsing import pages
+from hanzo_recall.plugins.scanning import pages
 
 
 def service_at(path):

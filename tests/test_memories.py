@@ -6,6 +6,7 @@ import subprocess
 from datetime import date
 from functools import partial
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given
@@ -15,7 +16,7 @@ from pydantic_core import to_json
 from hanzo_recall.errors import InvalidInput, NotFound
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.caller import Caller
-from hanzo_recall.model.memory import revise
+from hanzo_recall.model.history import revise
 from hanzo_recall.writing.adding import Draft, add
 from hanzo_recall.writing.editing import edit
 from tests.harness import contents
@@ -40,7 +41,10 @@ async def test_every_field_comes_back(service):
         "id": saved,
         "content": content,
         **fields,
+        "kind": "note",
+        "version": 1,
         "history": [],
+        "changes": [{"action": "save", "at": ANY}],
         "links": [],
         "created_at": "1969-03-05T01:30:00+00:00",
         "expires_at": "2999-01-01T00:00:00+00:00",
@@ -299,7 +303,10 @@ def test_bands_sort_as_their_numbers_do(one, other):
 async def test_a_blank_argument_is_not_given_unless_it_clears_a_field(service):
     blanks = dict.fromkeys(["scope", "tags", "metadata", "thread", "created_at", "expires_at"], "")
     other = await save(service, "plain", **blanks, supersedes=[""])
-    assert (await service.get(other)).keys() == {"id", "content", "scope", "created_at", "history", "links"}
+    assert (await service.get(other)).keys() == {
+        *("id", "content", "scope", "created_at", "history", "links"),
+        *("kind", "version", "changes"),
+    }
     asked = ["query", "also", "limit", "scope", "tags", "where", "since", "until", "as_of", "cursor"]
     assert contents(await service.recall(**dict.fromkeys(asked, ""))) == ["plain"]
     saved = await save(service, "full", scope="a", tags=["t"], metadata={"k": 1}, thread="t", expires_at="2999-01-01")
@@ -325,9 +332,9 @@ async def test_rewrites_keep_the_file_in_proportion_to_the_data(service, home):
     for turn in range(20):
         rewritten = await edit(store, ids, partial(rewrite, turn))
     await service.shutdown()
-    assert len(rewritten[0]["history"]) == 20
+    assert len(rewritten[0]["events"]) == 21
     assert sum(file.stat().st_size for file in (home / ".hanzo").glob("memory.db*")) < 3 * len(to_json(rewritten))
 
 
 def rewrite(turn, memory):
-    return revise(memory, {"content": f"{memory['content'][:150]} in turn {turn}"}, times.to_text(times.now()))
+    return revise(memory, {"content": f"{memory['content'][:150]} in turn {turn}"})

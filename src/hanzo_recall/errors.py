@@ -1,5 +1,7 @@
 """The one error family. Each message names the cause and the next step, and holds no secret."""
 
+from typing import Any
+
 
 class RecallError(Exception):
     """Base of every error that this package raises on purpose."""
@@ -11,6 +13,14 @@ class InvalidInput(RecallError, ValueError):
 
 class NotFound(RecallError, LookupError):
     """No such memory, as far as the caller may see."""
+
+
+class Conflict(RecallError):
+    """A memory has changed since the version that an edit was made from."""
+
+    def __init__(self, message: str, present: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.present = present
 
 
 class Forbidden(RecallError):
@@ -43,6 +53,10 @@ class Unavailable(BackendError):
 
 class StoreReplaced(Unavailable):
     """The store was deleted or replaced while it was open. The call did nothing; open the store again and repeat it."""
+
+
+class NeedsMigration(BackendError):
+    """A store has an older format, and this process may not change that."""
 
 
 class Fenced(BackendError):

@@ -23,7 +23,7 @@ async def fill(service):
     )
     old = await service.remember("The plan is Basic", created_at="1960-01-01", pinned=True)
     await service.remember("The plan is Pro", supersedes=[old["id"]])
-    await service.remember("Expired", expires_at="2020-01-01")
+    await service.remember("Expired", created_at="2019-01-01", expires_at="2020-01-01", key="k")
     await service.forget([(await service.remember("Forgotten", scope="elsewhere"))["id"]])
     await service.update(first["id"], content="Edited", links=[{"id": old["id"], "type": "fixes"}], tags=["c"])
     await import_path(service, SAMPLES / "diary.txt")
@@ -32,7 +32,9 @@ async def fill(service):
 async def test_export_then_import_then_export_is_the_identity(service):
     await fill(service)
     backup = await exported(service)
-    assert set().union(*await everything(service)) == {*Memory.__annotations__, "format_version"}
+    assert set().union(*await everything(service)) == {*Memory.__annotations__, "format_version", "history"} - {
+        "purged"
+    }
     async with another_service() as other:
         assert (await import_path(other, write("backup.jsonl", backup)))["added"] == 8
         assert await exported(other) == backup
@@ -80,9 +82,9 @@ async def test_an_edit_on_both_sides_keeps_both_texts(service):
 @pytest.mark.parametrize("name", ["z.jsonl", "z.json"])
 async def test_a_newer_version_is_refused_before_anything_is_written(service, name):
     write("in/a.jsonl", lines({"content": "First"}))
-    records = [{"content": "Second"}, {"content": "Third", "format_version": 2}]
+    records = [{"content": "Second"}, {"content": "Third", "format_version": 3}]
     write(f"in/{name}", lines(*records) if name.endswith("l") else json.dumps(records))
-    with pytest.raises(InvalidInput, match=r" 2, has format version 2.*Upgrade"):
+    with pytest.raises(InvalidInput, match=r" 2, has format version 3.*Upgrade"):
         await import_path(service, "in")
     assert await everything(service) == []
 

@@ -11,6 +11,7 @@ from typing import NoReturn, TypeVar
 from hanzo_recall.access import redaction
 from hanzo_recall.access.grants import Grants
 from hanzo_recall.errors import BackendError, ConfigError, Forbidden, MissingDependency, Unavailable
+from hanzo_recall.model.memory import marked_id
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, rarity
 from hanzo_recall.model.terms import PAST
@@ -32,7 +33,7 @@ class GuardedStore(Store):
         self._store = store
         self._readable, self._writable = grants.readable, grants.writable
 
-    async def write(self, records: Sequence[Record], *, copy: bool = False) -> set[str]:
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         if copy:
             _refuse()
         self.check_writable(records)
@@ -42,11 +43,11 @@ class GuardedStore(Store):
         # The store also refuses an edit if the record changes after this look at its scope.
         stored = [old for old in await self._open(list(edits)) if old.revision + 1 == edits[old.id].revision]
         self.check_writable(stored)
-        passed = new + await self._reunited(edits, stored)
+        passed = new + self._reunited(edits, stored)
         refused = await self._ask(self._store.write(passed)) if passed else set()
         return refused | (edits.keys() - {old.id for old in stored})
 
-    async def erase(self, ids: Sequence[str], *, copy: bool = False) -> None:
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         if copy:
             _refuse()
         if stored := await self._open(ids):
@@ -118,7 +119,8 @@ class GuardedStore(Store):
     async def _open(self, ids: Sequence[str], keys: Sequence[str] = ()) -> list[Record]:
         """The readable ones of these records, as they are stored."""
         records = await self._ask(self._store.read(ids=ids, keys=keys)) if ids or keys else []
-        readable = [record for record in records if self._readable.cover(record.labels.split())]
+        # A marker holds no text, and must keep its id out of use whichever scope the memory ended in.
+        readable = [each for each in records if marked_id(each.id) or self._readable.cover(each.labels.split())]
         if len(readable) < len(records):
             # A missing id is sought in every backend, and so meets their outages. A hidden one must too.
             await self._ask(self._store.read(ids=[""]))
@@ -137,18 +139,14 @@ class GuardedStore(Store):
 
         return [shown(record) if record.id in telling else record for record in records]
 
-    async def _reunited(self, edits: dict[str, Record], stored: list[Record]) -> list[Record]:
+    def _reunited(self, edits: dict[str, Record], stored: list[Record]) -> list[Record]:
         """The edits of the `stored` records, each with the parts that `_redacted` took out."""
-        telling = {old.id: unpack(old) for old in stored if redaction.may_tell(old) and not self._readable.everything}
-        named = list(set[str]().union(*map(redaction.references, telling.values())))
-        others = await self._ask(self._store.read(ids=named)) if named else []
-        hidden = {other.id for other in others if not self._readable.cover(other.labels.split())}
-
-        def whole(edit: Record) -> Record:
-            memory = redaction.reunite(unpack(edit), telling[edit.id], self._readable, hidden)
-            return pack(memory, edit.revision, edit.vectors)
-
-        return [whole(edits[old.id]) if old.id in telling else edits[old.id] for old in stored]
+        return [
+            pack(redaction.reunite(unpack(edit), unpack(old)), edit.revision, edit.vectors)
+            if redaction.may_tell(old) and not self._readable.everything
+            else edit
+            for old, edit in zip(stored, [edits[old.id] for old in stored], strict=True)
+        ]
 
     async def _ask(self, call: Awaitable[T]) -> T:
         """Errors and notices from below name addresses, paths and other people's scopes."""

@@ -1,13 +1,14 @@
 """A readable memory can tell of hidden ones: by its links, its successor, and versions from before it was moved."""
 
-from collections.abc import Container, Mapping
-from typing import Any
+from collections.abc import Container
 
 from hanzo_recall.access.grants import Scopes
-from hanzo_recall.model.memory import Link, Memory, tidy
+from hanzo_recall.model import history
+from hanzo_recall.model.memory import Event, Memory
+from hanzo_recall.model.merge import merge
 from hanzo_recall.model.record import Record
 
-_TELLING = ('"links"', '"history"', '"superseded_by"')
+_TELLING = ('"links"', '"events"', '"superseded_by"')
 
 
 def may_tell(record: Record) -> bool:
@@ -16,43 +17,53 @@ def may_tell(record: Record) -> bool:
 
 
 def references(memory: Memory) -> set[str]:
-    """The ids that it names."""
-    versions: list[Any] = [memory, *memory.get("history", ())]
-    ids = {link["id"] for version in versions for link in version.get("links") or ()}
-    return ids | {memory["superseded_by"]} if "superseded_by" in memory else ids
+    """The ids that it names, or has named."""
+    versions = [history.fields_of(event.get("set", {})) for event in history.events_of(memory)]
+    ids = {link["id"] for version in versions for link in version.get("links", ())}
+    return ids | {version["superseded_by"] for version in versions if "superseded_by" in version}
 
 
 def redact(memory: Memory, readable: Scopes, visible: Container[str]) -> Memory:
     """The memory with only the `visible` ids in it, and only its history since it was last in a hidden scope."""
-
-    def links_of(version: Mapping[str, Any]) -> list[Link] | None:
-        return [link for link in version.get("links") or () if link["id"] in visible] or None
-
-    history = [dict(version) for version in _open_history(memory, readable)]
-    later = links_of(memory)
-    for version in (each for each in reversed(history) if "links" in each):
-        earlier = version["links"] = links_of(version)
-        if earlier == later:
-            del version["links"]
-        later = earlier
-    successor = memory.get("superseded_by") if memory.get("superseded_by", "") in visible else None
-    return tidy({**memory, "links": links_of(memory), "history": history, "superseded_by": successor})
-
-
-def reunite(edited: Memory, stored: Memory, readable: Scopes, hidden: Container[str]) -> Memory:
-    """An edit of a redacted memory, with what the editor could not see put back."""
-    added = edited.get("history", [])[len(_open_history(stored, readable)) :]
-    fields: dict[str, Any] = {
-        **edited,
-        "history": [*stored.get("history", ()), *added],
-        "links": [*edited.get("links", ()), *(link for link in stored.get("links", ()) if link["id"] in hidden)],
-    }
-    if "superseded_at" in edited and stored.get("superseded_by", "") in hidden:
-        fields.setdefault("superseded_by", stored["superseded_by"])
-    return tidy(fields)
+    events, shown = _since_hidden(history.events_of(memory), readable), []
+    # The cells that this reader has seen set. Only those can be seen to change.
+    known = {"updated_at", "author", "superseded_at", "forgotten_at"}
+    for event in events:
+        written = {cell: value for cell, value in event.get("set", {}).items() if _shows(cell, value, visible)}
+        known.update(written)
+        removed = [cell for cell in event.get("unset", ()) if cell in known]
+        # A hidden successor still takes the place of a visible one.
+        if "superseded_by" in known and "superseded_by" in event.get("set", {}).keys() - written.keys():
+            removed.append("superseded_by")
+        known.difference_update(cell for cell in removed if cell.startswith(("links.", "superseded_by")))
+        if written or removed or "version" in event:
+            shown.append(history.with_cells(event, written, removed))
+    return history.rebuilt(memory, shown)
 
 
-def _open_history(memory: Memory, readable: Scopes) -> list[dict[str, Any]]:
-    history = memory.get("history", [])
-    closed = [at for at, version in enumerate(history) if version.get("scope", memory["scope"]) not in readable]
-    return history[closed[-1] + 1 :] if closed else history
+def reunite(edited: Memory, stored: Memory) -> Memory:
+    """The stored memory, with the changes that were made to a redacted copy of it."""
+    version, known = history.version_of(stored), {event["at"] for event in history.events_of(stored)}
+    added = [
+        event
+        for event in history.events_of(edited)
+        if event.get("version", 0) > version or ("version" not in event and event["at"] not in known)
+    ]
+    return merge(stored, history.rebuilt(edited, [*history.events_of(stored), *added]))
+
+
+def _shows(cell: str, value: object, visible: Container[str]) -> bool:
+    if isinstance(value, dict) and cell.startswith("links."):
+        return value["id"] in visible
+    return cell != "order.links" and (cell != "superseded_by" or value in visible)
+
+
+def _since_hidden(events: list[Event], readable: Scopes) -> list[Event]:
+    """The event that moved it into view stands for all before it."""
+    moves = [(place, event["set"]["scope"]) for place, event in enumerate(events) if "scope" in event.get("set", ())]
+    hidden = [number for number, (_, scope) in enumerate(moves[:-1]) if scope not in readable]
+    if not hidden:
+        return events
+    start = moves[hidden[-1] + 1][0]
+    first = history.with_cells(events[start], history.replay(events[: start + 1]), [])
+    return [{**first, "action": "save"}, *events[start + 1 :]]

@@ -67,6 +67,20 @@ def use_command(name: str, force: bool) -> None:
     _change_backends(lambda service, progress: service.use(name, progress, force=force))
 
 
+@command("migrate")
+@click.argument("name", required=False)
+def migrate_command(name: str | None) -> None:
+    """Bring the enabled backends, or the one named, to the present format. Older servers can then not use them."""
+
+    def plainly(reply: Reply) -> None:
+        done = f"Migrated {', '.join(reply['migrated'])} to" if reply["migrated"] else "Everything already has"
+        say(f"{done} format {reply['format']}.")
+
+    with progress_bar("Migrating") as progress:
+        reply = run(lambda service: service.migrate(name, progress))
+    show(reply, plainly)
+
+
 @command("trust")
 @click.option("--revoke", is_flag=True, help="Take the trust back.")
 def trust_command(revoke: bool) -> None:

@@ -14,7 +14,7 @@ _COMMANDS = {
     "serve": ("serve",),
     "clients": ("connect", "hook"),
     "health": ("status", "doctor"),
-    "backends": ("backends", "enable", "disable", "use", "trust"),
+    "backends": ("backends", "enable", "disable", "use", "migrate", "trust"),
     "sharing": ("token", "ui"),
 }
 _MODULES = {name: module for module, names in _COMMANDS.items() for name in names}

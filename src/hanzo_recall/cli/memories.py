@@ -21,13 +21,21 @@ _FIELDS = {
     "thread": "NAME: The conversation or document that it belongs to.",
     "created_at": "TIME: When it happened, like 2027-03-05 or 2027-03-05T14:30+01:00.",
     "expires_at": "TIME: When recall stops showing it.",
+    "kind": "KIND: note (the default), document or conversation.",
     "pinned": "Lift it in rankings, and put it in briefings.",
 }
 
 
 @command("remember", cls=TextCommand)
 @click.argument("text", type=utf8)
-@options_of(MemoryService.remember, {**_FIELDS, "supersedes": "ID...: A memory that this replaces."})
+@options_of(
+    MemoryService.remember,
+    {
+        **_FIELDS,
+        "key": "NAME: Saving under it again makes a new version.",
+        "supersedes": "ID...: A memory that this replaces.",
+    },
+)
 def remember_command(text: str, **given: Any) -> None:
     """Save a memory. TEXT may be - for standard input."""
     if text == "-":
@@ -54,6 +62,8 @@ def remember_command(text: str, **given: Any) -> None:
         "since": "TIME: Only memories from this time on.",
         "until": "TIME: Only memories up to this time.",
         "as_of": "TIME: Read the memories as they were then.",
+        "kind": "KIND: Only note, document or conversation.",
+        "key": "NAME: Only the memory with this key.",
         "cursor": "TEXT: Go on from an earlier page.",
         "explain": "Show each signal's share of a score.",
         "whole": "Never shorten a long memory.",
@@ -89,6 +99,7 @@ def get_command(memory_id: str) -> None:
     {
         "content": "TEXT: The new text.",
         **_FIELDS,
+        "if_version": "N: Refuse if it has changed since this version.",
         "links": 'ID...: Links: ids, or [{"id": "ID", "type": "fixes"}].',
     },
 )
@@ -154,7 +165,7 @@ def _show_memory(memory: Reply) -> None:
 
 def _show_detail(memory: Reply) -> None:
     _show_memory(memory)
-    for name in "thread", "metadata", "author", "source", "expires_at", "superseded_by":
+    for name in "kind", "key", "version", "thread", "metadata", "author", "source", "expires_at", "superseded_by":
         if value := memory.get(name):
             say(
                 f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}",
@@ -162,5 +173,9 @@ def _show_detail(memory: Reply) -> None:
             )
     for link in memory["links"]:
         say(f"link: {link['type']} {'from' if 'direction' in link else 'to'} {link['id']}", dim=True)
+    for change in reversed(memory["changes"]):
+        what = [change["action"], ", ".join(change.get("fields", ())), f"by {change['by']}" if "by" in change else ""]
+        say(f"{local_time(change['at'])}: {' '.join(filter(None, what))}", dim=True)
     for version in reversed(memory["history"]):
-        say(f"until {local_time(version['until'])}:\n{textwrap.indent(version['content'], '  ')}", dim=True)
+        if "content" in version:
+            say(f"until {local_time(version['until'])}:\n{textwrap.indent(version['content'], '  ')}", dim=True)

@@ -112,6 +112,7 @@ def _show_report(report: Reply) -> None:
     table([(f"  {count:>9,}", scope) for scope, count in scopes[:_MAX_LINES]])
     lines = {
         "unchanged": "Already here, or forgotten or edited since",
+        "purged": "Left out, since they were purged here",
         "updated": "Updated",
         "replaced": "Replaced by a newer version",
         "redacted": "Messages with a key or token redacted",

@@ -47,7 +47,7 @@ async def _handle(event: str, given: dict[str, Any], config_file: str | None) ->
         config = load_config(config_file, folder)
         # Loading a model would take several times as long as the rest. A server embeds the summaries.
         config.embedding.enabled = False
-        async with MemoryService(config, caller=Caller.working_in(folder)) as service:
+        async with MemoryService(config, caller=Caller.working_in(folder), migrate=False) as service:
             with gathering() as notices:
                 context = await _respond(service, event, given)
             return "\n".join([context, *notices]).strip() if event == "sessionstart" else context
@@ -74,4 +74,6 @@ async def _save_summary(service: MemoryService, summary: str, session: str | Non
 
     text = redact(summary.encode(errors="replace").decode())
     for start in range(0, len(text), limits.CONTENT_CHARS):
-        await service.remember(text[start : start + limits.CONTENT_CHARS], tags=[_SUMMARY_TAG], thread=session)
+        await service.remember(
+            text[start : start + limits.CONTENT_CHARS], tags=[_SUMMARY_TAG], thread=session, kind="conversation"
+        )

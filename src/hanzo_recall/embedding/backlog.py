@@ -30,7 +30,7 @@ _LONGEST_REST = 60
 async def progress_of(store: Store, model: str) -> tuple[int, int]:
     """How many memories have this model's vectors, and how many should."""
     label = labels.model(model)
-    counts = await store.tally([labels.STATES, label], Filter(without=(labels.FORGOTTEN,)))
+    counts = await store.tally([labels.STATES, label], Filter(without=(labels.FORGOTTEN, labels.PURGED)))
     return counts.pop(label, 0), sum(counts.values())
 
 
@@ -41,7 +41,7 @@ class Backlog:
         """Whether memories were waiting at the last look."""
         self._next_look = 0.0
         self.lease = Lease(encoder.model)
-        self._lacking = Filter(without=(labels.model(encoder.model), labels.FORGOTTEN))
+        self._lacking = Filter(without=(labels.model(encoder.model), labels.FORGOTTEN, labels.PURGED))
         self._before: tuple[int, str] | None = None
         self._rejected: set[str] = set()
         self._contested = False

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from hanzo_recall.recall.detail import history_page
 from hanzo_recall.recall.paging import next_cursor
 from hanzo_recall.recall.snippet import cut, shortened
 from hanzo_recall.service import MemoryService
@@ -18,7 +19,7 @@ REPLY_BYTES = 9_000
 _BYTES_PER_EXTRA_RESULT = 400
 _SMALLEST_RESULT_BYTES = 600
 _RELATED_BYTES = 400
-_SMALLEST_VERSION_BYTES = 250
+_HISTORY_PAGE = 8
 _SMALLEST_HISTORY_BYTES = 2_000
 
 
@@ -44,12 +45,13 @@ async def recall(service: MemoryService, /, **arguments: Any) -> Reply:
 
 
 async def get(service: MemoryService, /, **arguments: Any) -> Reply:
-    """The whole memory, with as much of its history as fits."""
-    return _with_short_history(dict(await service.get(**arguments)))
+    """The whole memory, with one page of its history."""
+    return _with_short_history(dict(await service.get(**arguments, limit=_HISTORY_PAGE)))
 
 
 def updated(memory: Reply) -> Reply:
     """The reply to an update. The model has just written or read the text, so a very long one is cut."""
+    memory = history_page(memory, _HISTORY_PAGE)
     present = shortened({**memory, "history": []}, REPLY_BYTES - _SMALLEST_HISTORY_BYTES)
     return _with_short_history(present | {"history": memory["history"]})
 
@@ -94,5 +96,4 @@ def _with_short(reply: Mapping[str, Any], field: str) -> Reply:
 
 def _with_short_history(memory: Reply) -> Reply:
     room = max(REPLY_BYTES - len(to_json({**memory, "history": []})), _SMALLEST_HISTORY_BYTES)
-    newest_first = fit(memory["history"][::-1], room, _SMALLEST_VERSION_BYTES)
-    return memory | {"history": newest_first[::-1]}
+    return memory | {"history": fit(memory["history"], room, smallest=0)}

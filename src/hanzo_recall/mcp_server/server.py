@@ -9,9 +9,11 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from pydantic_core import to_json
 
-from hanzo_recall.errors import InvalidInput, RecallError
+from hanzo_recall.errors import Conflict, InvalidInput, RecallError
+from hanzo_recall.mcp_server.replies import REPLY_BYTES
 from hanzo_recall.mcp_server.tools import INSTRUCTIONS, Tool, standard_tools
 from hanzo_recall.plugins.installing import DISTRIBUTION
+from hanzo_recall.recall.snippet import shortened
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.briefing import briefing
 
@@ -41,6 +43,8 @@ def build_server(service_for: ServiceFor, toolset: str = "standard") -> Server[A
             if params.name not in tools:
                 raise InvalidInput(f"There is no tool {params.name[:60]!r}. The tools are {', '.join(tools)}.")
             return _result(await tools[params.name].call(await service_for(context), params.arguments or {}))
+        except Conflict as error:
+            return _result({"error": str(error), "present": shortened(error.present, REPLY_BYTES - 1_000)}, failed=True)
         except RecallError as error:
             return _result({"error": str(error)}, failed=True)
         except Exception as error:  # A fault in a plugin or in us must still reach the model as a failure.

@@ -27,6 +27,7 @@ _HINTS = {
     "expires_at": "ISO 8601",
     "pinned": "Always important",
     "supersedes": "Ids that this replaces",
+    "key": "A name; saving under it again replaces the text",
 }
 
 
@@ -114,12 +115,15 @@ def standard_tools() -> list[Tool]:
         tool(
             MemoryService.get,
             "Read one memory whole, with its history and links.",
+            {"cursor": "For earlier history"},
             run=replies.get,
+            hidden=("limit",),
             read_only_hint=True,
         ),
         tool(
             MemoryService.update,
             "Replace fields of a memory, or empty those named in clear. The old version stays in its history.",
+            {"if_version": "Refuse if it has changed since"},
             run=update,
             clears=True,
             destructive_hint=True,

@@ -103,6 +103,7 @@ Name = Annotated[Text, AfterValidator(_not_blank), BLANK_IS_ABSENT]
 Scope = Annotated[Name, AfterValidator(_one_scope)]
 Limit = Annotated[int, Field(ge=1, le=limits.RESULTS), BLANK_IS_ABSENT]
 
+Version = Annotated[int, Field(ge=1), BLANK_IS_ABSENT]
 # A validated time is always canonical text; `date` is there for callers in Python.
 Time = Annotated[str | date, PlainValidator(lambda value: times.canonical(value)), _TEXT, BLANK_IS_ABSENT]
 EndTime = Annotated[str | date, PlainValidator(lambda v: times.canonical(v, end_of_day=True)), _TEXT, BLANK_IS_ABSENT]

@@ -14,9 +14,13 @@ from hanzo_recall.model.memory import Memory
 
 PINNED = "is:pinned"
 LONG = "is:long"
+CHANGED = "is:changed"
+"""It has a label of `CHANGED_DAYS` for each day on which something happened to it, its save included."""
 CURRENT = "state:current"
 SUPERSEDED = "state:superseded"
 FORGOTTEN = "state:forgotten"
+PURGED = "state:purged"
+"""Carried by the marker that a purge leaves, which is no memory."""
 
 LONG_CHARS = 2_000
 
@@ -28,6 +32,7 @@ DAYS = "day:"
 CHANGED_DAYS = "changed:"
 FORGOTTEN_DAYS = "forgot:"
 MODELS = "model:"
+SOURCES = "source:"
 
 
 def digest(*parts: str) -> str:
@@ -60,6 +65,15 @@ def tag(name: str) -> str:
     return _readable(TAGS, name)
 
 
+def kind(name: str) -> str:
+    """Carried by documents and conversations. A note has none."""
+    return "kind:" + name
+
+
+def key(name: str) -> str:
+    return "key:" + digest(name)
+
+
 @lru_cache(maxsize=256)
 def thread(scope_name: str, name: str) -> str:
     return "thread:" + digest(scope_name, name)
@@ -72,7 +86,7 @@ def link(target: str) -> str:
 
 @lru_cache(maxsize=256)
 def source(key: str, value: str) -> str:
-    return "source:" + digest(key, value)
+    return SOURCES + digest(key, value)
 
 
 def model(name: str) -> str:
@@ -104,15 +118,21 @@ def band(key: str, number: float) -> str:
 
 
 def of_memory(memory: Memory) -> list[str]:
+    if "purged" in memory:
+        return [*of_scope(memory["scope"]), PURGED]
     found = [*of_scope(memory["scope"]), DAYS + memory["created_at"][:10]]
     if "forgotten_at" in memory:
         found += FORGOTTEN, FORGOTTEN_DAYS + memory["forgotten_at"][:10]
     else:
         found.append(SUPERSEDED if "superseded_at" in memory else CURRENT)
-    if "updated_at" in memory or "superseded_at" in memory:
-        ends = [version["until"] for version in memory.get("history", ())]
-        changes = filter(None, [*ends, memory.get("updated_at"), memory.get("superseded_at")])
-        found += (CHANGED_DAYS + moment[:10] for moment in changes)
+    if "saved_at" in memory:
+        found += CHANGED, CHANGED_DAYS + memory["saved_at"][:10]
+    if "events" in memory:
+        found += CHANGED, *(CHANGED_DAYS + event["at"][:10] for event in memory["events"])
+    if "kind" in memory:
+        found.append(kind(memory["kind"]))
+    if "key" in memory:
+        found.append(key(memory["key"]))
     if len(memory["content"]) > LONG_CHARS:
         found.append(LONG)
     if "pinned" in memory:
@@ -124,10 +144,9 @@ def of_memory(memory: Memory) -> list[str]:
     found += map(tag, memory.get("tags", ()))
     for each in memory.get("links", ()):
         found.append(link(each["id"]))
-    for key, text in memory.get("source", {}).items():
-        found.append(source(key, text))
-    for key, value in memory.get("metadata", {}).items():
-        found.append(has_field(key))
+    found += (source(*pair) for pair in memory.get("source", {}).items())
+    for name, value in memory.get("metadata", {}).items():
+        found.append(has_field(name))
         for item in value if isinstance(value, list) else (value,):
-            found += (field(key, item), band(key, item)) if type(item) in (int, float) else (field(key, item),)
+            found += (field(name, item), band(name, item)) if type(item) in (int, float) else (field(name, item),)
     return list(dict.fromkeys(found))

@@ -6,6 +6,7 @@ from typing import cast
 from pydantic_core import from_json, to_json
 
 from hanzo_recall.model import labels, times
+from hanzo_recall.model.history import fields_of
 from hanzo_recall.model.memory import Memory, live_until
 from hanzo_recall.model.record import Record, Vectors
 from hanzo_recall.model.terms import PAST, terms_of
@@ -30,14 +31,27 @@ _NAME = re.compile(r' (?<=[a-zа-я] )["“A-ZА-Я]\w')
 
 
 def key_of(memory: Memory) -> str:
+    """What a new save is looked up by: its scope and key, or else its scope, thread and text."""
+    if "purged" in memory:
+        return purge_key(memory["id"])
+    if "key" in memory:
+        return labels.digest("", memory["scope"], memory["key"])
     return labels.digest(memory["scope"], memory.get("thread", ""), memory["content"])
+
+
+def purge_key(marker_id: str) -> str:
+    """The key of a marker's record."""
+    return labels.digest(marker_id)
 
 
 def slot_of(memory: Memory) -> int:
     if "thread" not in memory:
         return int(labels.digest(memory["id"]), 16) >> 2 & ~THREADED
-    thread = int(labels.digest(memory["scope"], memory["thread"]), 16) >> 25
-    return thread << POSITION_BITS + 1 | THREADED | memory.get("position", 0) % THREADED
+    return first_slot(memory["scope"], memory["thread"]) | memory.get("position", 0) % THREADED
+
+
+def first_slot(scope: str, thread: str) -> int:
+    return int(labels.digest(scope, thread), 16) >> 25 << POSITION_BITS + 1 | THREADED
 
 
 def pack(memory: Memory, revision: int = 1, vectors: Vectors | None = None) -> Record:
@@ -72,7 +86,8 @@ def words_of(terms: str) -> str:
 
 def searchable(memory: Memory) -> str:
     """The content's terms, then those of the tags, then the marks, then the terms of earlier versions."""
-    content = memory["content"]
+    if not (content := memory["content"]):
+        return ""
     groups = [terms_of(content), *map(terms_of, memory.get("tags", ()))]
     if "pinned" in memory:
         groups.append(PINNED)
@@ -82,9 +97,11 @@ def searchable(memory: Memory) -> str:
         groups.append(NAMES)
     if len(content) <= _BRIEF_CHARS:
         groups.append(BRIEF)
-    if "history" in memory:
-        earlier = (text for old in memory["history"] for text in (old.get("content", ""), *(old.get("tags") or ())))
-        words = {word for text in earlier for word in text.split()}
+    if "events" in memory:
+        earlier = (fields_of(event.get("set", {})) for event in memory["events"])
+        words = {
+            word for old in earlier for text in (old.get("content", ""), *old.get("tags", ())) for word in text.split()
+        }
         gone = set(terms_of(" ".join(words)).split()).difference(" ".join(groups).split())
         groups += (PAST + term for term in sorted(gone))
     return " ".join(filter(None, groups))

@@ -12,7 +12,7 @@ from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, closeness, hit_of, idf
 from hanzo_recall.model.terms import terms_of
 
-FORMAT = 1
+FORMAT = 2
 """The version of the records that this release stores. A backend refuses a newer store, untouched."""
 
 FENCE = "fence/2"

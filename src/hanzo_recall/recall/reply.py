@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from hanzo_recall.model.memory import kind_of
 from hanzo_recall.recall.search import ScoredMemory
 
 _SHOWN = (
-    *("id", "content", "created_at", "scope", "tags", "metadata", "thread", "pinned", "updated_at"),
+    *("id", "content", "created_at", "scope", "key", "tags", "metadata", "thread", "pinned", "updated_at"),
     *("expires_at", "links", "author", "superseded_by", "forgotten_at"),
 )
 
@@ -13,7 +14,7 @@ _SHOWN = (
 def shown(found: ScoredMemory, *, explain: bool = False) -> dict[str, Any]:
     """The whole memory without its history and bookkeeping, and with how it ranked."""
     fields: dict[str, Any] = dict(found.memory)
-    item = {name: fields[name] for name in _SHOWN if name in fields}
+    item = {name: fields[name] for name in _SHOWN if name in fields} | {"kind": kind_of(found.memory)}
     if found.signals is not None:
         item["score"] = round(found.score, 3)
         if explain:

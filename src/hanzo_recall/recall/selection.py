@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import labels, times
-from hanzo_recall.model.memory import Memory, rewind
+from hanzo_recall.model.history import rewind
+from hanzo_recall.model.memory import Kind, Memory
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
 
@@ -64,14 +65,22 @@ def select(
     until: str | None = None,
     as_of: str | None = None,
     forgotten: bool = False,
+    kind: Kind | None = None,
+    key: str | None = None,
 ) -> Selection:
     """Live memories in these scopes (None for all), or with `as_of` those that were live then."""
     if since and until and since > until:
         raise InvalidInput(f"since ({since}) is after until ({until}). Swap them.")
     wanted, comparisons = _conditions(where or {})
     wanted = wanted._replace(labels=(*wanted.labels, *((labels.tag(tag),) for tag in tags)))
+    if kind == "note":
+        wanted = wanted._replace(without=(*wanted.without, labels.kind("document"), labels.kind("conversation")))
+    elif kind:
+        wanted = wanted.having(labels.kind(kind))
+    if key:
+        wanted = wanted.having(labels.key(key))
     last = min(filter(None, (until, as_of)), default=None)
-    stored = (Filter() if as_of else wanted._replace(live_at=times.now()))._replace(
+    stored = (Filter(without=(labels.PURGED,)) if as_of else wanted._replace(live_at=times.now()))._replace(
         since=times.to_micros(since) if since else None, until=times.to_micros(last) if last else None
     )
     if forgotten:

@@ -9,6 +9,7 @@ from typing import Any
 
 from hanzo_recall.config.settings import home
 from hanzo_recall.errors import BackendError, Fenced, RecallError, StoreReplaced, Unsupported
+from hanzo_recall.migrations import Migrator
 from hanzo_recall.model import labels
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins import registry
@@ -21,7 +22,7 @@ _DRAIN_SECONDS = 30
 
 
 class Backend(Relay):
-    def __init__(self, name: str, key: str, make: Callable[[], MemoryBackendPlugin]) -> None:
+    def __init__(self, name: str, key: str, make: Callable[[], MemoryBackendPlugin], migrator: Migrator) -> None:
         self.name = name
         self.key = key
         """A digest of its name and settings."""
@@ -29,7 +30,7 @@ class Backend(Relay):
         self.up = False
         self.failure: RecallError | None = None
         """Why the last call failed, if it did."""
-        self._make = make
+        self._make, self._migrator = make, migrator
         self._durable = False
         self._calls = 0
         self._creating: asyncio.Task[MemoryBackendPlugin] | None = None
@@ -130,11 +131,22 @@ class Backend(Relay):
         try:
             if closing := running(self._closing):
                 await asyncio.shield(closing)
-            await registry.start(await self.create())
+            await registry.start(plugin := await self.create())
+            await self._prepare(plugin)
         except RecallError as error:
             self.failure = error
             raise
         self.up, self.failure = True, None
+
+    async def _prepare(self, plugin: MemoryBackendPlugin) -> None:
+        try:
+            if isinstance(plugin, Store):
+                await self._migrator.prepare(plugin, self.name, self.location)
+        except BaseException as error:
+            await asyncio.shield(registry.stop(plugin))
+            if isinstance(error, RecallError) or not isinstance(error, Exception):
+                raise
+            raise registry.stray(error, f"{self.name} failed") from error
 
     async def _close(self) -> None:
         await cancel(self._glancing, self._opening)

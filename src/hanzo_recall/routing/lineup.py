@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hanzo_recall.config import PluginConfig
 from hanzo_recall.errors import ConfigError
+from hanzo_recall.migrations import Migrator
 from hanzo_recall.model import labels
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
 from hanzo_recall.plugins.registry import PluginRegistry
@@ -29,6 +30,7 @@ class Pool:
 
     def __init__(self, registry: PluginRegistry) -> None:
         self.registry = registry
+        self.migrator = Migrator()
         self.ever_enabled: set[str] = set()
         self._backends: dict[str, Backend] = {}
 
@@ -43,7 +45,7 @@ class Pool:
             return self.registry.create(name, config.settings_of(name), config.place(f"backend_configs.{name}"))
 
         if key not in self._backends:
-            self._backends[key] = Backend(name, key, make)
+            self._backends[key] = Backend(name, key, make, self.migrator)
         return self._backends[key]
 
     def lineup(self, config: PluginConfig) -> Lineup:

@@ -11,7 +11,8 @@ from hanzo_recall.recall.selection import select
 
 def everything_in(caller: Caller, scopes: Sequence[str], tags: Sequence[str] | None) -> Filter:
     """The memories in these scopes that have all the tags, whether they are live or not."""
-    return select(caller.reading(scopes, inherited=False), tags=tags or ()).where._replace(live_at=None)
+    where = select(caller.reading(scopes, inherited=False), tags=tags or ()).where
+    return where._replace(live_at=None, without=(*where.without, labels.PURGED))
 
 
 async def count_by_scope(store: Store, where: Filter) -> dict[str, int]:

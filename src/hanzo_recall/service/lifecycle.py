@@ -14,7 +14,7 @@ from hanzo_recall.model import times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.notices import gathering
 from hanzo_recall.plugins import installing
-from hanzo_recall.plugins.protocol import MemoryBackendPlugin, Store
+from hanzo_recall.plugins.protocol import FORMAT, MemoryBackendPlugin, Store
 from hanzo_recall.plugins.registry import PluginRegistry
 from hanzo_recall.routing.router import Progress, Router
 from hanzo_recall.service.operation import Reply
@@ -26,12 +26,18 @@ _SWEEP_EVERY = 3_600 * times.SECOND
 
 
 class Lifecycle:
-    def __init__(self, config: PluginConfig | None = None, *, caller: Caller | None = None) -> None:
-        """With no config, it reads the config files as the command line does."""
+    def __init__(
+        self, config: PluginConfig | None = None, *, caller: Caller | None = None, migrate: bool = True
+    ) -> None:
+        """With no config, it reads the config files as the command line does.
+
+        A store on this machine that has an older format is migrated on first use, unless `migrate` is false.
+        """
         config = load_config() if config is None else config
         self.registry = PluginRegistry(lambda name: self.config.settings_of(name))
         self.caller = caller or Caller.local()
         self._router = Router(config, self.registry)
+        self._router.pool.migrator.reach = "local" if migrate else "none"
         self.meaning = Meaning(self._router)
         self._guard: Callable[[Store], Store] | None = None
         self._swept: dict[Store, int] = {}
@@ -115,6 +121,18 @@ class Lifecycle:
         from hanzo_recall.routing import commands
 
         return await self._changing(commands.use(self._router, name, progress, force=force))
+
+    async def migrate(self, name: str | None = None, progress: Progress | None = None) -> Reply:
+        """Bring the enabled backends, or the one named, to the present format. Older servers then stop writing."""
+        pool, migrator = self._router.pool, self._router.pool.migrator
+        usual, migrator.reach, migrator.progress, migrator.migrated = migrator.reach, "all", progress, []
+        try:
+            # The primary comes last, so that its mirrors and scope owners are ready when it is.
+            for each in [name] if name else self.config.enabled_backends[::-1]:
+                await pool.backend(self.config, each).open()
+        finally:
+            migrator.reach, migrator.progress = usual, None
+        return {"format": FORMAT, "migrated": migrator.migrated}
 
     async def _enable_meaning(self, settings: Mapping[str, Any], progress: Progress | None) -> str:
         from hanzo_recall.routing import commands

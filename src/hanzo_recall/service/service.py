@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, Literal
 
 from hanzo_recall.errors import Forbidden, InvalidInput, NotFound
-from hanzo_recall.model import labels, times
+from hanzo_recall.model import history, labels, times
 from hanzo_recall.model.fields import (
     Content,
     EndTime,
@@ -23,22 +23,23 @@ from hanzo_recall.model.fields import (
     Text,
     Time,
     TimeOrBlank,
+    Version,
 )
-from hanzo_recall.model.memory import Memory, revise, tidy
+from hanzo_recall.model.memory import Kind, Memory, tidy
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.scanning import batches, pages
 from hanzo_recall.recall import paging
-from hanzo_recall.recall.browsing import pages
-from hanzo_recall.recall.detail import detail
+from hanzo_recall.recall.detail import detail, history_page
 from hanzo_recall.recall.selection import select
 from hanzo_recall.recall.similar import similar
 from hanzo_recall.service import basic, bulk
 from hanzo_recall.service.lifecycle import Lifecycle
 from hanzo_recall.service.operation import Reply, operation
-from hanzo_recall.writing import retiring
-from hanzo_recall.writing.adding import Draft, add, check_size
-from hanzo_recall.writing.editing import batches, edit, existing
+from hanzo_recall.writing import editing, retiring
+from hanzo_recall.writing.adding import Draft, add
+from hanzo_recall.writing.editing import existing
 
 # A backend's count, lag, place and errors tell of scopes that a caller may not see.
 _PUBLIC = ("name", "role", "health", "capabilities")
@@ -58,9 +59,16 @@ class MemoryService(Lifecycle):
         expires_at: Time | None = None,
         pinned: bool = False,
         supersedes: Ids | None = None,
+        key: Name | None = None,
+        kind: Kind | None = None,
     ) -> Reply:
-        """Save a memory. A repeat returns the stored one's id. `similar` lists what it may correct."""
+        """Save a memory. A repeat returns the stored one's id. `similar` lists what it may correct.
+
+        Saving again under a `key` makes a new version of the memory that has it.
+        """
         given = {
+            "key": key,
+            "kind": kind,
             "tags": tags,
             "thread": thread,
             "created_at": created_at,
@@ -72,16 +80,23 @@ class MemoryService(Lifecycle):
         store = await self.store()
         scope = self.caller.writing(scope)
         if supersedes:
-            store.check_writable(await existing(store, supersedes))
+            await retiring.check_supersedable(store, supersedes)
         memory = tidy({"content": content, "scope": scope, **given, "metadata": metadata, "author": self.caller.name})
         vectors = await self.meaning.of_memories([content])
-        [(record, new)] = await add(store, [Draft(memory, vectors[0] if vectors else None)], self.caller.salt)
+        [(record, new, before, _)] = await add(
+            store, [Draft(memory, vectors[0] if vectors else None)], self.caller.salt
+        )
+        reply: Reply = {"id": record.id}
+        if key:
+            reply["version"] = history.version_of(unpack(record))
+        if not new and not (key and before):
+            reply["repeat"] = True
         if supersedes:
-            await retiring.supersede(
-                store, supersedes, record.id, times.to_text(record.created_at if new else times.now())
-            )
+            moment = times.to_text(record.created_at if new else times.now())
+            ended = await retiring.supersede(store, supersedes, record.id, moment, self.caller.name)
+            reply["superseded"] = [memory["id"] for memory, _ in ended]
         close = [{"id": each["id"], "content": each["content"]} for each in await similar(store, record, scope)]
-        return {"id": record.id, "similar": close} | ({} if new else {"repeat": True})
+        return reply | {"similar": close}
 
     @operation
     async def recall(
@@ -96,6 +111,8 @@ class MemoryService(Lifecycle):
         since: Time | None = None,
         until: EndTime | None = None,
         as_of: EndTime | None = None,
+        kind: Kind | None = None,
+        key: Name | None = None,
         cursor: Query | None = None,
         explain: bool = False,
         whole: bool = False,
@@ -113,6 +130,8 @@ class MemoryService(Lifecycle):
             "since": since,
             "until": until,
             "as_of": as_of,
+            "kind": kind,
+            "key": key,
         }
         if (
             (plugin := await self._basic())
@@ -126,10 +145,10 @@ class MemoryService(Lifecycle):
         return await paging.page(store, self.meaning, phrasings, selection, limit=limit, cursor=cursor, explain=explain)
 
     @operation
-    async def get(self, id: Name) -> Reply:
-        """One memory, whole, with its history and links."""
+    async def get(self, id: Name, *, limit: Limit | None = None, cursor: Name | None = None) -> Reply:
+        """One memory, whole, with its history and links. A `limit` gives only the last so many changes."""
         store = await self.store()
-        return await detail(store, await _present(store, id))
+        return history_page(await detail(store, await _present(store, id)), limit, cursor)
 
     @operation
     async def update(
@@ -145,8 +164,13 @@ class MemoryService(Lifecycle):
         expires_at: TimeOrBlank | None = None,
         pinned: bool | None = None,
         links: Links | None = None,
+        kind: Kind | None = None,
+        if_version: Version | None = None,
     ) -> Reply:
-        """Replace the fields that are given; an empty value clears one. The old values stay in the history."""
+        """Replace the fields that are given; an empty value clears one. The old values stay in the history.
+
+        With `if_version`, it is refused if the memory has changed since that version.
+        """
         given = {
             "content": content,
             "scope": scope and self.caller.writing(scope),
@@ -157,6 +181,7 @@ class MemoryService(Lifecycle):
             "expires_at": expires_at,
             "pinned": pinned,
             "links": links,
+            "kind": kind,
         }
         changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         if not changes:
@@ -164,30 +189,20 @@ class MemoryService(Lifecycle):
         store = await self.store()
         before = await _present(store, id)
         await existing(store, [link["id"] for link in links or ()])
-        moved = tidy({**before, **changes})
-        if (moved["scope"], moved.get("thread")) != (before["scope"], before.get("thread")):
-            changes["position"] = await _thread_length(store, moved)
-        if self.caller.name:
-            changes["author"] = self.caller.name
-
-        def change(memory: Memory) -> Memory:
-            check_size(revised := revise(memory, changes, times.to_text(times.now())))
-            return revised
-
-        vectors = await self.meaning.of_memories([content]) if content else None
-        [after] = await edit(store, [id], change, vectors[0] if vectors else None) or [await _present(store, id)]
+        vectors = next(iter(await self.meaning.of_memories([content]) or ()), None) if content else None
+        after = await editing.update(store, before, changes, self.caller.name, vectors=vectors, if_version=if_version)
         return await detail(store, after)
 
     @operation
     async def forget(self, ids: Ids, *, purge: bool = False) -> Reply:
         """Hide memories; `restore` undoes it for 30 days. `purge` erases them now, for good."""
         store = await self._holding(ids)
-        return {"count": await (retiring.purge if purge else retiring.forget)(store, ids)}
+        return {"count": await self._remove(store, ids, purge=purge)}
 
     @operation
     async def restore(self, ids: Ids) -> Reply:
         """Bring back memories that were forgotten, superseded or have expired."""
-        return {"count": await retiring.restore(await self._holding(ids), ids)}
+        return {"count": await retiring.restore(await self._holding(ids), ids, self.caller.name)}
 
     @operation
     async def clear(
@@ -202,7 +217,7 @@ class MemoryService(Lifecycle):
             scopes = await bulk.count_by_scope(store, where)
             return {"count": sum(scopes.values()), "scopes": scopes}
         async for page in pages(store, where):
-            count += await (retiring.purge if purge else retiring.forget)(store, [record.id for record in page])
+            count += await self._remove(store, [record.id for record in page], purge=purge)
         return {"count": count}
 
     @operation
@@ -260,6 +275,9 @@ class MemoryService(Lifecycle):
         found = await self.recall(query, limit=limit)
         return [{"metadata": {}, "score": 0.0, **memory} for memory in found["memories"]]
 
+    async def _remove(self, store: Store, ids: list[str], *, purge: bool) -> int:
+        return await (retiring.purge(store, ids) if purge else retiring.forget(store, ids, self.caller.name))
+
     async def _holding(self, ids: list[str]) -> Store:
         """The store, once it is sure that all these memories exist and may be changed."""
         if not ids:
@@ -277,10 +295,3 @@ async def _present(store: Store, memory_id: str) -> Memory:
         ended = "was forgotten" if "forgotten_at" in memory else "has expired"
         raise NotFound(f"Memory {memory_id} {ended}. Use restore to bring it back.")
     return memory
-
-
-async def _thread_length(store: Store, memory: Memory) -> int | None:
-    if "thread" not in memory:
-        return None
-    where = Filter().having(labels.scope(memory["scope"]))
-    return sum((await store.tally([labels.thread(memory["scope"], memory["thread"])], where)).values())

@@ -5,13 +5,15 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any, NamedTuple
 
 from hanzo_recall.model import labels, limits, times
-from hanzo_recall.model.memory import Link, Memory, revise, tidy
+from hanzo_recall.model.history import events_of, revise
+from hanzo_recall.model.memory import EDITABLE, Link, Memory, tidy
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall.browsing import pages
+from hanzo_recall.plugins.scanning import batches, pages
 from hanzo_recall.transfer.reading import Entry
-from hanzo_recall.writing.editing import batches, edit
+from hanzo_recall.writing.editing import edit
+from hanzo_recall.writing.repeats import edited_cells
 
 _REPLACED = "replaced"
 """In `source`: it was an import that retired this part, so an import may bring it back."""
@@ -86,11 +88,13 @@ class Documents:
             settled = self._following(memory, part)
             return memory if settled == memory else settled
         file = memory.get("source", {}).get("file", "")
-        rewritten = any("content" in version for version in memory.get("history", ()))
+        rewritten = "content" in edited_cells(memory)
         dropped = file in self._whole if file in self._files else file not in present
         if dropped and not rewritten and not memory.keys() & {"superseded_at", "forgotten_at"}:
             source = {**memory["source"], _REPLACED: self._run}
-            return {**memory, "superseded_at": max(self._now, memory["created_at"]), "source": source}
+            return revise(
+                memory, {"superseded_at": max(self._now, memory["created_at"]), "source": source}, "supersede"
+            )
         return memory
 
     def _following(self, memory: Memory, part: _Part) -> Memory:
@@ -101,14 +105,17 @@ class Documents:
             if not revived and os.path.exists(source.get("file", "")):  # noqa: PTH110  It never raises.
                 return memory
             source = {**part.source, "import": source.get("import", "")}
-        memory = tidy({**memory, "source": source, **({"superseded_at": None} if revived else {})})
         links = self._links(memory, part)
         described = {"thread": part.thread, "tags": part.tags, "metadata": part.metadata, "links": links}
-        # Only a person's edit sets `updated_at`, and what a person has set, the file does not undo.
-        if self._is_new(memory):
-            memory = tidy({**memory, **described})
-        elif "updated_at" not in memory and len(memory.get("history", ())) < limits.VERSIONS:
-            memory = tidy({**revise(memory, described, self._now), "updated_at": None})
+        if self._is_new(memory) and "events" not in memory:
+            memory = tidy({**memory, **described, "source": source})
+        else:
+            # What a person has set, the file does not undo.
+            edited = any(cell.partition(".")[0] in EDITABLE for cell in edited_cells(memory))
+            changes = {} if edited or len(events_of(memory)) > limits.VERSIONS else described
+            memory = revise(
+                memory, {**changes, "source": source, **({"superseded_at": None} if revived else {})}, "import"
+            )
         return tidy({**memory, "position": part.position}) if memory.get("thread") == part.thread else memory
 
     def _links(self, memory: Memory, part: _Part) -> list[Link]:

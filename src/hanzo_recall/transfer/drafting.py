@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.caller import Caller
-from hanzo_recall.model.memory import Memory
-from hanzo_recall.transfer.checking import checked
+from hanzo_recall.model.kinds import kind_of_import
+from hanzo_recall.model.memory import Kind, Memory, tidy
+from hanzo_recall.transfer.checking import VERSION_FIELD, checked, checked_export
 from hanzo_recall.transfer.reading import Entry, Reader
 from hanzo_recall.transfer.redaction import redact
 from hanzo_recall.transfer.sources import Source
@@ -38,6 +39,11 @@ def scope_of(entry: Entry, caller: Caller, options: Options) -> str:
     return user if scope == "global" else f"{scope}/{user}"
 
 
+def is_exported(entry: Entry) -> bool:
+    """Whether it is from one of our exports, and so stays exactly as it was."""
+    return VERSION_FIELD in entry.fields and bool(entry.fields.get("id"))
+
+
 def id_of(scope: str, ref: str, part: int = 0) -> str:
     """Ids derive from the source, so the next import finds a memory however it was changed meanwhile."""
     return labels.digest("import", scope, ref, str(part))
@@ -65,11 +71,16 @@ class Drafter:
             fields["metadata"] = {key: _redacted(v) if isinstance(v, str) else v for key, v in details.items()}
         too_long = len(content) > limits.CONTENT_CHARS and self._reader.splits
         for number, piece in enumerate(pieces(content, limits.CONTENT_CHARS) if too_long else [content]):
-            memory = checked({**fields, "content": piece})
-            # One with an id is from our own export, and stays exactly as it was.
+            if is_exported(entry):
+                yield checked_export({**fields, "content": piece})
+                continue
+            memory = checked({**fields, "content": piece, "history": None, "events": None})
             if "id" not in memory:
                 self._identify(memory, entry, number)
-            yield memory
+            yield memory if "kind" in fields else tidy({**memory, "kind": self._kind(memory, entry)})
+
+    def _kind(self, memory: Memory, entry: Entry) -> Kind:
+        return "conversation" if entry.chat and not self._reader.document else kind_of_import(memory)
 
     def _identify(self, memory: Memory, entry: Entry, number: int) -> None:
         scope, thread = memory["scope"], memory.get("thread", "")

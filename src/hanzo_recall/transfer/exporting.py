@@ -9,7 +9,8 @@ from pydantic_core import to_json
 from hanzo_recall.atomic import replacing
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model.fields import StrictScopes, StrictTags
-from hanzo_recall.model.memory import Memory, is_live
+from hanzo_recall.model.history import earlier_versions
+from hanzo_recall.model.memory import Memory, is_live, kind_of
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.bulk import everything_in
 from hanzo_recall.service.operation import check
@@ -46,14 +47,20 @@ async def export_lines(
     store = await service.store()
     if format == "jsonl":
         async for memory in snapshot(store, where, progress=progress):
-            fields = {name: memory.get(name) for name in _ORDER if name in memory}
-            yield to_json({VERSION_FIELD: VERSION, **fields}).decode() + "\n"
+            yield line_of(memory)
         return
     previous = None
     async for memory in snapshot(store, where, readable.group, progress):
         if is_live(memory):
             yield readable.section(memory, previous)
             previous = memory
+
+
+def line_of(memory: Memory) -> str:
+    """`history` is there for readers of the file. An import goes by `events`."""
+    fields = {name: memory.get(name) for name in _ORDER if name in memory} | {"kind": kind_of(memory)}
+    versions = {"history": earlier} if (earlier := earlier_versions(memory)) else {}
+    return to_json({VERSION_FIELD: VERSION, **fields, **versions}).decode() + "\n"
 
 
 async def write_out(lines: AsyncIterator[str], stream: BinaryIO) -> int:

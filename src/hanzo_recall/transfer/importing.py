@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from hanzo_recall.errors import InvalidInput, MissingDependency, NotFound, RecallError
 from hanzo_recall.model import times
-from hanzo_recall.model.memory import Memory
+from hanzo_recall.model.memory import Memory, marked_id
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Record
 from hanzo_recall.notices import gathering
@@ -21,13 +21,13 @@ from hanzo_recall.service import MemoryService
 from hanzo_recall.transfer import journal
 from hanzo_recall.transfer.checking import checked_ids, checked_scope
 from hanzo_recall.transfer.documents import Documents
-from hanzo_recall.transfer.drafting import Drafter, Options
+from hanzo_recall.transfer.drafting import Drafter, Options, is_exported
 from hanzo_recall.transfer.readers.native import LINES
 from hanzo_recall.transfer.reading import GROUP, MALFORMED, Found, Problem, Reader, explain
 from hanzo_recall.transfer.report import Report
 from hanzo_recall.transfer.snapshot import Progress
 from hanzo_recall.transfer.sources import Source, full_name, sources_of, store_files
-from hanzo_recall.writing.adding import Draft, Outcome, outcomes_of
+from hanzo_recall.writing.adding import Added, Draft, add
 from hanzo_recall.writing.editing import existing
 from hanzo_recall.writing.retiring import supersede
 
@@ -198,7 +198,7 @@ class _Run:
                 if reader.document:
                     self._documents.saw(memory, entry)
                     documents.add(memory["source"]["file"])
-                self._batch.append(Draft(memory, mark=self._journal.label))
+                self._batch.append(Draft(memory, mark=self._journal.label, exported=is_exported(entry)))
                 self._places.append((source.name, entry.place))
                 self._chars += len(memory["content"])
             if replaced:
@@ -210,14 +210,16 @@ class _Run:
         if reader.document:
             self._documents.finished(documents, whole=report.failed == failed)
 
-    async def _flush(self) -> list[Outcome]:
+    async def _flush(self) -> list[Added]:
         batch, places, report = self._batch, self._places, self._report
         self._batch, self._places, self._chars = [], [], 0
         changes: dict[str, tuple[Record, Record]] = {}
-        outcomes = await outcomes_of(self._store, batch, self._caller.salt)
+        outcomes = await add(self._store, batch, self._caller.salt)
         for draft, place, added in zip(batch, places, outcomes, strict=True):
             if added.refusal:
                 report.problem(*place, added.refusal)
+            elif marked_id(added.record.id):
+                report.purged += 1
             elif added.new and added.record.id not in self._rehearsed:
                 report.count(draft.memory["scope"], added.record)
                 if self._options.dry_run:
@@ -230,14 +232,13 @@ class _Run:
         await self._changed([(unpack(old), unpack(new)) for old, new in changes.values()])
         return outcomes
 
-    async def _supersede(self, replaced: Sequence[Record], added: Outcome) -> None:
+    async def _supersede(self, replaced: Sequence[Record], added: Added) -> None:
         # An earlier import did this already, and what was restored since stays.
-        if added.refusal or (not added.new and "source" in unpack(added.record)):
+        if added.refusal or marked_id(added.record.id) or (not added.new and "source" in unpack(added.record)):
             return
-        before = {record.id: unpack(record) for record in replaced}
         moment = times.to_text(added.record.created_at if added.new else times.now())
-        ended = await supersede(self._store, list(before), added.record.id, moment)
-        await self._changed([(before[memory["id"]], memory) for memory in ended])
+        ids = [record.id for record in replaced]
+        await self._changed(await supersede(self._store, ids, added.record.id, moment, self._caller.name))
 
     async def _changed(self, changes: Sequence[tuple[Memory, Memory]]) -> None:
         await self._journal.note(changes)

@@ -2,27 +2,27 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hanzo_recall.errors import NotFound
-from hanzo_recall.model import labels, times
-from hanzo_recall.model.memory import EDITABLE, Memory, tidy
+from hanzo_recall.migrations import format1
+from hanzo_recall.model import history, labels, times
+from hanzo_recall.model.memory import Memory, tidy
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall.browsing import pages
-from hanzo_recall.writing.adding import earlier
+from hanzo_recall.plugins.scanning import pages
 from hanzo_recall.writing.editing import edit
-from hanzo_recall.writing.retiring import purge
+from hanzo_recall.writing.retiring import erase, purge_memories
 
 KEPT = 100
 """How many imports can be undone."""
 
 _RUNS = "shared/imports/"
-_CHANGES = "shared/import-changes/"
+_CHANGES = "shared/import-undo/"
 _CHANGES_A_NOTE = 200
-_UNVERSIONED = [name for name in Memory.__annotations__ if name not in (*EDITABLE, "id", "history")]
+_NO_CLAIM = ("import", "supersede", "forget", "unlink")
 
 Run = dict[str, Any]
 
@@ -74,14 +74,19 @@ async def runs(store: Store) -> list[Run]:
 
 async def undo(store: Store, run: Run) -> dict[str, int]:
     """Erase what a run added and take back what it changed, except where someone has edited it since."""
-    ended: str = run.get("ended") or run["at"]
     restored = removed = kept = 0
-    for _, text in sorted((await store.state(f"{_CHANGES}{run['id']}/")).items(), reverse=True):
-        restored += await _go_back(store, json.loads(text))
+    for prefix, take_back in (_CHANGES, _take_back), (format1.UNDO_NOTES, format1.undo_import):
+        for _, text in sorted((await store.state(f"{prefix}{run['id']}/")).items(), reverse=True):
+            restored += await _go_back(store, json.loads(text), take_back)
     async for page in pages(store, Filter().having(labels.source("import", run["id"]))):
-        ids = [record.id for record in page if unpack(record).get("updated_at", "") <= ended]
-        removed += await purge(store, ids)
-        kept += len(page) - len(ids)
+        memories = list(map(unpack, page))
+        # What came from one of our exports lives on elsewhere, where a marker would reach it.
+        copies = [memory["id"] for memory in memories if memory.get("source", {}).get("import") != run["id"]]
+        own = [m for m in memories if m.get("source", {}).get("import") == run["id"] and not _claimed(m)]
+        await erase(store, copies)
+        await purge_memories(store, own, {"reason": "undo"})
+        removed += len(copies) + len(own)
+        kept += len(page) - len(copies) - len(own)
     await _drop(store, run["id"])
     return {"removed": removed, "restored": restored, "kept": kept}
 
@@ -91,19 +96,28 @@ def not_found(which: str | None) -> NotFound:
     return NotFound(f"There is no import {named}to undo. `hanzo-recall import --list` shows those that can be.")
 
 
+def _claimed(memory: Memory) -> bool:
+    """Whether someone has edited, restored or saved it since its import."""
+    return any(event["action"] not in _NO_CLAIM for event in history.events_of(memory)[1:])
+
+
 def _way_back(old: Memory, new: Memory) -> list[Any]:
-    differing = {name: old.get(name) for name in _UNVERSIONED if old.get(name) != new.get(name)}
-    return [old["id"], _fingerprint(new), len(old.get("history", ())), differing]
+    before = set(map(history.digest_of, history.events_of(old)))
+    added = [digest for digest in map(history.digest_of, history.events_of(new)) if digest not in before]
+    return [old["id"], _fingerprint(new), added, {name: old.get(name) for name in history.UNVERSIONED}]
 
 
-async def _go_back(store: Store, steps: list[list[Any]]) -> int:
-    by_id = {step[0]: step[1:] for step in steps}
+def _take_back(memory: Memory, step: list[Any]) -> Memory:
+    _, fingerprint, added, bookkeeping = step
+    events = [event for event in history.events_of(memory) if history.digest_of(event) not in added]
+    if _fingerprint(memory) != fingerprint or "content" not in history.replay(events):
+        return memory
+    return history.rebuilt(tidy({**memory, **bookkeeping}), events)
 
-    def change(memory: Memory) -> Memory:
-        fingerprint, versions, fields = by_id[memory["id"]]
-        return tidy({**earlier(memory, versions), **fields}) if _fingerprint(memory) == fingerprint else memory
 
-    return len(await edit(store, list(by_id), change))
+async def _go_back(store: Store, steps: list[list[Any]], take_back: Callable[[Memory, list[Any]], Memory]) -> int:
+    by_id = {step[0]: step for step in steps}
+    return len(await edit(store, list(by_id), lambda memory: take_back(memory, by_id[memory["id"]])))
 
 
 def _fingerprint(memory: Memory) -> str:
@@ -111,6 +125,6 @@ def _fingerprint(memory: Memory) -> str:
 
 
 async def _drop(store: Store, run_id: str) -> None:
-    for prefix in f"{_CHANGES}{run_id}/", _RUNS + run_id:
+    for prefix in f"{_CHANGES}{run_id}/", f"{format1.UNDO_NOTES}{run_id}/", _RUNS + run_id:
         for key, text in (await store.state(prefix)).items():
             await store.swap_state(key, text, None)

@@ -23,6 +23,7 @@ class Report:
     unchanged: int = 0
     updated: int = 0
     replaced: int = 0
+    purged: int = 0
     redacted: int = 0
     failed: int = 0
     problems: list[dict[str, str]] = field(default_factory=list)

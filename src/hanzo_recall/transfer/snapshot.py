@@ -13,7 +13,7 @@ from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Changes, Filter, Record
 from hanzo_recall.notices import gathering
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall.browsing import pages
+from hanzo_recall.plugins.scanning import pages
 
 Progress = Callable[[int, int], None]
 """Called with how much is done, and how much there is."""
@@ -35,7 +35,7 @@ async def snapshot(
         with closing(apsw.Connection("")) as spool:
             spool.execute("CREATE TABLE spool (id TEXT PRIMARY KEY, part TEXT, created_at INTEGER, body TEXT)")
             async for records, erased, _ in _up_to_now(store, progress):
-                passing = {r.id: r for r in records if not any(where) or where.accepts(r.labels.split())}
+                passing = {r.id: r for r in records if where.accepts(r.labels.split())}
                 rows = [(r.id, group(unpack(r)) if group else "", r.created_at, r.body) for r in passing.values()]
                 gone = [(each,) for each in (*erased, *(r.id for r in records if r.id not in passing))]
                 with spool:

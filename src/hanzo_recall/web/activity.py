@@ -1,20 +1,29 @@
-"""The timeline: what happened to memories, read from the times that each one keeps."""
+"""The timeline: what happened to memories, read from their histories."""
 
 from collections.abc import Iterator
 from heapq import nlargest
 from typing import NamedTuple
 
 from hanzo_recall.errors import InvalidInput
-from hanzo_recall.model import labels, times
+from hanzo_recall.model import history, labels, times
 from hanzo_recall.model.fields import Limit, Query, Scopes
-from hanzo_recall.model.memory import EDITABLE, Memory
+from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
-from hanzo_recall.recall.browsing import pages
+from hanzo_recall.plugins.scanning import pages
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.operation import Reply, operation
 
 _PREVIEW = 240
+_KINDS = {
+    "save": "saved",
+    "edit": "edited",
+    "repeat": "edited",
+    "import": "edited",
+    "supersede": "superseded",
+    "forget": "forgotten",
+    "restore": "changed",
+}
 _PRESENT = ("9999-12-31T23:59:59.999999+00:00", "")
 
 
@@ -35,41 +44,31 @@ async def activity(
     """When memories were saved, edited, superseded, forgotten or otherwise changed, newest first."""
     store, before = await service.store(), _place(cursor) if cursor else _PRESENT
     scopes = service.caller.reading(scope)
-    where = Filter() if scopes is None else Filter().having(*map(labels.scope, scopes))
-    saved = await store.scan(where, limit + 1, (times.to_micros(before[0]), before[1]))
-    events = [_event(memory, memory["created_at"], "saved") for memory in map(unpack, saved)]
-    kinds = labels.CHANGED_DAYS, labels.FORGOTTEN_DAYS
-    for day in sorted({labels.value_of(label) for label in await store.tally(kinds, where)}, reverse=True):
+    where = Filter(without=(labels.PURGED,))
+    where = where if scopes is None else where.having(*map(labels.scope, scopes))
+    # A memory that was never changed or backdated has no label for its one event, which is at its date.
+    dated = where._replace(without=(labels.PURGED, labels.CHANGED))
+    saved = await store.scan(dated, limit + 1, (times.to_micros(before[0]), before[1]))
+    events = [event for record in saved for event in _events(unpack(record))]
+    for day in sorted(map(labels.value_of, await store.tally([labels.CHANGED_DAYS], where)), reverse=True):
         if len(events) > limit and day < events[-1].at[:10]:
             break
         if day > before[0][:10]:
             continue
-        async for page in pages(store, where.having(*(kind + day for kind in kinds))):
-            changes = (event for record in page for event in _changes(unpack(record)))
+        async for page in pages(store, where.having(labels.CHANGED_DAYS + day)):
+            changes = (event for record in page for event in _events(unpack(record)))
             events = nlargest(limit + 1, [*events, *(e for e in changes if e.at[:10] == day and e[:2] < before)])
     reply: Reply = {"events": [{k: v for k, v in event._asdict().items() if v} for event in events[:limit]]}
     return reply | ({"cursor": " ".join(events[limit - 1][:2])} if len(events) > limit else {})
 
 
-def _changes(memory: Memory) -> Iterator[Event]:
-    edits = {version["until"]: version for version in memory.get("history", ())}
-    for at, version in edits.items():
-        yield _event(memory, at, "edited")._replace(fields=tuple(name for name in EDITABLE if name in version))
-    if "superseded_at" in memory:
-        yield _event(memory, memory["superseded_at"], "superseded")
-    if "forgotten_at" in memory:
-        yield _event(memory, memory["forgotten_at"], "forgotten")
-    # Restoring keeps no version, and nor, for this caller, does a move from a hidden scope.
-    if "updated_at" in memory and memory["updated_at"] not in edits:
-        yield _event(memory, memory["updated_at"], "changed")
-
-
-def _event(memory: Memory, at: str, kind: str) -> Event:
-    """A memory names only its last writer, so earlier events have no author."""
-    history = memory.get("history")
-    written = history[-1]["until"] if history else memory["created_at"]
-    content = memory["content"][:_PREVIEW] + "…" * (len(memory["content"]) > _PREVIEW)
-    return Event(at, memory["id"], kind, memory["scope"], content, memory.get("author", "") if at == written else "")
+def _events(memory: Memory) -> Iterator[Event]:
+    """Each with the text and the scope that the memory had then."""
+    for place, (event, then) in enumerate(history.states(memory)):
+        if kind := _KINDS.get(event["action"]):
+            fields = tuple(history.fields_changed(event)) if place else ()
+            content = then["content"][:_PREVIEW] + "…" * (len(then["content"]) > _PREVIEW)
+            yield Event(event["at"], memory["id"], kind, then["scope"], content, event.get("by", ""), fields)
 
 
 def _place(cursor: str) -> tuple[str, str]:

@@ -29,6 +29,8 @@ def json_response(reply: Mapping[str, Any], status: int = 200, headers: Mapping[
 def failure(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return json_response({"error": error.detail}, error.status_code, error.headers)
+    if isinstance(error, errors.Conflict):
+        return json_response({"error": str(error), "present": error.present}, 409)
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return json_response({"error": str(error)}, status)

@@ -1,23 +1,23 @@
 """Changing stored memories, safely beside other writers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from hanzo_recall.errors import NotFound
-from hanzo_recall.model.memory import Memory
-from hanzo_recall.model.packing import pack, unpack
+from pydantic_core import to_json
+
+from hanzo_recall.errors import Conflict, InvalidInput, NotFound
+from hanzo_recall.model import history, limits
+from hanzo_recall.model.memory import Memory, marked_id, tidy
+from hanzo_recall.model.packing import key_of, pack, unpack
 from hanzo_recall.model.record import Record, Vectors
 from hanzo_recall.plugins.protocol import Store
-
-BATCH = 1_000
-
-
-def batches(ids: Sequence[str]) -> list[Sequence[str]]:
-    return [ids[at : at + BATCH] for at in range(0, len(ids), BATCH)]
+from hanzo_recall.plugins.scanning import batches
+from hanzo_recall.writing.threads import next_positions
 
 
 async def existing(store: Store, ids: Sequence[str]) -> list[Record]:
-    """The records with these ids, all of them or an error."""
-    records = await store.read(ids=ids) if ids else []
+    """The records of the memories with these ids, all of them or an error."""
+    records = [record for record in await store.read(ids=ids) if not marked_id(record.id)] if ids else []
     if missing := sorted(set(ids).difference(record.id for record in records)):
         raise NotFound(f"No memory has the id {', '.join(missing[:5])}. Use recall to find ids.")
     return records
@@ -44,3 +44,54 @@ async def edit(
             changed += (memory for memory in revised if memory["id"] not in refused)
             pending = list(refused)
     return changed
+
+
+async def update(
+    store: Store,
+    before: Memory,
+    changes: Mapping[str, Any],
+    by: str = "",
+    *,
+    vectors: Vectors | None = None,
+    if_version: int | None = None,
+) -> Memory:
+    """Replace fields of one memory, and return it as it then is."""
+    moved = tidy({**before, **changes})
+    if "key" in moved and moved["scope"] != before["scope"] and await store.read(keys=[key_of(moved)]):
+        raise InvalidInput(f"{moved['scope']} already has a memory with the key {moved['key']!r}. Purge one of them.")
+    if "thread" in moved and (place := (moved["scope"], moved["thread"])) != (before["scope"], before.get("thread")):
+        changes = {**changes, "position": (await next_positions(store, [place]))[place]}
+
+    def change(memory: Memory) -> Memory:
+        if if_version not in (None, version := history.version_of(memory)):
+            raise Conflict(
+                f"Memory {memory['id']} has changed, and is now at version {version}, so it was left as it is. It says:"
+                f" {memory['content'][:300]!r}. If the change still applies, repeat it with that version.",
+                history.presented(memory),
+            )
+        return within_limits(memory, history.revise(memory, changes, "edit", by))
+
+    changed = await edit(store, [before["id"]], change, vectors)
+    return changed[0] if changed else unpack((await existing(store, [before["id"]]))[0])
+
+
+def within_limits(old: Memory, new: Memory) -> Memory:
+    """Refuse a change that grows a memory past a limit. A merge may have left it past one, and then it can shrink."""
+    for (name, limit, before), (_, _, after) in zip(_sizes(old), _sizes(new), strict=True) if new is not old else ():
+        if after > max(limit, before):
+            raise InvalidInput(
+                f"Memory {new['id']} would have over {limit:,} {name}. Save a new memory that supersedes it."
+            )
+    return new
+
+
+def _sizes(memory: Memory) -> list[tuple[str, int, int]]:
+    # A key's versions are trimmed, which bounds them.
+    keyed = "key" in memory
+    return [
+        ("earlier versions", limits.VERSIONS, 0 if keyed else len(memory.get("events", ())) - 1),
+        ("bytes, with its history", limits.MEMORY_BYTES, 0 if keyed else len(to_json(memory))),
+        ("tags", limits.TAGS, len(memory.get("tags", ()))),
+        ("links", limits.LINKS, len(memory.get("links", ()))),
+        ("bytes of metadata", limits.METADATA_BYTES, len(to_json(memory.get("metadata", {})))),
+    ]

@@ -2,36 +2,83 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from hanzo_recall.errors import Forbidden, NotFound
-from hanzo_recall.model import labels, limits, times
-from hanzo_recall.model.memory import Memory, is_live, revise, tidy
-from hanzo_recall.model.packing import unpack
+from hanzo_recall.model import labels, limits, merge, times
+from hanzo_recall.model.history import events_of, revise
+from hanzo_recall.model.memory import Memory, Purge, is_live
+from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall.browsing import pages
-from hanzo_recall.writing.editing import batches, edit
+from hanzo_recall.plugins.scanning import batches, pages
+from hanzo_recall.writing.editing import edit, existing
+
+_MOST_SET_BACK = 5 * 366 * times.DAY
 
 
-async def supersede(store: Store, ids: Sequence[str], successor: str, moment: str) -> list[Memory]:
+async def check_supersedable(store: Store, ids: Sequence[str]) -> None:
+    """Raise unless all these memories exist, and the caller may change whatever `supersede` would."""
+    store.check_writable(await existing(store, ids))
+    if successors := [memory["id"] for memory in await _in_their_place(store, ids) if memory["id"] not in ids]:
+        store.check_writable(await store.read(ids=successors))
+
+
+async def _in_their_place(store: Store, ids: Sequence[str], successor: str = "") -> list[Memory]:
+    """These memories, or for each that is superseded already its present successor, unless that is `successor`."""
+    known = await _with_successors(store, ids)
+    chains = [_chain(memory_id, known) for memory_id in ids]
+    last = {chain[-1]["id"]: chain[-1] for chain in chains if chain and all(each["id"] != successor for each in chain)}
+    return [memory for memory in last.values() if "superseded_at" not in memory]
+
+
+async def supersede(
+    store: Store, ids: Sequence[str], successor: str, moment: str, by: str = ""
+) -> list[tuple[Memory, Memory]]:
+    """Replace memories, or what has replaced them, from `moment` on. Returns each that changed, before and after."""
+    before = {memory["id"]: memory for memory in await _in_their_place(store, ids, successor)}
+
     def change(memory: Memory) -> Memory:
-        if memory["id"] == successor or "superseded_at" in memory:
+        ending = {"superseded_by": successor, "superseded_at": max(moment, memory["created_at"])}
+        return memory if "superseded_at" in memory else revise(memory, ending, "supersede", by)
+
+    changed = await edit(store, list(before), change)
+    await break_cycles(store, [successor])
+    # Another writer may have superseded one first, and then its successor is next.
+    missed = list(before.keys() - {memory["id"] for memory in changed})
+    later = await supersede(store, missed, successor, moment, by) if missed else []
+    return [(before[memory["id"]], memory) for memory in changed] + later
+
+
+async def break_cycles(store: Store, ids: Sequence[str]) -> None:
+    """Writers that do not see each other can make memories supersede each other. One of those must stay live."""
+    known, checked = await _with_successors(store, ids), set[str]()
+    for memory_id in ids:
+        chain = _chain(memory_id, known, checked)
+        members = [each["id"] for each in chain]
+        checked.update(members)
+        if chain and (again := chain[-1].get("superseded_by")) in members:
+            winner = merge.uncycled(chain[members.index(again) :])
+            with suppress(Forbidden):
+                await edit(store, [winner["id"]], partial(merge.merge, other=winner))
+
+
+async def forget(store: Store, ids: Sequence[str], by: str = "") -> int:
+    # A clock that has been set back must not shorten the time to restore, and the last save shows that it has.
+    newest = await store.scan(Filter(), 1)
+    saved, now = [_last_change(unpack(record)) for record in newest], times.now()
+    believable = times.to_text(now + _MOST_SET_BACK)
+
+    def change(memory: Memory) -> Memory:
+        if "forgotten_at" in memory:
             return memory
-        return {**memory, "superseded_by": successor, "superseded_at": max(moment, memory["created_at"])}
-
-    return await edit(store, ids, change)
-
-
-async def forget(store: Store, ids: Sequence[str]) -> int:
-    moment = times.to_text(times.now())
-
-    def change(memory: Memory) -> Memory:
-        return memory if "forgotten_at" in memory else {**memory, "forgotten_at": moment}
+        moments = [times.to_text(now), *saved, _last_change(memory)]
+        return revise(memory, {"forgotten_at": max(each for each in moments if each < believable)}, "forget", by)
 
     return sum([len(await edit(store, some, change)) for some in batches(ids)])
 
 
-async def restore(store: Store, ids: Sequence[str]) -> int:
+async def restore(store: Store, ids: Sequence[str], by: str = "") -> int:
     """Undo the last thing that ended each memory: being forgotten, or else superseded or expired."""
     moment = times.to_text(times.now())
 
@@ -41,28 +88,43 @@ async def restore(store: Store, ids: Sequence[str]) -> int:
         if _overdue(memory):
             raise NotFound(f"Memory {memory['id']} was forgotten over {limits.RESTORE_DAYS} days ago. Save it again.")
         ended = ["forgotten_at"] if "forgotten_at" in memory else ["superseded_by", "superseded_at"]
-        back = tidy({**memory, **dict.fromkeys(ended), "updated_at": moment})
-        return revise(back, {"expires_at": None}, moment) if back.get("expires_at", "~") <= moment else back
+        ended += ["expires_at"] if memory.get("expires_at", "~") <= moment else []
+        return revise(memory, dict.fromkeys(ended), "restore", by)
 
     return sum([len(await edit(store, some, change)) for some in batches(ids)])
 
 
 async def purge(store: Store, ids: Sequence[str]) -> int:
-    """Erase memories for good, and the links that lead to them."""
+    """Erase memories for good, at the user's request."""
+    for some in batches(ids):
+        await purge_memories(store, [unpack(record) for record in await store.read(ids=some)], {"reason": "request"})
+    return len(ids)
+
+
+async def purge_memories(store: Store, memories: Sequence[Memory], why: Purge) -> None:
+    """The markers come first, so that a purge which is cut short can be repeated."""
+    markers = {marker["id"]: marker for marker in (merge.marker_for(memory, why) for memory in memories)}
+    if markers:
+        earlier = await store.write(list(map(pack, markers.values())))
+        await edit(store, list(earlier), lambda marker: merge.merge(marker, markers[marker["id"]]))
+        await erase(store, [memory["id"] for memory in memories])
+
+
+async def erase(store: Store, ids: Sequence[str]) -> None:
+    """Remove memories and the links that lead to them, and leave no marker."""
     gone = set(ids)
 
     def unlink(memory: Memory) -> Memory:
         links = [link for link in memory.get("links", ()) if link["id"] not in gone]
         successor = None if memory.get("superseded_by") in gone else memory.get("superseded_by")
-        return tidy({**memory, "links": links, "superseded_by": successor})
+        return revise(memory, {"links": links, "superseded_by": successor}, "unlink")
 
     for some in batches(ids):
-        await store.erase(some)
         async for page in pages(store, Filter().having(*map(labels.link, some))):
             # The caller may be allowed to read a memory that links here, but not to change it.
             with suppress(Forbidden):
                 await edit(store, [record.id for record in page if record.id not in gone], unlink)
-    return len(ids)
+        await store.erase(some)
 
 
 async def purge_overdue(store: Store) -> None:
@@ -71,7 +133,29 @@ async def purge_overdue(store: Store) -> None:
     days = [day for day in await store.tally([labels.FORGOTTEN_DAYS], Filter()) if day <= last]
     if days:
         async for page in pages(store, Filter().having(*days)):
-            await purge(store, [record.id for record in page if _overdue(unpack(record))])
+            await purge_memories(store, list(filter(_overdue, map(unpack, page))), {"reason": "overdue"})
+
+
+async def _with_successors(store: Store, ids: Sequence[str]) -> dict[str, Memory]:
+    known: dict[str, Memory] = {}
+    while ids:
+        found = [unpack(record) for record in await store.read(ids=ids)]
+        known |= {memory["id"]: memory for memory in found}
+        ids = list({memory["superseded_by"] for memory in found if "superseded_by" in memory} - known.keys())
+    return known
+
+
+def _chain(memory_id: str, known: dict[str, Memory], skipped: set[str] | tuple[()] = ()) -> list[Memory]:
+    """A memory, its successor, that one's successor and so on, each once."""
+    chain: dict[str, Memory] = {}
+    while memory_id in known and memory_id not in chain and memory_id not in skipped:
+        chain[memory_id] = known[memory_id]
+        memory_id = known[memory_id].get("superseded_by", "")
+    return list(chain.values())
+
+
+def _last_change(memory: Memory) -> str:
+    return max(event["at"] for event in events_of(memory))
 
 
 def _deadline() -> str:

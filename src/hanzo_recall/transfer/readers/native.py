@@ -2,19 +2,19 @@
 
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
 from hanzo_recall.errors import InvalidInput
-from hanzo_recall.model.memory import Memory
+from hanzo_recall.model.memory import EDITABLE, ENDINGS, Kind, Memory
 from hanzo_recall.transfer.checking import VERSION, VERSION_FIELD
 from hanzo_recall.transfer.readers.streaming import Records, has_keys, json_items, json_lines, loads, raw_lines
 from hanzo_recall.transfer.readers.values import metadata_of, moment, named
 from hanzo_recall.transfer.reading import Entry, Found, Problem, Reader, each
 from hanzo_recall.transfer.sources import Source
 
-_EXPORTED = frozenset(Memory.__annotations__)
+_EXPORTED = frozenset(Memory.__annotations__) - {"purged"} | {"history", "version", VERSION_FIELD}
 # Other programs' ids and sources mean something else than ours, and would collide with them.
-_PLAIN = _EXPORTED - {"id", "source", "position", "author", "history"} | {"supersedes"}
+_PLAIN = frozenset({*EDITABLE, *ENDINGS, "updated_at", "supersedes"})
 _CURRENT = f'{{"{VERSION_FIELD}":{VERSION},"id":'.encode()
 # A ChatGPT export has this file, whose records have `content` too.
 _NOT_MEMORIES = "/message_feedback.json"
@@ -23,9 +23,9 @@ _NOT_MEMORIES = "/message_feedback.json"
 def convert(place: str, record: Any) -> Found:
     if not isinstance(record, dict):
         raise ValueError('must be a JSON object, such as {"content": "some text"}')
-    exported = record.pop(VERSION_FIELD, None) is not None
+    exported = record.get(VERSION_FIELD) is not None
     user = None if exported else named(record.get("user_id"))
-    known = _EXPORTED if exported else _PLAIN
+    known = _EXPORTED if exported else _PLAIN if record.get("kind") in get_args(Kind) else _PLAIN - {"kind"}
     if not record.keys() <= known:
         others = {name: record.pop(name) for name in list(record) if name not in known}
         record["metadata"] = {**others, **metadata_of(record.get("metadata"))}

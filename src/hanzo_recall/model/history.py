@@ -1,0 +1,220 @@
+"""A memory's history: a log of events, of which its present fields are the result.
+
+An event sets and unsets cells. A cell is the smallest part that can change by itself: a field such as `content`,
+or one element of a collection, such as `tags.urgent` or `metadata.size`. For each cell, the last event wins.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, cast
+
+from hanzo_recall.model import labels, limits, times
+from hanzo_recall.model.memory import EDITABLE, ENDINGS, Action, Event, Memory, kind_of, tidy
+
+Cells = dict[str, Any]
+
+UNVERSIONED = ("position", "source")
+"""Bookkeeping, which changes without an event."""
+
+_SCALARS = (
+    *("content", "scope", "created_at", "updated_at", "kind", "key", "thread", "expires_at", "pinned", "author"),
+    *ENDINGS,
+)
+# The cell `order.tags` names the cells of the tags in their order, if that is not the order in which they were added.
+ORDER = "order."
+_LISTS = ("tags", "links")
+_UPDATES = ("save", "edit", "repeat", "restore")
+
+
+def cells_of(fields: Mapping[str, Any]) -> Cells:
+    cells = {name: fields[name] for name in _SCALARS if name in fields}
+    cells |= {f"tags.{tag}": True for tag in fields.get("tags", ())}
+    cells |= {f"metadata.{key}": value for key, value in fields.get("metadata", {}).items()}
+    return cells | {f"links.{link['id']} {link['type']}": link for link in fields.get("links", ())}
+
+
+def fields_of(cells: Cells) -> dict[str, Any]:
+    fields = {name: cells[name] for name in _SCALARS if name in cells}
+    tags, links = (_elements(cells, name) for name in _LISTS)
+    fields["tags"], fields["links"] = [name.partition(".")[2] for name in tags], [cells[name] for name in links]
+    fields["metadata"] = {name.partition(".")[2]: cells[name] for name in _elements(cells, "metadata")}
+    return dict(tidy(fields))
+
+
+def touched(event: Event) -> list[str]:
+    """The cells that it set or unset."""
+    return [*event.get("set", ()), *event.get("unset", ())]
+
+
+def fields_changed(event: Event) -> list[str]:
+    """The editable fields that it touched."""
+    names = {cell.removeprefix(ORDER).partition(".")[0] for cell in touched(event)}
+    return [name for name in EDITABLE if name in names]
+
+
+def events_of(memory: Memory) -> list[Event]:
+    if "events" in memory:
+        return memory["events"]
+    at = memory.get("saved_at", memory["created_at"])
+    # Two stores may each save the same memory, and neither save may undo an edit made to the other. A key is
+    # different: whatever was saved under it last is meant to stand.
+    clock = max(times.to_micros(min(at, memory["created_at"])), 0) if "key" in memory else 0
+    return [_event("save", at, clock, 1, memory.get("author", ""), cells_of(memory), [])]
+
+
+def version_of(memory: Memory) -> int:
+    """It grows with each change, also when a merge brings in a change that was made to the same version."""
+    version = 0
+    for number in sorted(event["version"] for event in memory.get("events", ()) if "version" in event):
+        version = max(version + 1, number)
+    return version or 1
+
+
+def presented(memory: Memory) -> dict[str, Any]:
+    """Its present fields as callers see them, with its kind and version."""
+    fields = {name: value for name, value in memory.items() if name not in ("position", "events", "saved_at")}
+    return {"id": memory["id"], **fields, "kind": kind_of(memory), "version": version_of(memory)}
+
+
+def digest_of(event: Event) -> str:
+    """Equal in every copy of one event."""
+    return event.get("digest") or labels.digest(json.dumps(event, sort_keys=True))
+
+
+def replay(events: Iterable[Event]) -> Cells:
+    cells: Cells = {}
+    for event in events:
+        _apply(cells, event)
+    return cells
+
+
+def rebuilt(memory: Memory, events: Sequence[Event]) -> Memory:
+    """The memory that these events give, with the id and the bookkeeping of `memory`."""
+    fields = fields_of(replay(events))
+    kept = ("id", *UNVERSIONED) if "thread" in fields else ("id", "source")
+    result = tidy({**{name: memory.get(name) for name in kept}, **fields})
+    if len(events) == 1:
+        at = events[0]["at"]
+        if events_of(plain := tidy({**result, "saved_at": at != result["created_at"] and at})) == events:
+            return plain
+    result["events"] = _trimmed(events) if "key" in result else list(events)
+    return result
+
+
+def revise(
+    memory: Memory,
+    changes: Mapping[str, Any],
+    action: Action = "edit",
+    by: str = "",
+    *,
+    at: str | None = None,
+    clock: int | None = None,
+    always: bool = False,
+) -> Memory:
+    """Change fields, with one more event. Returns `memory` itself if nothing differs, unless `always`.
+
+    `at` and `clock` are for a change that was not made here and now.
+    """
+    wanted, events = tidy({**memory, **changes}), events_of(memory)
+    old, new = cells_of(memory), cells_of(wanted)
+    written = {name: value for name, value in new.items() if name not in old or not _same(old[name], value)}
+    removed = [name for name in old if name not in new]
+    for name in changes.keys() & _LISTS:
+        order, present = _elements(new, name), replay(events) | written
+        if order != [cell for cell in _elements(present, name) if cell in new]:
+            written[ORDER + name] = order
+    if not (written or removed or always):
+        return memory if wanted == memory else wanted
+    at = at or times.to_text(times.now())
+    if action in _UPDATES and "updated_at" not in changes:
+        written["updated_at"] = at
+    if "author" not in changes and ("content" in written or action == "repeat"):
+        written |= {"author": by} if by else {}
+        removed += ["author"] if not by and "author" in old else []
+    clock = max(times.to_micros(at) if clock is None else clock, events[-1]["clock"] + 1)
+    event = _event(action, at, clock, 0 if action == "unlink" else version_of(memory) + 1, by, written, removed)
+    if "content" in written:
+        event["base"] = next(each["clock"] for each in reversed(events) if "content" in each.get("set", ()))
+    return rebuilt(wanted, [*events, event])
+
+
+def rewind(memory: Memory, moment: str) -> Memory | None:
+    """The memory as it stood at `moment`, or None if it was not live then."""
+    if memory["created_at"] > moment or "purged" in memory:
+        return None
+    if events := memory.get("events"):
+        # A backdated memory counts from its date, and so does the superseding of the one that it replaced.
+        past = [
+            event
+            for place, event in enumerate(events)
+            if min(event["at"], event.get("set", {}).get("superseded_at", "~")) <= moment
+            or (place == 0 and event.get("version") == 1)
+        ]
+        if not replay(past).keys() >= {"content", "scope", "created_at"}:
+            return None
+        memory = memory if len(past) == len(events) else rebuilt(memory, past)
+    ends = memory.get("expires_at"), memory.get("superseded_at"), memory.get("forgotten_at")
+    return None if any(end and end <= moment for end in ends) else memory
+
+
+def states(memory: Memory) -> Iterator[tuple[Event, dict[str, Any]]]:
+    """Each change that is known in full, oldest first, with the fields as it left them."""
+    cells: Cells = {}
+    for event in events_of(memory):
+        _apply(cells, event)
+        if "digest" not in event and "content" in cells:
+            yield event, fields_of(cells)
+
+
+def earlier_versions(memory: Memory) -> list[dict[str, Any]]:
+    """For each edit, oldest first: `until`, and the old value of each field that changed then."""
+    versions, before = [], dict[str, Any]()
+    for event, after in states(memory) if "events" in memory else ():
+        old = {name: before.get(name) for name in EDITABLE if before.get(name) != after.get(name)}
+        if before and old and "version" in event:
+            versions.append({"until": event["at"], **old})
+        before = after
+    return versions
+
+
+def with_cells(event: Event, written: Cells, removed: list[str]) -> Event:
+    """The same event, changing these cells in place of its own."""
+    kept = {name: value for name, value in event.items() if name not in ("set", "unset")}
+    return cast(Event, kept | ({"set": written} if written else {}) | ({"unset": removed} if removed else {}))
+
+
+def _event(action: Action, at: str, clock: int, version: int, by: str, written: Cells, removed: list[str]) -> Event:
+    optional = {"version": version, "by": by, "set": written, "unset": removed}
+    return cast(Event, {"action": action, "at": at, "clock": clock} | {k: v for k, v in optional.items() if v})
+
+
+def _apply(cells: Cells, event: Event) -> None:
+    cells.update(event.get("set", ()))
+    for name in event.get("unset", ()):
+        cells.pop(name, None)
+
+
+def _elements(cells: Cells, collection: str) -> list[str]:
+    names = [name for name in cells if name.startswith(f"{collection}.")]
+    places = {name: place for place, name in enumerate(cells.get(ORDER + collection, ()))}
+    return sorted(names, key=lambda name: places.get(name, len(places))) if places else names
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Python takes 1 for True, and JSON does not."""
+    return bool(one == other) and (
+        isinstance(one, str) or json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+    )
+
+
+def _trimmed(events: Sequence[Event]) -> list[Event]:
+    """The last events whole, and of the older ones only the cells that nothing has replaced."""
+    old, kept = events[: -limits.KEYED_VERSIONS], list(events[-limits.KEYED_VERSIONS :])
+    replaced = {cell for event in kept for cell in touched(event)} if old else set()
+    for event in reversed(old):
+        written = {cell: value for cell, value in event.get("set", {}).items() if cell not in replaced}
+        removed = [cell for cell in event.get("unset", ()) if cell not in replaced]
+        if written or removed:
+            kept.insert(0, {**with_cells(event, written, removed), "digest": digest_of(event)})
+            replaced.update(touched(event))
+    return kept
