@@ -55,7 +55,7 @@ async def test_catching_up_resumes_and_changes_no_memory(fake, monkeypatch):
 async def test_what_changes_while_it_is_being_embedded_wins(fake, monkeypatch, service):
     purged, edited, anew, _ = await save_without_vectors(NOTES[:4])
     await service.forget([anew], purge=True)
-    await service.remember("note 2", tags=["secret"])
+    anew = (await service.remember("note 2", tags=["secret"]))["id"]
 
     async def meanwhile(_):
         monkeypatch.setattr(fake, "meanwhile", usual)
@@ -70,7 +70,7 @@ async def test_what_changes_while_it_is_being_embedded_wins(fake, monkeypatch, s
         await embedded(worker, 3)
         assert await nearest(worker, "edited") == ["edited"]
     memories = [unpack(record) for record in await (await service.store()).scan(Filter(), 10)]
-    assert sorted(memory["content"] for memory in memories) == ["edited", "note 2", "note 3"]
+    assert sorted(memory["content"] for memory in memories if "purged" not in memory) == ["edited", "note 2", "note 3"]
     assert "secret" not in str(memories)
 
 

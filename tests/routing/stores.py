@@ -7,6 +7,7 @@ from collections import defaultdict
 from hanzo_recall import MemoryService, PluginConfig
 from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
 from hanzo_recall.errors import Unavailable
+from hanzo_recall.model.memory import marked_id
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
@@ -68,7 +69,7 @@ class Machine:
         return await self.direct(name, lambda store: store.scan(Filter(), 100_000))
 
     async def texts(self, name):
-        return sorted(unpack(record)["content"] for record in await self.records(name))
+        return sorted(unpack(record)["content"] for record in await self.records(name) if not marked_id(record.id))
 
     async def equal(self, one, other):
         return await self.records(one) == await self.records(other)

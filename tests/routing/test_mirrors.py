@@ -6,6 +6,7 @@ import pytest
 
 from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
 from hanzo_recall.errors import ConfigError, Unavailable
+from hanzo_recall.migrations import Migrator
 from hanzo_recall.model.memory import tidy
 from hanzo_recall.model.packing import pack
 from hanzo_recall.model.record import Filter, Vectors
@@ -258,7 +259,7 @@ async def test_closing_a_backend_does_not_cancel_a_call_that_waits_for_its_start
             starts.put_nowait(name)
             await asyncio.Event().wait()
 
-    backend = Backend("two", "key", partial(machine.service("one", hook=hang_once).registry.create, "two"))
+    backend = Backend("two", "key", partial(machine.service("one", hook=hang_once).registry.create, "two"), Migrator())
     call = asyncio.create_task(backend.size())
     await starts.get()
     await backend.close()

@@ -25,7 +25,7 @@ async def fill(service):
     await service.remember("The plan is Pro", supersedes=[old["id"]])
     await service.remember("Expired", created_at="2019-01-01", expires_at="2020-01-01", key="k")
     await service.forget([(await service.remember("Forgotten", scope="elsewhere"))["id"]])
-    await service.update(first["id"], content="Edited", links=[{"id": old["id"], "type": "fixes"}], tags=["c"])
+    await author.update(first["id"], content="Edited", links=[{"id": old["id"], "type": "fixes"}], tags=["c"])
     await import_path(service, SAMPLES / "diary.txt")
 
 

@@ -65,7 +65,8 @@ async def break_cycles(store: Store, ids: Sequence[str]) -> None:
 
 async def forget(store: Store, ids: Sequence[str], by: str = "") -> int:
     # A clock that has been set back must not shorten the time to restore, and the last save shows that it has.
-    newest = await store.scan(Filter(), 1)
+    scopes = {"global", *(unpack(record)["scope"] for record in await store.read(ids=ids[:1]))}
+    newest = await store.scan(Filter().having(*map(labels.scope, scopes)), 1)
     saved, now = [_last_change(unpack(record)) for record in newest], times.now()
     believable = times.to_text(now + _MOST_SET_BACK)
 
