@@ -1,0 +1,168 @@
+"""What the operations return. These are plain dicts of JSON data, and the HTTP API's schemas are made from them.
+
+Times are ISO 8601 in UTC. A field of a memory that is empty or false is left out. `cut` and `more` appear only in
+replies that were shortened for a model, never in Python.
+"""
+
+from typing import Any, Literal, NotRequired, Required
+
+# Before Python 3.12, pydantic cannot read the standard library's TypedDict.
+from typing_extensions import TypedDict
+
+from hanzo_recall.model.memory import Kind
+
+
+class Result(TypedDict, total=False):
+    notices: list[str]
+
+
+class Link(TypedDict):
+    """`direction` is set on a link that another memory has to this one."""
+
+    id: str
+    type: str
+    direction: NotRequired[Literal["in"]]
+
+
+class MemoryText(TypedDict, total=False):
+    id: Required[str]
+    content: Required[str]
+    created_at: str
+    cut: bool
+
+
+class MemoryFields(MemoryText, total=False):
+    kind: Required[Kind]
+    scope: str
+    key: str
+    tags: list[str]
+    metadata: dict[str, Any]
+    thread: str
+    pinned: bool
+    links: list[Link]
+    author: str
+    updated_at: str
+    expires_at: str
+    superseded_by: str
+    forgotten_at: str
+
+
+class RankedMemory(MemoryFields, total=False):
+    """Only a search gives a `score`. `match_at` is the offset, in a long content, of the part that matched."""
+
+    score: float
+    explain: dict[str, float]
+    match_at: int
+
+
+class RecallResult(Result, total=False):
+    memories: Required[list[RankedMemory]]
+    cursor: str
+    more: str
+
+
+class EarlierVersion(TypedDict, total=False):
+    """The text until then, and the old value of each field that changed. With an `id`, it is a superseded memory."""
+
+    until: Required[str]
+    content: Required[str]
+    id: str
+    scope: str
+    kind: Kind | None
+    tags: list[str] | None
+    metadata: dict[str, Any] | None
+    thread: str | None
+    pinned: bool | None
+    links: list[Link] | None
+    created_at: str
+    expires_at: str | None
+    cut: bool
+
+
+class Change(TypedDict, total=False):
+    action: Required[str]
+    at: Required[str]
+    by: str
+    fields: list[str]
+
+
+class MemoryDetail(MemoryFields, Result, total=False):
+    """`history` and `changes` are oldest first, and `cursor` leads to earlier ones."""
+
+    version: Required[int]
+    history: Required[list[EarlierVersion]]
+    changes: Required[list[Change]]
+    cursor: str
+    superseded_at: str
+    source: dict[str, str]
+    redacted: list[str]
+
+
+class SavedMemory(TypedDict, total=False):
+    """`repeat` says that it was there already. `redacted` names the fields that lost a credential."""
+
+    id: Required[str]
+    repeat: bool
+    version: int
+    superseded: list[str]
+    redacted: list[str]
+
+
+class RememberResult(SavedMemory, Result):
+    similar: list[MemoryText]
+
+
+class RememberManyResult(Result):
+    """One entry for each memory that was given, in the same order."""
+
+    saved: list[SavedMemory]
+
+
+class CountResult(Result):
+    """A dry run also counts by scope."""
+
+    count: int
+    scopes: NotRequired[dict[str, int]]
+
+
+class OverviewResult(Result):
+    scopes: dict[str, int]
+    tags: dict[str, int]
+    days: dict[str, int]
+
+
+class BackendStatus(TypedDict, total=False):
+    name: Required[str]
+    role: Required[str]
+    health: str
+    capabilities: list[str]
+    location: str | None
+    scopes: list[str]
+    count: int
+    lag: int
+    error: str
+
+
+class BackendsResult(Result):
+    """`message` says what `enable`, `disable` or `use` did."""
+
+    backends: list[BackendStatus]
+    message: NotRequired[str]
+
+
+class MigrationResult(Result):
+    format: int
+    migrated: list[str]
+
+
+class StatusResult(Result, total=False):
+    """`memories` is null if the backend cannot count. A token gets only the counts and `scope`."""
+
+    memories: Required[int | None]
+    superseded: int
+    expired: int
+    forgotten: int
+    scope: str
+    project: dict[str, Any]
+    meaning: dict[str, Any]
+    backends: list[BackendStatus]
