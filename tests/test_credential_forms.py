@@ -28,6 +28,7 @@ PREFIXES = [
 UNMISTAKABLE = [
     *(("Use {} now.", prefix + NOISE) for prefix in PREFIXES),
     ("Our token is {}.", "hr_" + (HEX * 2)[:64]),
+    ("Use {} now.", "ghp_" + "a1" * 18),
     ("密钥是{}。", "ghp_" + NOISE),
     ("**{}**", "ghp_" + NOISE),
     ('"line\\n{}"', "ghp_" + NOISE),

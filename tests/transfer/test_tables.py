@@ -28,7 +28,7 @@ async def test_where_compares_a_column_of_numbers(service, table):
         (",", ["1,234", "1.234", "1,234,567.5"], [1234, 1.234, 1234567.5]),
         (",", ["2,5", "1,234"], [2.5, 1.234]),
         (";", ["2,5", "1.234", "1\u202f234,5", "−4"], [2.5, 1234, 1234.5, -4]),
-        (";", ["2.5", "1.234"], [2.5, 1.234]),
+        (";", ["２．５", "1.234"], [2.5, 1.234]),
     ],
 )
 async def test_numbers_are_read_as_spreadsheets_write_them(service, delimiter, cells, values):

@@ -3,6 +3,7 @@
 import json
 import sys
 import textwrap
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import click
@@ -24,6 +25,22 @@ _FIELDS = {
     "kind": "KIND: note (the default), document or conversation.",
     "pinned": "Lift it in rankings, and put it in briefings.",
 }
+_no_redact = click.option("--no-redact", is_flag=True, help="Keep keys, tokens and passwords as they are.")
+
+
+def _save(call: Callable[[MemoryService], Awaitable[Any]], plainly: Callable[[Reply], None], no_redact: bool) -> None:
+    """Run a call that writes a memory, and say if it lost a credential."""
+
+    async def saving(service: MemoryService) -> Any:
+        service.config.redact &= not no_redact
+        return await call(service)
+
+    def with_redactions(reply: Reply) -> None:
+        plainly(reply)
+        if "redacted" in reply:
+            say(f"A credential in its {' and '.join(reply['redacted'])} was redacted. To keep it, add --no-redact.")
+
+    show(run(saving), with_redactions)
 
 
 @command("remember", cls=TextCommand)
@@ -36,7 +53,8 @@ _FIELDS = {
         "supersedes": "ID...: A memory that this replaces.",
     },
 )
-def remember_command(text: str, **given: Any) -> None:
+@_no_redact
+def remember_command(text: str, no_redact: bool, **given: Any) -> None:
     """Save a memory. TEXT may be - for standard input."""
     if text == "-":
         text = sys.stdin.buffer.read(4 * limits.CONTENT_CHARS + 4).decode("utf-8-sig", "surrogateescape")
@@ -46,7 +64,7 @@ def remember_command(text: str, **given: Any) -> None:
         for each in reply["similar"]:
             say(f"  close to {each['id']}: {textwrap.shorten(each['content'], 80)}", dim=True)
 
-    show(run(lambda service: replies.remember(service, content=text, **given)), plainly)
+    _save(lambda service: replies.remember(service, content=text, **given), plainly, no_redact)
 
 
 @command("recall", cls=TextCommand)
@@ -103,9 +121,10 @@ def get_command(memory_id: str) -> None:
         "links": 'ID...: Links: ids, or [{"id": "ID", "type": "fixes"}].',
     },
 )
-def update_command(memory_id: str, **given: Any) -> None:
+@_no_redact
+def update_command(memory_id: str, no_redact: bool, **given: Any) -> None:
     """Change a memory, and keep its old version. An empty value clears a field."""
-    show(run(lambda service: service.update(memory_id, **given)), _show_detail)
+    _save(lambda service: service.update(memory_id, **given), _show_detail, no_redact)
 
 
 @command("forget")

@@ -29,7 +29,8 @@ _MAX_LINES = 20
 )
 @click.option("--format", metavar="NAME", help="The reader to use, if the format is not recognised.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
-@click.option("--redact/--no-redact", default=True, help="Hide keys and tokens in chats (the default).")
+@click.option("--redact/--no-redact", default=None, help="Replace keys, tokens and passwords (the default).")
+@click.option("--gitignore/--no-gitignore", default=True, help="Leave out files that git ignores (the default).")
 @click.option("--undo", is_flag=True, help="Undo the last import, or the one that PATH names by path or id.")
 @click.option("--list", "listing", is_flag=True, help="List the imports that can be undone.")
 def import_command(path: str | None, undo: bool, listing: bool, **given: Any) -> None:
@@ -66,7 +67,8 @@ def import_command(path: str | None, undo: bool, listing: bool, **given: Any) ->
     {"scope": "NAME...: Only this scope. Every scope by default.", "tags": "A,B...: Only memories with all of these."},
 )
 @click.option("--format", type=click.Choice(["jsonl", "markdown"]), help="jsonl, unless FILE ends in .md.")
-def export_command(file: str | None, scope: Any, tags: Any, format: Any) -> None:
+@click.option("--force", is_flag=True, help="Replace FILE even if it is not an earlier export.")
+def export_command(file: str | None, scope: Any, tags: Any, format: Any, force: bool) -> None:
     """Write memories to FILE or standard output. JSON Lines loses nothing, so it is also the backup."""
     from hanzo_recall.transfer.exporting import export_lines, save, write_out
 
@@ -77,7 +79,7 @@ def export_command(file: str | None, scope: Any, tags: Any, format: Any) -> None
     async def export(service: MemoryService) -> int:
         lines = export_lines(service, scope=scope, tags=tags, format=format, progress=progress)
         try:
-            return await (save(service, lines, target) if target else write_out(lines, stdout))
+            return await (save(service, lines, target, force=force) if target else write_out(lines, stdout))
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -115,7 +117,8 @@ def _show_report(report: Reply) -> None:
         "purged": "Left out, since they were purged here",
         "updated": "Updated",
         "replaced": "Replaced by a newer version",
-        "redacted": "Messages with a key or token redacted",
+        "redacted": "Memories with a credential redacted",
+        "ignored": "Files that git ignores, left out",
     }
     for name, text in lines.items():
         if report[name]:

@@ -14,6 +14,7 @@ from hanzo_recall.config import load_config
 from hanzo_recall.errors import InvalidInput, RecallError
 from hanzo_recall.model import limits
 from hanzo_recall.model.caller import Caller
+from hanzo_recall.model.credentials import redact
 from hanzo_recall.notices import gathering
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.briefing import briefing, relevant
@@ -70,9 +71,9 @@ async def _respond(service: MemoryService, event: str, given: dict[str, Any]) ->
 
 
 async def _save_summary(service: MemoryService, summary: str, session: str | None) -> None:
-    from hanzo_recall.transfer.redaction import redact
-
-    text = redact(summary.encode(errors="replace").decode())
+    text = summary.encode(errors="replace").decode()
+    if service.config.redact:
+        text = redact(text, captured=True)
     for start in range(0, len(text), limits.CONTENT_CHARS):
         await service.remember(
             text[start : start + limits.CONTENT_CHARS], tags=[_SUMMARY_TAG], thread=session, kind="conversation"

@@ -19,7 +19,7 @@ _PREFIXED = (
     r"AIza[\w-]{35,}|ya29\.(?:[\w-]\.)?[\w-]{20,}|GOCSPX-[\w-]{20,}|1//0[\w-]{40,}",
     r"[\w~.-]{3}\dQ~[\w~.-]{31,34}|[0-9A-Za-z]{52}JQQJ9[0-9A-Za-z]{20,}",  # Azure
     r"do[opr]_v1_[0-9a-f]{64}|dapi[0-9a-f]{32}(?:-\d)?|HRKU-[\w-]{30,}|fo1_[\w-]{40,}|fm[12][ar]?_[\w+/=]{80,}",
-    r"(?:nfp|rnd|sbp|napi|npg|vc[pik])_[0-9A-Za-z]{24,}|sb_secret_[\w-]{20,}|pscale_(?:tkn|pw|oauth)_[\w=.-]{31,64}\w",
+    r"(?:nfp|rnd|sbp|napi|npg|vc[aikpr])_[0-9A-Za-z]{24,}|sb_secret_[\w-]{20,}|pscale_(?:tkn|pw|oauth)_[\w=.-]{31,64}\w",
     r"(?:AVNS|mdb_sa_sk)_[\w-]{16,}|tskey-[\w-]{20,}|pul-[0-9a-f]{40}|[0-9A-Za-z]{14}\.atlasv1\.[\w=-]{50,}",
     # Secret stores
     r"hv[sbr]\.[\w-]{24,}|dp\.(?:pt|st|sa|ct|scim|audit)\.[\w.-]{39,80}\w|ops_eyJ[\w+/=-]{50,}",

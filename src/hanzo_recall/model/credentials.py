@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
+from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import credential_forms as forms
 
 MARK = "[redacted]"
@@ -44,6 +45,9 @@ def redact(text: str, *, captured: bool = False) -> str:
 
 def redacted_fields(fields: Mapping[str, Any], *, captured: bool = False) -> dict[str, Any]:
     """The new values of those of a memory's `FIELDS` that hold a credential."""
+    # Two keys with their credentials replaced could become one, and the second memory would overwrite the first.
+    if fields.get("key") and holds_credential(fields["key"]):
+        raise InvalidInput("key: holds a credential. Name the memory in another way.")
     redacted = {name: redact_value(fields[name], captured=captured) for name in FIELDS if fields.get(name)}
     return {name: value for name, value in redacted.items() if value != fields[name]}
 
@@ -210,7 +214,7 @@ def _is_password(value: str) -> bool:
 def _is_token(value: str) -> bool:
     """What has a token's prefix may still be a placeholder, or a name made of words."""
     stand_in = _compiled(r"(?i)x{6}|0{12}$|(?<![a-z])your|example|placeholder|redacted").search(value)
-    return not stand_in and len(set(value)) > 8 and _looks_generated(value)
+    return not stand_in and _looks_generated(value)
 
 
 def _is_long_and_random(value: str) -> bool:

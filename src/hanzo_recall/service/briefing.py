@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from hanzo_recall.model import labels
 from hanzo_recall.model.credentials import redact
-from hanzo_recall.model.memory import Memory
+from hanzo_recall.model.memory import Memory, kind_of
 from hanzo_recall.model.packing import searchable
 from hanzo_recall.model.terms import terms_of
 from hanzo_recall.recall.browsing import newest
@@ -65,7 +65,7 @@ def _entry(service: MemoryService, memory: Memory, snippet_at: int = 0) -> str:
     content = memory["content"]
     # A credential can be in the store whole: from format 1, from an export, or saved with `--no-redact`.
     if service.config.redact:
-        content = redact(content, captured="source" in memory or "kind" in memory)
+        content = redact(content, captured="source" in memory or kind_of(memory) != "note")
     item: dict[str, Any] = {"id": memory["id"], "date": memory["created_at"][:10], "content": content}
     item |= {"pinned": True} if "pinned" in memory else {}
     text = to_json(shortened(item, _ENTRY_BYTES, snippet_at)).decode()

@@ -37,6 +37,7 @@ from hanzo_recall.recall.similar import similar
 from hanzo_recall.service import basic, bulk
 from hanzo_recall.service.lifecycle import Lifecycle
 from hanzo_recall.service.operation import Reply, operation
+from hanzo_recall.service.redacting import redacting
 from hanzo_recall.writing import editing, retiring
 from hanzo_recall.writing.adding import Draft, add
 from hanzo_recall.writing.editing import existing
@@ -47,6 +48,7 @@ _PUBLIC = ("name", "role", "health", "capabilities")
 
 class MemoryService(Lifecycle):
     @operation
+    @redacting
     async def remember(
         self,
         content: Content,
@@ -151,6 +153,7 @@ class MemoryService(Lifecycle):
         return history_page(await detail(store, await _present(store, id)), limit, cursor)
 
     @operation
+    @redacting
     async def update(
         self,
         id: Name,

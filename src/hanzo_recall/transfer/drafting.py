@@ -2,21 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.caller import Caller
+from hanzo_recall.model.credentials import MARK, redacted_fields
 from hanzo_recall.model.kinds import kind_of_import
 from hanzo_recall.model.memory import Kind, Memory, tidy
 from hanzo_recall.transfer.checking import VERSION_FIELD, checked, checked_export
 from hanzo_recall.transfer.reading import Entry, Reader
-from hanzo_recall.transfer.redaction import redact
 from hanzo_recall.transfer.sources import Source
 from hanzo_recall.transfer.splitting import pieces
-
-_redacted = lru_cache(maxsize=16)(redact)
-"""For the title that every message of a chat has."""
 
 
 class Options(NamedTuple):
@@ -56,6 +52,7 @@ class Drafter:
         self._source, self._reader, self._caller, self._options, self._stamp = source, reader, caller, options, stamp
         self._lengths: Counter[str] = Counter()
         self.redacted = 0
+        source.redacts = options.redact
 
     def memories(self, entry: Entry) -> Iterator[Memory]:
         scope = scope_of(entry, self._caller, self._options)
@@ -64,11 +61,11 @@ class Drafter:
         if not isinstance(content, str):
             checked(fields)
             raise ValueError("content: should be text")
-        if entry.chat and self._options.redact:
-            content = redact(content)
-            self.redacted += content != fields["content"]
-            details = fields.get("metadata") or {}
-            fields["metadata"] = {key: _redacted(v) if isinstance(v, str) else v for key, v in details.items()}
+        if self._options.redact and not is_exported(entry):
+            changed = redacted_fields(fields, captured=True)
+            self.redacted += bool(changed) or (self._source.had_credential and MARK in content)
+            fields |= changed
+            content = fields["content"]
         too_long = len(content) > limits.CONTENT_CHARS and self._reader.splits
         for number, piece in enumerate(pieces(content, limits.CONTENT_CHARS) if too_long else [content]):
             if is_exported(entry):

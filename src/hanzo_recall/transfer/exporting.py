@@ -1,5 +1,6 @@
 """Writing memories out: lossless JSON Lines, or Markdown to read."""
 
+import re
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -17,11 +18,12 @@ from hanzo_recall.service.operation import check
 from hanzo_recall.transfer import readable
 from hanzo_recall.transfer.checking import VERSION, VERSION_FIELD
 from hanzo_recall.transfer.snapshot import Progress, snapshot
-from hanzo_recall.transfer.sources import store_files
+from hanzo_recall.transfer.sources import HEAD_BYTES, store_files
 
 Format = Literal["jsonl", "markdown"]
 
 _ORDER = tuple(Memory.__annotations__)
+_LINES_START = re.compile(rb'\{"format_version":(\d{1,9}),"id":')
 
 
 def _filters(service: MemoryService, scope: StrictScopes | None = None, tags: StrictTags | None = None) -> None:
@@ -73,13 +75,29 @@ async def write_out(lines: AsyncIterator[str], stream: BinaryIO) -> int:
     return count
 
 
-async def save(service: MemoryService, lines: AsyncIterator[str], file: Path) -> int:
-    """Write an export to a file. A new one is private, and an old one stays until this is whole."""
+async def save(service: MemoryService, lines: AsyncIterator[str], file: Path, *, force: bool = False) -> int:
+    """Write an export to a file. A new one is private, and an old one stays until this is whole.
+
+    Without `force`, only an empty file or an earlier export is replaced.
+    """
     if file.resolve() in store_files(service):
         raise InvalidInput(f"{file} is the store itself. Export to another file.")
     try:
         # A pipe or a device is written to, never replaced.
         with file.open("wb") if file.exists() and not file.is_file() else replacing(file) as stream:
-            return await write_out(lines, stream)
+            count = await write_out(lines, stream)
+            # Checked last, so that a file which appeared during a long export is safe too.
+            if not force and file.is_file() and not _is_export(file):
+                raise InvalidInput(f"{file} exists, and is not an earlier export. Name another file, or add --force.")
+            return count
     except OSError as error:
         raise InvalidInput(f"{file} cannot be written ({error.strerror}). Name a file in a writable folder.") from error
+
+
+def _is_export(file: Path) -> bool:
+    """An export of no memories is empty. One in a newer format may hold what this release would not write again."""
+    with file.open("rb") as stream:
+        head = stream.read(HEAD_BYTES)
+    if version := _LINES_START.match(head):
+        return int(version[1]) <= VERSION
+    return not head or bool(readable.EXPORT_START.match(head))

@@ -23,10 +23,10 @@ from hanzo_recall.transfer.checking import checked_ids, checked_scope
 from hanzo_recall.transfer.documents import Documents
 from hanzo_recall.transfer.drafting import Drafter, Options, is_exported
 from hanzo_recall.transfer.readers.native import LINES
-from hanzo_recall.transfer.reading import GROUP, MALFORMED, Found, Problem, Reader, explain
+from hanzo_recall.transfer.reading import GROUP, MALFORMED, Entries, Problem, Reader, explain
 from hanzo_recall.transfer.report import Report
 from hanzo_recall.transfer.snapshot import Progress
-from hanzo_recall.transfer.sources import Source, full_name, sources_of, store_files
+from hanzo_recall.transfer.sources import Listing, Source, full_name, store_files
 from hanzo_recall.writing.adding import Added, Draft, add
 from hanzo_recall.writing.editing import existing
 from hanzo_recall.writing.retiring import supersede
@@ -44,7 +44,8 @@ async def import_path(
     scope: str | None = None,
     user: str | None = None,
     format: str | None = None,
-    redact: bool = True,
+    redact: bool | None = None,
+    gitignore: bool = True,
     dry_run: bool = False,
     name: str | None = None,
     progress: Progress | None = None,
@@ -52,15 +53,16 @@ async def import_path(
     """Import what is at `path`, and report on it. `progress` counts bytes.
 
     `format` names the reader, for a file that is not recognised. `name` is recorded in place of a file's path.
+    `redact` overrides the config. With `gitignore`, the files in a folder that git ignores are left out.
     """
+    redact = service.config.redact if redact is None else redact
     options = Options(None if scope is None else checked_scope(scope), user, redact, dry_run)
     path, report = Path(path).expanduser(), Report()
     store = await service.store()
+    listing = Listing(store_files(service), lambda e: report.problem(e.filename, "", explain(e)), gitignore=gitignore)
     with ExitStack() as stack:
         try:
-            sources = sources_of(
-                path, store_files(service), stack, lambda e: report.problem(e.filename, "", explain(e))
-            )
+            sources, report.ignored = listing.sources(path, stack), listing.ignored
         except (OSError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
             raise InvalidInput(f"{path}: {explain(error)} Name a readable file, folder or zip.") from error
         if name:
@@ -140,6 +142,8 @@ def _plan(sources: list[Source], whole: str, format: str | None, report: Report)
         else:
             report.skipped.append(source.name)
     if not work and not report.failed:
+        if report.ignored:
+            raise InvalidInput(f"{whole} holds nothing to import but files that git ignores. Add --no-gitignore.")
         invalid = " is not valid JSON, or" if whole.lower().endswith(".json") else ""
         raise InvalidInput(
             f"{whole}{invalid} holds nothing in a known format. If it is UTF-8 text in one, name that with --format:"
@@ -246,7 +250,7 @@ class _Run:
             self._report.changed(old, new)
 
 
-def _entries(source: Source, reader: Reader) -> Found:
+def _entries(source: Source, reader: Reader) -> Entries:
     """A file that breaks off costs only its own rest."""
     try:
         yield from reader.read(source)

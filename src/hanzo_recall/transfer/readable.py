@@ -6,6 +6,8 @@ from hanzo_recall.model.memory import Memory
 
 _MARKUP = re.compile(r"[\\`*\[\]<&]|(?<!\w)_|_(?!\w)")
 _BLOCK_START = re.compile(r"^([ \t]{0,40})(?=#|~~~|[-=]+[ \t]*$)", re.MULTILINE)
+EXPORT_START = re.compile(rb"# .*\s+(?:## .*\s+#)?## \d{4}-\d\d-\d\d \d\d:\d\d UTC \xc2\xb7 ")
+"""How every export in this format begins: a scope, perhaps a thread, and a memory's heading."""
 
 
 def group(memory: Memory) -> str:

@@ -8,7 +8,7 @@ from hanzo_recall.transfer.sources import Source
 GROUP = "hanzo_recall.readers"
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
-"""What code raises when data does not have the shape that it expects."""
+"""The exceptions that malformed data causes in a reader."""
 
 
 class Entry(NamedTuple):
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     user: str | None = None
     """Whose it is, if the source has several users."""
     chat: bool = False
-    """It comes from a conversation, so keys and tokens in it are redacted."""
+    """It comes from a conversation."""
     document: str | None = None
     """A lasting name for its document, where the file's path changes from one export to the next."""
     successor: str | None = None
@@ -41,7 +41,7 @@ class Problem(NamedTuple):
     reason: str
 
 
-Found = Iterator[Entry | Problem]
+Entries = Iterator[Entry | Problem]
 
 
 class Reader(NamedTuple):
@@ -49,9 +49,9 @@ class Reader(NamedTuple):
     recognises: Callable[[Source], bool]
     read: Callable[[Source], Iterable[Entry | Problem]]
     general: bool = False
-    """It is asked only after the readers of more particular formats."""
+    """It is tried only after the readers of more specific formats."""
     document: bool = False
-    """A file is the whole truth: its parts replace those that it had at an earlier import."""
+    """Importing a changed file replaces the parts that it had before."""
     splits: bool = True
     """Content past the size limit is split, rather than refused."""
     vet: Callable[[Source], None] | None = None
@@ -60,8 +60,8 @@ class Reader(NamedTuple):
 
 def each(
     records: Iterable[tuple[str, Any] | Problem], convert: Callable[[str, Any], Iterable[Entry | Problem]]
-) -> Found:
-    """Convert records, each with its place, so that a malformed one costs only itself."""
+) -> Entries:
+    """Convert records, each with its place, reporting a malformed one and going on with the next."""
     for record in records:
         if isinstance(record, Problem):
             yield record

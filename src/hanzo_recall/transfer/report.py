@@ -25,6 +25,7 @@ class Report:
     replaced: int = 0
     purged: int = 0
     redacted: int = 0
+    ignored: int = 0
     failed: int = 0
     problems: list[dict[str, str]] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)

@@ -12,6 +12,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, Any
 
 from hanzo_recall.errors import ConfigError, InvalidInput
+from hanzo_recall.model.credentials import redact
+from hanzo_recall.transfer.ignoring import IgnoreRules
 
 if TYPE_CHECKING:
     from hanzo_recall.service import MemoryService
@@ -34,15 +36,17 @@ class Source:
     """One file to read."""
 
     name: str
-    """Its full path. That of a file in a zip continues the zip's."""
+    """Its full path. For a file in a zip: the zip's path, then the path inside it."""
     size: int
     modified: float
     opener: Callable[[], IO[bytes]] | None
-    """None for a database, which only its own library may open."""
+    """None for a database. Opening and closing its file here would drop SQLite's locks on it."""
     path: Path | None = None
     """Where it is on disk, unless it is in a zip."""
     beside: Callable[[str], "Source | None"] = lambda name: None
     """In a zip: finds another of its files by name."""
+    redacts: bool = False
+    had_credential: bool = False
     _stream: IO[bytes] | None = None
 
     @property
@@ -72,7 +76,7 @@ class Source:
             return stream.read(HEAD_BYTES).decode(errors="replace").lstrip()
 
     def release(self) -> None:
-        """Drop what was kept from reading, which adds up in a folder of many files."""
+        """Free the cached head, which would add up in a folder of many files."""
         vars(self).pop("head", None)
         self._stream = None
 
@@ -85,6 +89,12 @@ class Source:
         if "\0" in text:
             raise InvalidInput("holds a NUL character, so it is not plain text. Save it as UTF-8.")
         return text
+
+    def redacted(self, text: str) -> str:
+        """Call this on a document before cutting it into parts, since half a credential is not recognised."""
+        result = redact(text, captured=True) if self.redacts else text
+        self.had_credential |= result != text
+        return result
 
 
 def store_files(service: "MemoryService") -> set[Path]:
@@ -99,48 +109,69 @@ def full_name(path: Path) -> str:
     return os.fsencode(path.resolve().as_posix()).decode(errors="backslashreplace")
 
 
-def sources_of(path: Path, ours: Collection[Path], stack: ExitStack, failed: Callable[[OSError], Any]) -> list[Source]:
-    """In the order of their names. `stack` keeps a zip open, and `failed` hears of what a folder hides."""
-    path = path.resolve()
-    if path.is_dir():
+class Listing:
+    """Lists the files of one import. It never opens `store_files`, and tells `failed` what it cannot list."""
+
+    def __init__(self, store_files: Collection[Path], failed: Callable[[OSError], Any], *, gitignore: bool) -> None:
+        self._store_files, self._failed, self._gitignore = store_files, failed, gitignore
+        self.ignored = 0
+        """How many files were left out because git ignores them."""
+
+    def sources(self, path: Path, stack: ExitStack) -> list[Source]:
+        """In the order of their names. `stack` keeps a zip open."""
+        path = path.resolve()
+        if not _is_folder(path):
+            source = self._source(path)
+            return _members(stack.enter_context(zipfile.ZipFile(path)), source) if source.suffix == ".zip" else [source]
         found = []
-        for each in _walk(path, failed):
+        for file in self._files(path):
             try:
-                found.append(on_disk(each, ours))
+                found.append(self._source(file))
             except OSError as error:
-                failed(error)
+                self._failed(error)
             _check_count(len(found), path)
         return found
-    source = on_disk(path, ours)
-    if source.suffix != ".zip":
-        return [source]
-    return _members(stack.enter_context(zipfile.ZipFile(path)), source)
+
+    def _source(self, path: Path) -> Source:
+        status = path.stat()
+        database = path in self._store_files or path.is_dir() or path.name.lower().endswith(_DATABASE_FILES)
+        opener = None if database else lambda: path.open("rb")
+        return Source(full_name(path), status.st_size, status.st_mtime, opener, path)
+
+    def _files(self, root: Path) -> Iterator[Path]:
+        """Symbolic links are not followed: one in a cloned repository could lead to any private file."""
+        # Each folder to visit, with the rules that it inherits, or with None if git ignores all of it.
+        pending: list[tuple[Path, IgnoreRules | None]] = [(root, IgnoreRules.above(root))]
+        while pending:
+            folder, rules = pending.pop()
+            try:
+                paths = sorted(path for path in folder.iterdir() if not _hidden(path.name) and not path.is_symlink())
+                rules = rules.entering(folder) if rules else None
+            except OSError as error:
+                if rules:
+                    self._failed(error)
+                continue
+            subfolders = []
+            for path in paths:
+                ignored = self._gitignore and (not rules or rules.ignores(path, is_folder=path.is_dir()))
+                if _is_folder(path):
+                    subfolders.append((path, None if ignored else rules))
+                elif ignored:
+                    self.ignored += 1
+                elif path.is_file() or path.is_dir():
+                    yield path
+            pending += reversed(subfolders)
 
 
-def on_disk(path: Path, ours: Collection[Path] = ()) -> Source:
-    status = path.stat()
-    database = path in ours or path.is_dir() or path.name.lower().endswith(_DATABASE_FILES)
-    return Source(full_name(path), status.st_size, status.st_mtime, None if database else lambda: path.open("rb"), path)
-
-
-def _walk(root: Path, failed: Callable[[OSError], Any]) -> Iterator[Path]:
-    """Links are not followed out of the folder: one in a cloned repository could lead to any private file."""
-    if root.suffix == ".lance":
-        yield root
-        return
-    for folder, folders, files in os.walk(root, onerror=failed):
-        tables = [name for name in folders if name.endswith(".lance")]
-        folders[:] = sorted(name for name in folders if not _hidden(name) and name not in tables)
-        for name in sorted([*files, *tables]):
-            path = Path(folder, name)
-            if not _hidden(name) and not path.is_symlink() and (name in tables or path.is_file()):
-                yield path
+def _is_folder(path: Path) -> bool:
+    """A LanceDB table is a folder on disk, but one source."""
+    return path.is_dir() and path.suffix != ".lance"
 
 
 def _members(archive: zipfile.ZipFile, whole: Source) -> list[Source]:
     members = {each.filename: each for each in archive.infolist() if not each.is_dir()}
     _check_count(len(members), whole.name)
-    # zipfile stops at the size that a member declares, so the sizes cannot lie.
+    # zipfile never unpacks more than the size that a member declares, so this is an upper bound.
     unpacked = sum(each.file_size for each in members.values())
     if unpacked > min(ZIP_BYTES, max(DOCUMENT_BYTES, ZIP_RATIO * whole.size)):
         raise InvalidInput(
@@ -153,11 +184,11 @@ def _members(archive: zipfile.ZipFile, whole: Source) -> list[Source]:
     for name, each in sorted(members.items()):
         if not any(map(_hidden, PurePosixPath(name).parts)):
             name, opener = f"{whole.name}/{name}", partial(archive.open, each)
-            found[name] = Source(name, each.file_size, _stamp(each, whole), opener, beside=found.get)
+            found[name] = Source(name, each.file_size, _modified(each, whole), opener, beside=found.get)
     return list(found.values())
 
 
-def _stamp(member: zipfile.ZipInfo, whole: Source) -> float:
+def _modified(member: zipfile.ZipInfo, whole: Source) -> float:
     try:
         return datetime(*member.date_time).timestamp()  # noqa: DTZ001  A zip holds local time.
     except ValueError:

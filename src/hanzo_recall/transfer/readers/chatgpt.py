@@ -4,16 +4,16 @@ from typing import Any
 
 from hanzo_recall.transfer.readers.chats import message, text_of
 from hanzo_recall.transfer.readers.streaming import has_keys, json_items
-from hanzo_recall.transfer.reading import Found, Reader, each
+from hanzo_recall.transfer.reading import Entries, Reader, each
 
 # `bio` is the tool by which ChatGPT saves a memory.
 _RECIPIENTS = (None, "all", "bio")
 
 
-def _conversation(place: str, chat: dict[str, Any]) -> Found:
+def _conversation(place: str, chat: dict[str, Any]) -> Entries:
     thread = f"chatgpt/{chat.get('id') or chat.get('conversation_id') or chat['create_time']}"
 
-    def convert(place: str, key: str) -> Found:
+    def convert(place: str, key: str) -> Entries:
         said = chat["mapping"][key].get("message")
         if not said or (said.get("metadata") or {}).get("is_visually_hidden_from_conversation"):
             return

@@ -1,9 +1,9 @@
-"""What the readers of chats share."""
+"""Turning a message of any chat format into an entry."""
 
 from typing import Any
 
 from hanzo_recall.transfer.readers.values import metadata_of, moment
-from hanzo_recall.transfer.reading import Entry, Found
+from hanzo_recall.transfer.reading import Entries, Entry
 
 
 def text_of(content: Any) -> str:
@@ -21,7 +21,7 @@ def text_of(content: Any) -> str:
 
 def message(
     place: str, text: str, *, thread: str, ref: str | None, role: str, at: Any, title: Any = None, scope: str = "global"
-) -> Found:
+) -> Entries:
     if text := text.strip():
         metadata = metadata_of(None, role=role, title=title)
         fields = {"content": text, "scope": scope, "thread": thread, "created_at": moment(at), "metadata": metadata}

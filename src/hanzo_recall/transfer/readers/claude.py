@@ -8,7 +8,7 @@ from hanzo_recall.model.project import scope_of_folder
 from hanzo_recall.transfer.readers.chats import message, text_of
 from hanzo_recall.transfer.readers.streaming import has_keys, json_items, json_lines
 from hanzo_recall.transfer.readers.values import ref_of
-from hanzo_recall.transfer.reading import Entry, Found, Reader, each
+from hanzo_recall.transfer.reading import Entries, Entry, Reader, each
 from hanzo_recall.transfer.sources import Source
 from hanzo_recall.transfer.splitting import paragraphs
 
@@ -20,11 +20,11 @@ def _is_transcript(source: Source) -> bool:
     return any(has_keys(source, "type", key) for key in ("sessionId", "leafUuid", "snapshot"))
 
 
-def _read_transcript(source: Source) -> Found:
+def _read_transcript(source: Source) -> Entries:
     return each(json_lines(source), partial(_transcript_line, {}))
 
 
-def _transcript_line(scopes: dict[str, str], place: str, line: dict[str, Any]) -> Found:
+def _transcript_line(scopes: dict[str, str], place: str, line: dict[str, Any]) -> Entries:
     # A session belongs to the folder that it started in, though `cwd` follows the agent's `cd` commands.
     if line.get("cwd") and line.get("sessionId") not in scopes:
         scopes[line.get("sessionId", "")] = scope_of_folder(line["cwd"])
@@ -52,8 +52,8 @@ def _without_insertions(text: str) -> str:
     return "".join(kept) + text[start:]
 
 
-def _conversation(place: str, chat: dict[str, Any]) -> Found:
-    def convert(place: str, said: dict[str, Any]) -> Found:
+def _conversation(place: str, chat: dict[str, Any]) -> Entries:
+    def convert(place: str, said: dict[str, Any]) -> Entries:
         return message(
             place,
             # Beside blocks, `text` may be empty, or hold the thinking and notes on tool calls too.
@@ -68,11 +68,11 @@ def _conversation(place: str, chat: dict[str, Any]) -> Found:
     return each(((f"{place}, message {n}", said) for n, said in enumerate(chat["chat_messages"] or (), 1)), convert)
 
 
-def _memories(place: str, record: dict[str, Any]) -> Found:
+def _memories(source: Source, place: str, record: dict[str, Any]) -> Entries:
     document = f"claude.ai/memory/{record.get('account_uuid') or ''}".rstrip("/")
     texts = {"": record.get("conversations_memory"), **(record.get("project_memories") or {})}
     for project, text in texts.items():
-        for _, content in paragraphs(text or ""):
+        for _, content in paragraphs(source.redacted(text or "")):
             fields = {"content": content, "scope": "global", "thread": f"claude.ai/memory/{project}".rstrip("/")}
             yield Entry(place, fields, chat=True, document=document)
 
@@ -88,4 +88,6 @@ CHATS = Reader(
     lambda source: has_keys(source, "item.chat_messages") or has_keys(source, "chat_messages"),
     lambda source: each(json_items(source, noun="conversation"), _conversation),
 )
-MEMORIES = Reader("Claude.ai memories", _is_memories, lambda s: each(json_items(s), _memories), document=True)
+MEMORIES = Reader(
+    "Claude.ai memories", _is_memories, lambda s: each(json_items(s), partial(_memories, s)), document=True
+)

@@ -7,7 +7,7 @@ from typing import Any
 from hanzo_recall.model import limits
 from hanzo_recall.transfer.readers.streaming import Records, has_keys, json_items, json_lines
 from hanzo_recall.transfer.readers.values import tags_of
-from hanzo_recall.transfer.reading import Entry, Found, Problem, Reader, each
+from hanzo_recall.transfer.reading import Entries, Entry, Problem, Reader, each
 from hanzo_recall.transfer.sources import Source
 
 
@@ -22,13 +22,13 @@ def _records(source: Source) -> Records:
     return json_items(source) if source.head.startswith("[") else json_lines(source)
 
 
-def _read(source: Source) -> Found:
+def _read(source: Source) -> Entries:
     links = defaultdict(list)
     for _, record in _records(source):
         if isinstance(record, dict) and all(type(record.get(key)) is str for key in ("from", "to", "relationType")):
             links[record["from"]].append((record["relationType"], record["to"]))
 
-    def convert(place: str, record: dict[str, Any]) -> Found:
+    def convert(place: str, record: dict[str, Any]) -> Entries:
         relation = "relationType" in record or record.get("type") == "relation"
         name = record["from" if relation else "name"].strip()
         fields = {"scope": "global", "thread": name[: limits.NAME_CHARS], "metadata": {"entity": name}}

@@ -16,7 +16,7 @@ import apsw
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.transfer.readers.streaming import has_keys, json_items
 from hanzo_recall.transfer.readers.values import decoded, metadata_of, named, ref_of, tags_of
-from hanzo_recall.transfer.reading import Entry, Found, Problem, Reader, each
+from hanzo_recall.transfer.reading import Entries, Entry, Problem, Reader, each
 from hanzo_recall.transfer.sources import DATABASES, Source
 
 _ENTRY = re.compile(r"^-\s\[(\d{4}-\d\d-\d\d\s\d\d:\d\d)\]", re.MULTILINE)
@@ -25,7 +25,7 @@ _OTHER_COLUMNS = ("memory_type", "importance", "confidence", "source", "namespac
 
 
 def entry_of(place: str, row: dict[str, Any], **changes: Any) -> Entry:
-    """A row of any of Hanzo's stores. Its default project is everywhere, so that becomes `global`."""
+    """A row of any of Hanzo's stores. Its default project is read in every project, so it becomes `global`."""
     project, context = named(row.get("project_id")), decoded(row.get("context"))
     columns = {name: row.get(name) for name in _OTHER_COLUMNS}
     metadata = metadata_of(row.get("metadata"), project=project, context=context, **columns)
@@ -41,7 +41,7 @@ def entry_of(place: str, row: dict[str, Any], **changes: Any) -> Entry:
     return Entry(place, fields | changes, ref_of("hanzo", row.get("memory_id")), named(row.get("user_id")))
 
 
-def _with_versions(rows: Callable[[], Iterable[tuple[str, Any] | Problem]]) -> Found:
+def _with_versions(rows: Callable[[], Iterable[tuple[str, Any] | Problem]]) -> Entries:
     """Rows that share a key are versions, and each supersedes the one before."""
     chains = defaultdict(list)
     for number, record in enumerate(rows()):
@@ -50,7 +50,7 @@ def _with_versions(rows: Callable[[], Iterable[tuple[str, Any] | Problem]]) -> F
             chains[key].append((str(row.get("created_at") or ""), number, str(row["memory_id"])))
     successors = {old[2]: new for chain in chains.values() for old, new in pairwise(sorted(chain))}
 
-    def convert(place: str, row: dict[str, Any]) -> Found:
+    def convert(place: str, row: dict[str, Any]) -> Entries:
         if newer := successors.get(str(row.get("memory_id"))):
             yield entry_of(place, row, superseded_at=newer[0])._replace(successor=ref_of("hanzo", newer[2]))
         else:
@@ -65,10 +65,10 @@ def opened(path: Path) -> Iterator[apsw.Connection]:
     wal, shm, journal = (path.with_name(path.name + side) for side in ("-wal", "-shm", "-journal"))
     with ExitStack() as stack:
         if wal.exists() and shm.exists():
-            # It is in use, perhaps by this very process. Only SQLite may open it, or the locks are lost.
+            # It is in use, perhaps by this process, whose locks on it would be dropped by a plain open and close.
             uri = f"{path.as_uri()}?mode=ro"
         elif wal.exists() or journal.exists():
-            # Its last changes are in a log, and applying that means writing.
+            # Its last changes are in a log. Applying that is a write, so it is done on a copy.
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             for file in filter(Path.exists, (path, wal, journal)):
                 shutil.copyfile(file, folder / file.name)
@@ -85,7 +85,7 @@ def opened(path: Path) -> Iterator[apsw.Connection]:
 
 
 def columns_of(connection: apsw.Connection) -> list[str]:
-    """The columns of Hanzo's table, but for its vectors; none if the database is not Hanzo's."""
+    """The columns of Hanzo's table, except its embeddings; none if the database is not Hanzo's."""
     sql = (
         "SELECT c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.name = 'memories' AND t.type = 'table'"
     )
@@ -119,7 +119,7 @@ def _is_database(source: Source) -> bool:
             return False
 
 
-def _read_database(source: Source) -> Found:
+def _read_database(source: Source) -> Entries:
     with _database(source) as connection:
         if not (names := columns_of(connection)):
             raise InvalidInput("has no table of Hanzo's memories.")
@@ -134,7 +134,7 @@ def _is_log(source: Source) -> bool:
     return source.suffix in (".md", "") and bool(find(source.head))
 
 
-def _read_log(source: Source) -> Found:
+def _read_log(source: Source) -> Entries:
     from hanzo_recall.transfer.readers.notes import markdown_entries
 
     before, *parts = _ENTRY.split(source.text())
@@ -147,7 +147,7 @@ def _read_log(source: Source) -> Found:
             yield f"line {line}", (stamp, text.strip())
             line += text.count("\n")
 
-    def convert(place: str, entry: tuple[str, str]) -> Found:
+    def convert(place: str, entry: tuple[str, str]) -> Entries:
         local = datetime.fromisoformat(entry[0]).astimezone()
         fields = {"content": entry[1], "created_at": local, "scope": "global" if everywhere else None}
         yield Entry(place, fields, ref_of("hanzo-log", " ".join(entry)))

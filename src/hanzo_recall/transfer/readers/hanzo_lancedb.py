@@ -8,7 +8,7 @@ from hanzo_recall.errors import MissingDependency
 from hanzo_recall.plugins import installing
 from hanzo_recall.transfer.readers.hanzo import entry_of
 from hanzo_recall.transfer.readers.values import named, ref_of
-from hanzo_recall.transfer.reading import Found, Reader, each
+from hanzo_recall.transfer.reading import Entries, Reader, each
 from hanzo_recall.transfer.sources import Source
 
 _KINDS = ("memories_", "facts_", "messages_")
@@ -22,7 +22,7 @@ def _recognises(source: Source) -> bool:
     return table.startswith(_KINDS) or table in _DESCRIBING
 
 
-def _read(source: Source) -> Found:
+def _read(source: Source) -> Entries:
     path = Path(source.path or "")
     kind, _, name = path.stem.partition("_")
     if path.stem in _DESCRIBING:
@@ -43,7 +43,7 @@ def _read(source: Source) -> Found:
         owner = {column: session.get(column) for column in ("user_id", "project_id")}
         rows = iter(sorted(rows, key=lambda row: str(row.get("created_at"))))
 
-    def convert(place: str, row: Row) -> Found:
+    def convert(place: str, row: Row) -> Entries:
         row = {**owner, **row}
         if kind == "facts":
             entry = entry_of(place, row, scope=f"kb/{name}")

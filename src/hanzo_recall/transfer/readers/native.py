@@ -9,7 +9,7 @@ from hanzo_recall.model.memory import EDITABLE, ENDINGS, Kind, Memory
 from hanzo_recall.transfer.checking import VERSION, VERSION_FIELD
 from hanzo_recall.transfer.readers.streaming import Records, has_keys, json_items, json_lines, loads, raw_lines
 from hanzo_recall.transfer.readers.values import metadata_of, moment, named
-from hanzo_recall.transfer.reading import Entry, Found, Problem, Reader, each
+from hanzo_recall.transfer.reading import Entries, Entry, Problem, Reader, each
 from hanzo_recall.transfer.sources import Source
 
 _EXPORTED = frozenset(Memory.__annotations__) - {"purged"} | {"history", "version", VERSION_FIELD}
@@ -20,7 +20,7 @@ _CURRENT = f'{{"{VERSION_FIELD}":{VERSION},"id":'.encode()
 _NOT_MEMORIES = "/message_feedback.json"
 
 
-def convert(place: str, record: Any) -> Found:
+def convert(place: str, record: Any) -> Entries:
     if not isinstance(record, dict):
         raise ValueError('must be a JSON object, such as {"content": "some text"}')
     exported = record.get(VERSION_FIELD) is not None

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from hanzo_recall.model import labels, limits
 from hanzo_recall.transfer.readers.outline import Part, parts_of
 from hanzo_recall.transfer.readers.values import metadata_of, tags_of, written_time
-from hanzo_recall.transfer.reading import Entry, Found, Reader
+from hanzo_recall.transfer.reading import Entries, Entry, Reader
 from hanzo_recall.transfer.sources import Source
 from hanzo_recall.transfer.splitting import paragraphs
 
@@ -23,7 +23,7 @@ _FILE_LINK = re.compile(r"\]\(([^()\s:]{1,300}\.md)[)#]")
 _DATES = ("created", "created_at", "date")
 
 
-def markdown_entries(source: Source, text: str) -> Found:
+def markdown_entries(source: Source, text: str) -> Entries:
     """Each part starts with its headings, so that it can be found, and understood, alone."""
     from hanzo_recall.transfer.readers import front_matter
 
@@ -36,7 +36,7 @@ def markdown_entries(source: Source, text: str) -> Found:
     names = [name for name in (stem, title, *tags_of(front.get("aliases"), front.get("permalink"))) if name]
     shared = {"thread": _thread(source), "created_at": _date(front)}
 
-    parts = list(parts_of(text[start:], text.count("\n", 0, start) + 1))
+    parts = list(parts_of(source.redacted(text[start:]), text.count("\n", 0, start) + 1))
     if isinstance(description := metadata.pop("description", None), str) and description.strip():
         parts.insert(0, Part(1, (), description.strip()))
     if not parts and (title or metadata):
@@ -68,7 +68,7 @@ def _spaced(tags: Any) -> Any:
 
 
 def _date(front: dict[str, Any]) -> str | None:
-    """One that cannot be read for sure is still there in the metadata."""
+    """An ambiguous date is not used as the time, but stays in the metadata."""
     for name in _DATES:
         with suppress(ValueError, KeyError):
             return written_time(str(front[name]))
@@ -80,9 +80,9 @@ def _thread(source: Source) -> str:
     return name if len(name) <= limits.NAME_CHARS else f"{labels.digest(name)}…{name[-400:]}"
 
 
-def _read_text(source: Source) -> Found:
-    thread = _thread(source)
-    return (Entry(f"line {line}", {"content": text, "thread": thread}) for line, text in paragraphs(source.text()))
+def _read_text(source: Source) -> Entries:
+    for line, text in paragraphs(source.redacted(source.text())):
+        yield Entry(f"line {line}", {"content": text, "thread": _thread(source)})
 
 
 MARKDOWN = Reader(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-_SPACES = str.maketrans("−\xa0\u202f’", "-  '")
+_TO_ASCII = str.maketrans("０１２３４５６７８９．，－−\xa0\u202f’", "0123456789.,--  '")
 _NUMBER = (
     r"(?!\d+(?:\.\d+){3}$)-?(?:(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:[G ']\d{3}){1,4})(?:D\d+)?|0?D\d+)(?:[eE][+-]\d\d?)?"
 )
@@ -26,7 +26,7 @@ class Numbers:
             for at in [at for at in self._columns if at < len(cells) and cells[at].rstrip()[-1:].isdigit()]:
                 readings = _readings(cells[at].strip())
                 if len(readings) == 1:
-                    marks.add((at, *readings))
+                    marks.update((at, mark) for mark in readings)
                 elif not readings and _DIGITS.fullmatch(cells[at].strip()):
                     self._columns.remove(at)
         seen = {mark for at, mark in marks if at in self._columns}
@@ -46,7 +46,7 @@ class Numbers:
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark with which it is a number."""
-    cell, readings = cell.translate(_SPACES), {}
+    cell, readings = cell.translate(_TO_ASCII), {}
     for mark, pattern in _WITH_MARK.items():
         if pattern.fullmatch(cell):
             plain = re.sub(rf"[^\deE+{mark}-]", "", cell).replace(mark, ".")

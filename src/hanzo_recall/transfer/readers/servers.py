@@ -5,7 +5,7 @@ from typing import Any
 from hanzo_recall.model import times
 from hanzo_recall.transfer.readers.streaming import has_keys, json_items
 from hanzo_recall.transfer.readers.values import metadata_of, moment, named, ref_of, tags_of
-from hanzo_recall.transfer.reading import Entry, Found, Reader, each
+from hanzo_recall.transfer.reading import Entries, Entry, Reader, each
 from hanzo_recall.transfer.sources import Source
 
 
@@ -13,7 +13,7 @@ def _dated(record: dict[str, Any]) -> dict[str, Any]:
     return {"scope": "global", **{name: moment(record.get(name)) for name in ("created_at", "updated_at")}}
 
 
-def _from_mem0(place: str, record: dict[str, Any]) -> Found:
+def _from_mem0(place: str, record: dict[str, Any]) -> Entries:
     last_day, run = record.get("expiration_date"), record.get("run_id")
     fields = {
         "content": record["memory"],
@@ -25,7 +25,7 @@ def _from_mem0(place: str, record: dict[str, Any]) -> Found:
     yield Entry(place, fields | _dated(record), ref_of("mem0", record.get("id")), named(record.get("user_id")))
 
 
-def _from_memory_service(place: str, record: dict[str, Any]) -> Found:
+def _from_memory_service(place: str, record: dict[str, Any]) -> Entries:
     fields = {
         "content": record["content"],
         "tags": tags_of(record.get("tags")),

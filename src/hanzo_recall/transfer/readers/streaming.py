@@ -21,9 +21,10 @@ Records = Iterator[tuple[str, Any] | Problem]
 _TOO_LARGE = f"is over {RECORD_BYTES >> 20} MB, the limit for one record. Split it."
 _LINES_TRIED = 20
 _EVENTS_TRIED = 3_000
-_HALF = re.compile(rb"\\u[dD][89a-fA-F]")
-# A quote straight after a letter ends a key, since one inside a text would follow a backslash.
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+# Only a value matches: inside a string, the quote before the colon would be escaped.
 _NOT_A_NUMBER = re.compile(rb'(\w": ?)(?:NaN|-?Infinity)\b')
+# The group is a lone surrogate. The other branches skip an escaped backslash and a valid pair.
 _ESCAPE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 
@@ -42,11 +43,11 @@ def _key_paths(head: str) -> frozenset[str]:
     import ijson
 
     paths = set()
-    # A broken line must not hide those after it.
+    # In JSON Lines, each line is also parsed alone, in case an earlier one is broken.
     lines = [line for line in head.split("\n", _LINES_TRIED)[1:] if line.startswith("{")]
     for text in head, *lines:
         with suppress(ijson.JSONError, ValueError):
-            events = ijson.parse(_mended(text.encode()), buf_size=256, use_float=True)
+            events = ijson.parse(_repaired(text.encode()), buf_size=256, use_float=True)
             for prefix, event, value in islice(events, _EVENTS_TRIED):
                 if event == "map_key" and len(prefix) < 100:
                     paths.add(f"{prefix}.{value}" if prefix else value)
@@ -80,7 +81,7 @@ def loads(line: bytes) -> Any:
     try:
         return from_json(line)
     except ValueError:
-        return from_json(_mended(line.strip().removeprefix(b"\xef\xbb\xbf")))
+        return from_json(_repaired(line.strip().removeprefix(b"\xef\xbb\xbf")))
 
 
 def json_items(source: Source, key: str | None = None, noun: str = "record") -> Records:
@@ -90,17 +91,17 @@ def json_items(source: Source, key: str | None = None, noun: str = "record") -> 
     prefix = "item" if source.head.startswith("[") else f"{key}.item" if key else ""
     number = 0
     with source.open() as stream:
-        metered = _Metered(stream)
+        chunks = _ChunkReader(stream)
         items = ijson.sendable_list()
         parser = ijson.items_coro(items, prefix, use_float=True, multiple_values=True)
         failure, data = None, b"-"
         while data and not failure:
             try:
-                parser.send(data) if (data := metered.read()) else parser.close()
+                parser.send(data) if (data := chunks.read()) else parser.close()
             except (ijson.JSONError, UnicodeError) as error:
                 failure = error.args[0].decode(errors="replace") if type(error.args[0]) is bytes else str(error)
             for item in items:
-                number, metered.taken = number + 1, 0
+                number, chunks.taken = number + 1, 0
                 yield f"{noun} {number}", item
             items.clear()
         if failure:
@@ -108,15 +109,15 @@ def json_items(source: Source, key: str | None = None, noun: str = "record") -> 
             yield Problem(f"{noun} {number + 1}", reason)
 
 
-def _mended(data: bytes) -> bytes:
-    """Mend what real programs write: JavaScript half of an emoji, where it cut a text, and Python NaN."""
-    if _HALF.search(data):
+def _repaired(data: bytes) -> bytes:
+    """Repair two faults that real exports have: lone surrogates from JavaScript, and NaN from Python."""
+    if _SURROGATE.search(data):
         data = _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
     return _NOT_A_NUMBER.sub(rb"\1null", data) if b"NaN" in data or b"Infinity" in data else data
 
 
-class _Metered:
-    """Reads JSON in pieces, and refuses a record that is too large or too deep before the parser builds it."""
+class _ChunkReader:
+    """Reads JSON in chunks, and refuses a record that is too large or too deep before the parser builds it."""
 
     _STRINGS = re.compile(rb'"[^"]*+"')
     _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -127,11 +128,12 @@ class _Metered:
         self._depth = 0
         self._in_string = False
         self.taken = 0
+        """Bytes read since the last whole record."""
 
     def read(self) -> bytes:
-        # The parser goes over an unfinished string again at each piece, so the pieces grow with the record.
+        # The parser rescans an unfinished string for each chunk, so chunks grow with the record to keep time linear.
         size, parts = max(2**16, self.taken // 4), [self._rest]
-        # A piece ends at a comma, so never inside an escape or a word.
+        # A chunk ends at a comma, so that `_repaired` never sees half an escape or half a NaN.
         while more := self._stream.read(size):
             self.taken += len(more)
             if self.taken > RECORD_BYTES:
@@ -143,10 +145,10 @@ class _Metered:
         end = data.rfind(b",") + 1 if more else len(data)
         data, self._rest = data[:end], data[end:]
         self._check_depth(data)
-        return _mended(data)
+        return _repaired(data)
 
     def _check_depth(self, data: bytes) -> None:
-        """ijson keeps a path for each level, so nesting costs it the square of the depth."""
+        """ijson keeps a path for each level, so its memory is quadratic in the depth."""
         marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, self._NOT_STRUCTURE)
         marks = (b'"' * self._in_string + marks).replace(b'""', b"")
         outside, quote, _ = self._STRINGS.sub(b"", marks).partition(b'"')

@@ -12,7 +12,7 @@ from hanzo_recall.errors import InvalidInput
 from hanzo_recall.transfer.readers.numbers import Numbers
 from hanzo_recall.transfer.readers.streaming import RECORD_BYTES
 from hanzo_recall.transfer.readers.values import metadata_of, named, tags_of, written_time
-from hanzo_recall.transfer.reading import Entry, Found, Problem, Reader, each
+from hanzo_recall.transfer.reading import Entries, Entry, Problem, Reader, each
 from hanzo_recall.transfer.sources import Source
 
 # The headings that stand for each field, best first, in lower case with only their letters.
@@ -32,7 +32,7 @@ _DELIMITERS = ",;\t|"
 _TOP_ROWS = 30
 
 
-def _read(source: Source) -> Found:
+def _read(source: Source) -> Entries:
     csv.field_size_limit(RECORD_BYTES)
     delimiter, header = _layout(source.head)
     columns = _columns(header)
@@ -43,7 +43,7 @@ def _read(source: Source) -> Found:
     rows = (row[1] for row in _rows(source, delimiter, header) if not isinstance(row, Problem))
     numbers = Numbers(header, _until_unreadable(rows) if others else (), others.values(), delimiter)
 
-    def convert(place: str, cells: list[str]) -> Found:
+    def convert(place: str, cells: list[str]) -> Entries:
         if len(header) == 1:
             cells = [delimiter.join(cells)]
         if any(map(str.strip, cells[len(header) :])):

@@ -1,4 +1,4 @@
-"""The spellings of values that several formats share."""
+"""Parsing the times, tags, metadata and names that several formats share."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _CLOCK = re.compile(r"[ T,]+(?:at )?(\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?(?: UTC)
 
 
 def moment(value: Any) -> Any:
-    """A time from seconds or milliseconds since the epoch. Anything else is left for the checks."""
+    """A time from seconds or milliseconds since the epoch. Any other value is returned as it is."""
     if isinstance(value, str) and re.fullmatch(r"\d{9,13}(\.\d+)?", value):
         value = float(value)
     if type(value) not in (int, float):
@@ -58,7 +58,7 @@ def metadata_of(own: Any, **more: Any) -> dict[str, Any]:
 
 
 def tags_of(*groups: Any) -> list[str]:
-    """Tags from lists, or from text with commas. Those past the limits are dropped, not the memory."""
+    """Tags from lists, or from text with commas. A tag past the limits is dropped, and its memory kept."""
     found: list[Any] = []
     for group in map(decoded, filter(None, groups)):
         found += group if isinstance(group, list) else str(group).split(",")
