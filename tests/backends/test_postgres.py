@@ -16,7 +16,7 @@ from hanzo_recall.backends.postgres import erasing, postings, vectors
 from hanzo_recall.backends.postgres_plugin import PostgresBackendPlugin
 from hanzo_recall.errors import BackendError, ConfigError, Unavailable
 from hanzo_recall.model.record import Filter
-from hanzo_recall.plugins.protocol import FORMAT, VECTOR_INDEX
+from hanzo_recall.plugins.protocol import FENCE, FORMAT, FORMAT_1_FENCE, VECTOR_INDEX
 from hanzo_recall.testing import BackendConformance
 from hanzo_recall.testing.comparing import Comparison
 from hanzo_recall.testing.reference import ReferenceBackend
@@ -297,6 +297,16 @@ async def test_refuses_a_newer_store_untouched(url):
     with pytest.raises(BackendError, match="closed"):
         await store.write([record("b")])
     assert await sql(url, "SELECT count(*) FROM hanzo_recall.recall_records") == 1
+
+
+async def test_a_server_of_format_1_heeds_its_own_fence_alone(url):
+    old_erase = "SELECT hanzo_recall.recall_erase(gen_random_uuid(), false, '{}')"
+    async with opened(url) as store:
+        assert await store.swap_state(FENCE, None, "on")
+        assert await sql(url, old_erase) == []
+        assert await store.swap_state(FORMAT_1_FENCE, None, "on")
+    with pytest.raises(asyncpg.PostgresError, match="HRFEN"):
+        await sql(url, old_erase)
 
 
 async def test_shares_a_schema_with_other_tables(url):

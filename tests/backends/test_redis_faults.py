@@ -11,7 +11,7 @@ pytest.importorskip("redis", reason="install the redis extra")
 from hanzo_recall.backends.redis_plugin import RedisBackendPlugin
 from hanzo_recall.errors import BackendError, ConfigError, Fenced, Unavailable
 from hanzo_recall.model.record import Filter, Vectors
-from hanzo_recall.plugins.protocol import FENCE
+from hanzo_recall.plugins.protocol import FENCE, FORMAT_1_FENCE
 from hanzo_recall.testing.samples import record
 from hanzo_recall.testing.suite import started
 from tests.servers.process import wait_until
@@ -210,7 +210,7 @@ async def test_what_is_left_of_a_primary_is_never_dropped(server, lost):
 async def test_a_newer_format_is_refused_untouched(server):
     async with opened(server.url) as store:
         await store.write(TEA, copy=True)
-        command(server, "HSET", "hanzo-recall:{hanzo-recall:0}:meta", "layout", '{"format": 2}')
+        command(server, "HSET", "hanzo-recall:{hanzo-recall:0}:meta", "layout", '{"format": 99}')
         changes = command(server, "INFO", "persistence")["rdb_changes_since_last_save"]
         with pytest.raises(BackendError, match="newer hanzo-recall"):
             await store.initialize()
@@ -270,6 +270,18 @@ async def test_a_fence_left_halfway_is_finished(cluster):
                 await store.write([each])
         await first.change("swap", key=FENCE, fence=True, seen=[], old="on", new=False)
         assert await store.write(TEA) == set()
+
+
+async def test_only_the_fence_of_format_1_sets_the_flag_that_its_servers_heed(cluster):
+    def flags():
+        return [command(node, "HEXISTS", *command(node, "KEYS", "*:meta"), "fenced") for node in cluster.nodes]
+
+    async with opened(cluster.url) as store:
+        assert await store.swap_state(FENCE, None, "on")
+        assert flags() == [False] * 3
+        assert await store.swap_state(FORMAT_1_FENCE, None, "on")
+        assert await store.swap_state(FENCE, "on", None)
+        assert flags() == [True] * 3
 
 
 async def test_a_shard_that_moves_to_another_node_is_followed(cluster):

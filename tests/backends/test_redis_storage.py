@@ -49,6 +49,26 @@ async def test_erasing_reaches_the_append_only_file_and_the_snapshot(server):
         assert on_disk(server, b"lisbon")
 
 
+async def test_erasing_clears_the_slow_log_only_if_it_quotes_our_commands(server):
+    async with opened(server.url) as store, opened(server.url, prefix="other") as other:
+        await other.write([SECRET])
+        command(server, "CONFIG SET", "slowlog-log-slower-than", 0)
+        await store.write([SECRET])
+        command(server, "CONFIG SET", "slowlog-log-slower-than", -1)
+        await other.erase([SECRET.id])
+        assert "zanzibar" in repr(command(server, "SLOWLOG", "GET", -1))
+        await store.erase([SECRET.id])
+        assert "zanzibar" not in repr(command(server, "SLOWLOG", "GET", -1))
+
+
+async def test_a_rewrite_lists_the_terms_that_format_1_left_unlisted(server):
+    async with opened(server.url) as store:
+        await store.write([record("a", "kiln kettle")])
+        command(server, "ZREM", *command(server, "KEYS", "*:tokens"), "kiln", "kettle")
+        await store.write([record("a", "kiln kettle", revision=2)])
+        assert await store.vocabulary(["k"], Filter()) == {"kiln", "kettle"}
+
+
 async def test_a_user_confined_to_the_prefix_can_do_everything_but_rewrite_files(server, caplog):
     command(server, "ACL", "SETUSER", "agent", "on", ">pw", "~team:*", "+@all", "-@admin")
     command(server, "SET", "other", "theirs")

@@ -114,6 +114,9 @@ class LanceDBBackendPlugin(RecordBackend):
 
         return await self._log.reading(work)
 
+    async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> set[str]:
+        return await self._log.reading(lambda _: self._keywords.vocabulary(prefixes))
+
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         async def work(index: RowIndex) -> list[Hit]:
             return await self._hits(places_of(index.holding("slot", slots) & index.select(where)), model)

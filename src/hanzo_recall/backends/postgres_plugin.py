@@ -126,6 +126,9 @@ class PostgresBackendPlugin(RecordBackend):
         hits = await self._hits("doc = ANY ($2::integer[])", docs, where, model)
         return Matches(len(allowed), [len(each) for each in holders], hits)
 
+    async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> set[str]:
+        return await self._postings.vocabulary(prefixes)
+
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         return await self._hits("slot = ANY ($2::bigint[])", slots, where, model)
 

@@ -74,7 +74,7 @@ class RedisBackendPlugin(RecordBackend):
     async def check_durable(self) -> None:
         if not self._accept_data_loss:
             await together(persistence.require_durable(self._server, shard.stem) for shard in self._layout.shards)
-        await together(shard.change("claim") for shard in self._layout.shards)
+        await together(shard.change("mark_primary") for shard in self._layout.shards)
 
     async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         layout = self._layout
@@ -100,7 +100,7 @@ class RedisBackendPlugin(RecordBackend):
                 batch = [ids[at] for at in positions[start : start + _BATCH]]
                 known += await self._change(shard, "erase", ids=batch, copy=copy or False)
             if known:
-                await persistence.scrub(self._server, shard.stem)
+                await persistence.clear_erased(self._server, shard.stem)
 
         await together(erase_from(*each) for each in self._spread(ids).items())
 
@@ -143,6 +143,10 @@ class RedisBackendPlugin(RecordBackend):
             for hit, added in zip(wire.hits(reply), reply.value[2][2], strict=True)
         ]
         return Matches(total, counts, [each[-1] for each in sorted(ranked, reverse=True)[:limit]])
+
+    async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> set[str]:
+        replies = await self._ask_all("vocabulary", prefixes=shortest(prefixes))
+        return {term for reply in replies for term in reply.value.split()}
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         request = {"slots": list(map(str, set(slots))), "where": wire.condition(where), "model": wire.model_mark(model)}

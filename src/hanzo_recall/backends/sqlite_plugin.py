@@ -133,6 +133,9 @@ class SQLiteBackendPlugin(RecordBackend):
 
         return await self._selecting(where, work)
 
+    async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> set[str]:
+        return await self._selecting(Filter(), lambda _: self._postings.vocabulary(prefixes))
+
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         def work(allowed: BitMap) -> list[Hit]:
             sql = f"SELECT doc, {_HIT} FROM recall_records WHERE slot {_NUMBERS}"

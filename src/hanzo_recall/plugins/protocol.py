@@ -113,6 +113,13 @@ class Store(ABC):
         The hits may come in any order, and a `limit` of 0 asks for the counts alone.
         """
 
+    async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> Collection[str]:
+        """The distinct terms that start with one of the prefixes, which are not empty and hold no space.
+
+        It may also list the terms of records that fail the filter or are gone, so check each with `match`.
+        """
+        return ()
+
     @abstractmethod
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         """The records in these slots, in any order."""
@@ -158,6 +165,8 @@ class RecordBackend(Store):
     """
 
     name: str
+    _terms_seen: tuple[set[str], str | None] | None = None
+    """For `vocabulary`: the terms in the change feed up to a cursor, and that cursor."""
 
     @property
     def capabilities(self) -> list[str]:
@@ -193,6 +202,14 @@ class RecordBackend(Store):
         holders.sort(key=lambda holder: -sum(sorted(idf(counts[term], len(records)) for term in holder[1])))
         hits = [hit_of(record, model) for record, _ in holders[:limit]]
         return Matches(len(records), [counts[term] for term in terms], hits)
+
+    async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> Collection[str]:
+        terms, cursor = self._terms_seen or (set(), None)
+        while (page := await self.changes(cursor, _PAGE)).records or page.erased:
+            terms.update(term for record in page.records for term in record.terms.split())
+            cursor = page.cursor
+        self._terms_seen, starts = (terms, cursor), tuple(prefixes)
+        return [term for term in terms if term.startswith(starts)]
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         wanted = set(slots)

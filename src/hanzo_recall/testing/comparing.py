@@ -59,6 +59,11 @@ class Comparison:
         assert await store.scan(where, limit, before) == await model.scan(where, limit, before), (where, limit, before)
         prefixes = dice.prefixes()
         assert await store.tally(prefixes, where) == await model.tally(prefixes, where), (prefixes, where)
+        starts = [term[: dice.randint(1, 2)] for term in dice.terms()]
+        listed = set(await store.vocabulary(starts, where))
+        held = {term for record in model.passing(where) for term in record.terms.split()}
+        assert listed >= {term for term in held if term.startswith(tuple(starts))}, (starts, where)
+        assert all(term.startswith(tuple(starts)) and " " not in term for term in listed), starts
         asked = (sorted({dice.slot() for _ in range(4)}), where, dice.choice([None, dice.model()]))
         assert sorted(await store.at_slots(*asked)) == sorted(await model.at_slots(*asked)), asked
         await self.match(dice.terms(), where, limit, dice.choice([None, dice.model()]))

@@ -18,6 +18,7 @@ from pyroaring import BitMap
 
 from hanzo_recall.backends.bitmaps import count_labels, evict, select
 from hanzo_recall.backends.postgres.server import Server
+from hanzo_recall.backends.vocabulary import Vocabulary
 from hanzo_recall.model.record import Filter, Vectors
 from hanzo_recall.model.times import DAY, FOREVER
 
@@ -55,6 +56,12 @@ SELECT 'label', token, docs, NULL, NULL, NULL FROM unnest($?::text[]) AS prefix,
     AND starts_with(token, prefix) OFFSET 0
 ) AS found
 """
+_TERMS = """
+SELECT 'terms', initial, NULL, ARRAY(
+    SELECT DISTINCT token FROM $schema.recall_postings
+    WHERE $schema.recall_clip(token) >= initial AND $schema.recall_clip(token) < initial || chr(1114111)
+), NULL, NULL FROM unnest($?::text[]) AS initial
+"""
 _SPANS = f"""
 SELECT 'span', kind, CASE kind
     WHEN 'created' THEN ARRAY(SELECT doc FROM $schema.recall_records WHERE created_at BETWEEN low AND high)
@@ -85,6 +92,7 @@ class _Request:
     tokens: set[str] = field(default_factory=set)
     prefixes: set[str] = field(default_factory=set)
     spans: set[Span] = field(default_factory=set)
+    term_prefixes: set[str] = field(default_factory=set)
     labels: defaultdict[str, BitMap] | None = None
 
 
@@ -100,30 +108,40 @@ class Postings:
         self._epoch, self._seq, self._last_doc = "", 0, 0
         self._tokens: dict[str, BitMap] = {}
         self._spans: dict[Span, BitMap] = {}
+        self._vocabulary = Vocabulary()
 
     async def select(self, where: Filter, tokens: Sequence[str] = (), prefixes: Sequence[str] = ()) -> Selected:
         """The docs that pass; those of them that hold each token; and counts of their labels with these prefixes."""
         every = [] if where.labels else [ALL]
         starts = tuple(LABEL + prefix for prefix in prefixes)
         created, ended = _created(where), self._ended(where.live_at)
-        # Callers share the next round trip. The one under way may have begun before a write that they know of.
         request = self._next
         request.tokens.update(tokens, every, (LABEL + label for label in chain(where.without, *where.labels)))
         request.prefixes.update(starts)
         request.spans.update(created, ended)
-        async with self._server.in_time(), self._lock:
-            if request.labels is None:
-                if request is self._next:
-                    self._next = _Request()
-                request.labels = await self._fetch(request)
+        found = await self._send(request)
         if ended and ended[-1].high != where.live_at and self._spans[ended[-1]]:
             # Some record expires today, which was not known before. Ask again with the exact time.
             return await self.select(where, tokens, prefixes)
         within = [*(self._tokens[token] for token in every), *(self._spans[span] for span in created)]
         allowed = select(where, lambda label: self._tokens[LABEL + label], within, [self._spans[at] for at in ended])
-        labels = ((token[1:], docs) for token, docs in request.labels.items() if token.startswith(starts))
+        labels = ((token[1:], docs) for token, docs in found.items() if token.startswith(starts))
         holders = [self._tokens[token] & allowed for token in tokens]
         return Selected(allowed.copy(), holders, count_labels(labels, allowed))
+
+    async def vocabulary(self, prefixes: Sequence[str]) -> set[str]:
+        self._next.term_prefixes.update(prefixes)
+        await self._send(self._next)
+        return self._vocabulary.starting(prefixes)
+
+    async def _send(self, request: _Request) -> defaultdict[str, BitMap]:
+        """Callers share the next round trip. The one under way may have begun before a write that they know of."""
+        async with self._server.in_time(), self._lock:
+            if request.labels is None:
+                if request is self._next:
+                    self._next = _Request()
+                request.labels = await self._fetch(request)
+        return request.labels
 
     def _ended(self, moment: int | None) -> list[Span]:
         """Spans of whole days stay cached. The time of day is asked for only while some record ends that day."""
@@ -140,15 +158,18 @@ class Postings:
         while True:
             tokens = [token for token in request.tokens if token not in self._tokens]
             spans = [span for span in request.spans if span not in self._spans]
+            initials = list(self._vocabulary.missing(request.term_prefixes))
             parts: dict[str, Sequence[Any]] = {
-                _CHANGES: [self._seq] if self._tokens or self._spans else [],
+                _CHANGES: [self._seq] if self._tokens or self._spans or self._vocabulary.loaded else [],
                 _TOKENS: [tokens] if tokens else [],
                 _LABELS: [list(request.prefixes)] if request.prefixes else [],
+                _TERMS: [initials] if initials else [],
                 _SPANS: list(zip(*spans, strict=True)),
             }
             sql = _joined(_HEADER, *filter(parts.get, parts))
             labels = self._apply(await self._server.rows(sql, *chain(*parts.values())))
-            if request.tokens <= self._tokens.keys() and request.spans <= self._spans.keys():
+            cached = request.tokens <= self._tokens.keys() and request.spans <= self._spans.keys()
+            if cached and not self._vocabulary.missing(request.term_prefixes):
                 return labels
 
     def _apply(self, rows: list[Any]) -> defaultdict[str, BitMap]:
@@ -157,11 +178,13 @@ class Postings:
             kinds[row[0]].append(row)
         [(_, epoch, [last_doc], _, seq, _)] = kinds["header"]
         if epoch != self._epoch or not 0 <= seq - self._seq <= _FAR_BEHIND:
-            self._tokens, self._spans = {}, {}
+            self._tokens, self._spans, self._vocabulary = {}, {}, Vocabulary()
         self._apply_changes(kinds["changed"])
         self._epoch, self._seq, self._last_doc = epoch, seq, last_doc
         self._tokens.update((token, BitMap(docs)) for _, token, docs, *_ in kinds["token"])
         self._spans.update((Span(kind, low, high), BitMap(docs)) for _, kind, docs, _, low, high in kinds["span"])
+        for _, initial, _, terms, *_ in kinds["terms"]:
+            self._vocabulary.add(terms, initial)
         labels: defaultdict[str, BitMap] = defaultdict(BitMap)
         for _, token, docs, *_ in kinds["label"]:
             labels[token].update(docs)
@@ -173,6 +196,7 @@ class Postings:
             for docs in *self._tokens.values(), *self._spans.values():
                 docs.difference_update(touched)
         for _, _, [doc], tokens, created_at, live_until in (row for row in changed if row[3]):
+            self._vocabulary.add(tokens)
             for token in self._tokens.keys() & tokens:
                 self._tokens[token].add(doc)
             for span, docs in self._spans.items():

@@ -1,4 +1,5 @@
--- $schema stands for the quoted name of the schema, and $format for the version of the records.
+-- $schema stands for the quoted name of the schema, and $format for the version of the records. fence.sql has the
+-- function recall_begin. A doc is the number of a record, and a token is a term or label in the inverted index.
 
 -- Every change locks this one row until it commits. So changes commit in the order of their `seq`,
 -- which a sequence would not promise, and a reader that has seen one has seen all before it.
@@ -30,7 +31,7 @@ CREATE INDEX ON $schema.recall_records (slot);
 CREATE INDEX ON $schema.recall_records (created_at, id) INCLUDE (doc);
 CREATE INDEX ON $schema.recall_records (live_until) INCLUDE (doc) WHERE live_until < 4611686018427387904;
 
--- A label can be longer than an index entry may be.
+-- The form of a token in the index. A label can be too long for an index entry, so its end becomes a hash.
 CREATE FUNCTION $schema.recall_clip(token text) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN octet_length(token) <= 400 THEN token
     ELSE left(token, 400) || encode(sha256(replace(token, E'\\', E'\\\\')::bytea), 'hex') END;
@@ -54,7 +55,7 @@ CREATE INDEX ON $schema.recall_signs (doc);
 CREATE TABLE $schema.recall_erased (seq bigint PRIMARY KEY, doc integer NOT NULL, id bytea NOT NULL);
 CREATE TABLE $schema.recall_state (key text COLLATE "C" PRIMARY KEY, value text NOT NULL);
 
--- What each recent call answered, so that sending it again after a lost reply changes nothing.
+-- Idempotency keys: the answer to each recent call, so that sending it again after a lost reply changes nothing.
 CREATE TABLE $schema.recall_receipts (ticket uuid PRIMARY KEY, given timestamptz NOT NULL, answer integer[] NOT NULL);
 CREATE INDEX ON $schema.recall_receipts (given);
 
@@ -65,7 +66,7 @@ ALTER TABLE $schema.recall_records
 ALTER TABLE $schema.recall_postings ALTER token SET STATISTICS 0, ALTER docs SET STATISTICS 0;
 ALTER INDEX $schema.recall_postings_recall_clip_block_idx ALTER 1 SET STATISTICS 0;
 
--- No term holds a space, so none can pass for another kind of token. postings.py has the same spellings.
+-- A record's tokens. Only terms have no space, so the kinds cannot collide. postings.py has the same spellings.
 CREATE FUNCTION $schema.recall_tokens(terms text, labels text[], model text, dims integer)
 RETURNS SETOF text LANGUAGE sql IMMUTABLE AS $$
     SELECT unnest(string_to_array(terms, ' ')) COLLATE "C"
@@ -74,6 +75,7 @@ RETURNS SETOF text LANGUAGE sql IMMUTABLE AS $$
     UNION SELECT '* ' || dims::text || ' ' || model WHERE model IS NOT NULL
 $$;
 
+-- Saves the answer to a call, and now and then deletes old answers.
 CREATE FUNCTION $schema.recall_finish(call uuid, result integer[]) RETURNS integer[] LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO $schema.recall_receipts VALUES (call, now(), result);
@@ -83,6 +85,7 @@ BEGIN
     RETURN result;
 END $$;
 
+-- Removes these docs from the inverted index and from recall_signs.
 CREATE FUNCTION $schema.recall_unindex(gone integer[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     emptied tid[];
@@ -103,7 +106,7 @@ BEGIN
     DELETE FROM $schema.recall_signs WHERE doc = ANY (gone);
 END $$;
 
--- Gives the places, from 1, of the records that it refused. `all_signs` has a digit for each byte of a vector.
+-- Returns the positions, from 1, of the records that it refused. `all_signs` has a digit for each byte of a vector.
 CREATE FUNCTION $schema.recall_write(
     call uuid, is_copy boolean, ids bytea[], revisions bigint[], keys text[], slots bigint[], created bigint[],
     lives bigint[], all_terms text[], all_labels text[], bodies text[], models text[], all_dims integer[],
@@ -177,7 +180,7 @@ BEGIN
     RETURN $schema.recall_finish(call, gone);
 END $$;
 
--- Gives {1} if it set the note.
+-- Returns {1} if it set the note.
 CREATE FUNCTION $schema.recall_swap(call uuid, name text, was text, becomes text)
 RETURNS integer[] LANGUAGE plpgsql AS $$
 DECLARE

@@ -19,7 +19,8 @@ T = TypeVar("T")
 FENCED = "HRFEN"
 """The SQLSTATE that our functions raise while the store is fenced."""
 
-# Each query is written for its index. These keep a plan that was made for an empty store right for a full one.
+# Each query is written for one index. These settings make the planner use it even while the store is empty,
+# since that plan is kept as the store grows.
 _SESSION = {
     "application_name": "hanzo-recall",
     "default_transaction_isolation": "read committed",
@@ -78,7 +79,7 @@ class Server:
             )
 
     def close(self) -> None:
-        # A polite close would wait for a server that may never answer.
+        # `pool.close()` would wait for a server that may never answer.
         pool, self._pool = self._pool, None
         if pool is not None:
             pool.terminate()
@@ -186,7 +187,7 @@ class Server:
 
 
 async def _keep_session(connection: object) -> None:
-    """We leave nothing behind in a session, so the pool's round trip to reset one is waste."""
+    """Replaces the pool's reset of a session, which costs a round trip. We leave no state in one."""
 
 
 def _is_closed(connection: Any) -> bool:

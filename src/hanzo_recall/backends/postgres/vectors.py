@@ -71,7 +71,7 @@ class VectorSearch:
         elif len(allowed) > max(wanted, EXACT) and 2 * len(allowed) > allowed.max():
             # Reading the whole table beats looking up most of its rows.
             hits = await self._shortlist(_SCAN_EXCEPT, query, where, allowed.flip(0, allowed.max()), wanted)
-        # An iterative scan gives up after so many rows, and one long text can fill a shortlist.
+        # Too few came back: pgvector gives up after a number of rows, or one long text's parts filled the shortlist.
         if len(hits) < min(len(allowed), wanted // 2):
             hits = await self._by_scan(query, where, allowed, wanted)
         return closest_hits(query, hits, limit)

@@ -20,23 +20,23 @@ _ATTEMPTS = 5
 
 
 class Layout(NamedTuple):
-    """The first shard also holds the state, and says what the others are."""
+    """The first shard also holds the state, and the list of shards."""
 
     shards: Sequence[Shard]
     vector_sets: bool
 
-    async def whole(self) -> bool:
-        return all(await together(shard.open("whole") for shard in self.shards))
+    async def intact(self) -> bool:
+        return all(await together(shard.open("intact") for shard in self.shards))
 
     async def notes(self, prefix: str) -> tuple[dict[str, str], dict[str, str]]:
-        """The state and the first shard's bookkeeping. From here on, a shard that is behind them is an error."""
+        """The state and the first shard's metadata. From now on, a shard below its recorded seq is an error."""
         notes, meta = (await self.shards[0].ask("notes", prefix=prefix)).value
         for number, shard in enumerate(self.shards, 1):
             shard.seen = max(shard.seen, int(meta.get(f"floor {number}", 0)))
         return notes or {}, meta
 
     async def spread_fence(self) -> None:
-        """Give every shard the first one's fences. It also finishes the work of a process that died halfway."""
+        """Copy the first shard's fences to the others. This also finishes the work of a process that died halfway."""
         if others := self.shards[1:]:
             _, meta = await self.notes("\0")
             for key in FENCES:
@@ -59,7 +59,7 @@ async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
 
 
 async def open_layout(server: Server, prefix: str, accept_data_loss: bool) -> Layout:
-    """Open the store, or create it. A damaged one is begun again if it was only ever a copy."""
+    """Open the store, or create it. A damaged one is dropped and created again if it was only ever a mirror."""
     tags = _tags(server, prefix)
     vector_sets = await _has_vector_sets(server, (stem(prefix, tag) for tag in tags))
     plan = {"format": FORMAT, "tags": tags, "vector_sets": vector_sets}
@@ -71,22 +71,22 @@ async def open_layout(server: Server, prefix: str, accept_data_loss: bool) -> La
         layout = Layout(shards, found["vector_sets"])
         create = bool(head["layout"] and not head["ready"])
         states = await together(shard.open("open", create=create, layout=head["layout"]) for shard in shards)
-        original = any(state["original"] for state in states)
-        if intact := await layout.whole():
-            if original and accept_data_loss:
+        was_primary = any(state["was_primary"] for state in states)
+        if intact := await layout.intact():
+            if was_primary and accept_data_loss:
                 await shards[0].open("forget_floors")
             await layout.notes("\0")
-            if await layout.whole():
+            if await layout.intact():
                 await shards[0].open("ready")
                 await layout.spread_fence()
                 return layout
         if (await shards[0].open("open", create=False))["generation"] != head["generation"]:
-            continue  # Another process has begun it again.
-        if original:
-            way_on = 'set "accept_data_loss": true to go on' if intact else "delete those keys to start empty"
+            continue  # Another process has created it again.
+        if was_primary:
+            advice = 'set "accept_data_loss": true to go on' if intact else "delete those keys to start empty"
             raise BackendError(
                 f"Redis at {server.address} has lost part of the store under {prefix}:*."
-                f" Restore the server from a backup, or {way_on}."
+                f" Restore the server from a backup, or {advice}."
             )
         for shard, state in reversed(list(zip(shards, states, strict=True))):
             await shard.open("drop", generation=state["generation"])
@@ -106,7 +106,7 @@ def _tags(server: Server, prefix: str) -> list[int]:
 
 
 async def _has_vector_sets(server: Server, stems: Iterable[str]) -> bool:
-    """Found by trying, since a version number does not tell."""
+    """Try a command, since Valkey's and hosted servers' version numbers do not tell."""
     try:
         for each in stems:
             await server.send("EVAL", "return redis.call('VCARD', KEYS[1])", 1, each + "probe")

@@ -1,7 +1,7 @@
 """What a server keeps on disk: whether that is enough, and getting erased text out of it."""
 
-import asyncio
 import logging
+from contextlib import suppress
 from time import monotonic
 
 from redis.asyncio.cluster import ClusterNode
@@ -9,6 +9,7 @@ from redis.asyncio.cluster import ClusterNode
 from hanzo_recall.backends.redis.server import Refused, Server
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.notices import notice
+from hanzo_recall.retrying import Attempts
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ async def require_durable(server: Server, stem: str) -> None:
     policy = (await server.info("memory", node)).get("maxmemory_policy", "")
     appending = (await server.info("persistence", node)).get("aof_enabled")
     syncing = await server.setting("appendfsync", node)
-    if syncing is None and appending and await _syncs_at_once(server, stem):
+    if syncing is None and appending and await _syncs_each_write(server, stem):
         syncing = "always"
     fixes = {
         "`maxmemory-policy noeviction`": policy.startswith("allkeys"),
@@ -39,7 +40,7 @@ async def require_durable(server: Server, stem: str) -> None:
         )
 
 
-async def _syncs_at_once(server: Server, stem: str) -> bool:
+async def _syncs_each_write(server: Server, stem: str) -> bool:
     """A server that syncs once a second cannot have three writes in a row on disk this soon."""
     async with server.session(server.node_of(stem)) as session:
         try:
@@ -52,9 +53,15 @@ async def _syncs_at_once(server: Server, stem: str) -> bool:
     return True
 
 
-async def scrub(server: Server, stem: str) -> None:
-    """Have the node that holds these keys write its files anew, without what was erased."""
+async def clear_erased(server: Server, stem: str) -> None:
+    """Have the node that holds these keys rewrite its files, and forget the slow commands that quote them."""
     node, deadline = server.node_of(stem), monotonic() + _REWRITE_SECONDS
+    # Only Valkey has the log of large requests, and a user without @admin may read neither log.
+    quoted = repr(stem.encode())[2:-1]
+    for name, kind in ("SLOWLOG", ()), ("COMMANDLOG", ("large-request",)):
+        with suppress(Refused):
+            if quoted in repr(await server.send(name, "GET", -1, *kind, node=node)):
+                await server.send(name, "RESET", *kind, node=node)
     try:
         status = await server.info("persistence", node)
         if status.get("aof_enabled"):
@@ -74,18 +81,17 @@ async def _rewrite(server: Server, node: ClusterNode | None, command: str, outco
             await server.send(command, node=node)
             break
         except Refused as error:
-            # One that began before the erasure may still write the text.
+            # A rewrite that began before the erasure may still write the text. Wait for it, then start another.
             if "in progress" not in str(error) and "child process" not in str(error):
                 raise
-            await _idle(server, node, deadline)
-    if (await _idle(server, node, deadline)).get(outcome) != "ok":
+            await _wait_until_idle(server, node, deadline)
+    if (await _wait_until_idle(server, node, deadline)).get(outcome) != "ok":
         raise Refused(f"{command} failed; the server's log says why.")
 
 
-async def _idle(server: Server, node: ClusterNode | None, deadline: float) -> dict[str, object]:
-    while monotonic() < deadline:
+async def _wait_until_idle(server: Server, node: ClusterNode | None, deadline: float) -> dict[str, object]:
+    async for _ in Attempts(pause=0.01, seconds=deadline - monotonic()):
         status = await server.info("persistence", node)
         if not any(map(status.get, _BUSY)):
             return status
-        await asyncio.sleep(0.01)
     raise TimeoutError(f"It is still at work after {_REWRITE_SECONDS} s.")

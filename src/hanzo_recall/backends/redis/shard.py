@@ -14,7 +14,7 @@ from hanzo_recall.errors import Fenced, Unavailable
 
 _KEYS = ("meta", "notes", "lookup", "hits", "details", "vectors", "postings", "tokens", "times", "feed")
 
-# A full server refuses a script before it starts, unless it has the flag.
+# Each script: its flags, then its files in lua/. A full server runs only scripts with the flag allow-oom.
 _OPENING = ("allow-oom", "shard", "opening")
 _READING = ("allow-oom", "shard", "postings", "filtering", "scoring", "reading", "nearest")
 _ADDING = ("", "shard", "postings", "writing")
@@ -37,7 +37,7 @@ class Shard:
         self._server, self.stem = server, stem(prefix, tag)
         self._keys = [(self.stem + name).encode() for name in _KEYS]
         self.generation = generation
-        """Drawn when the store was created, so that one made after a flush is not taken for it."""
+        """A random id of the store, so that a new store made after a flush is not mistaken for this one."""
         self.seen = 0
         """The latest seq that the shard is known to have reached."""
 

@@ -66,7 +66,7 @@ def condition(where: Filter) -> dict[str, Any]:
     if where.live_at is not None:
         not_below.append(time_text("e", where.live_at + 1))
         if where.live_at >= _ENDLESS:
-            groups = ((),)  # Endless records have no entry that could fall below, and yet none passes.
+            groups = ((),)  # Nothing is live so late, but records that never end have no time to compare.
     if where.since is not None:
         not_below.append(time_text("c", where.since))
     if where.until is not None:

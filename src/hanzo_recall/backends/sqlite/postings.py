@@ -7,11 +7,13 @@ few pages. Each process indexes the tail in memory, and a writer flushes it to t
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from pyroaring import BitMap
 
 from hanzo_recall.backends.bitmaps import count_labels, evict, select, shortest
 from hanzo_recall.backends.sqlite.database import Database
+from hanzo_recall.backends.vocabulary import Vocabulary
 from hanzo_recall.model.record import Filter
 from hanzo_recall.model.times import FOREVER
 
@@ -52,6 +54,7 @@ class Postings:
         self.seq = self._indexed = self._epoch = -1
         self._tail: defaultdict[str, list[int]] = defaultdict(list)
         self._stored: dict[str, BitMap] = {}
+        self._vocabulary = Vocabulary()
         self._added: defaultdict[str, list[int]] = defaultdict(list)
         self._removed: defaultdict[str, list[int]] = defaultdict(list)
         self._expired = (0, BitMap())
@@ -88,6 +91,14 @@ class Postings:
         for start in starts:
             found += self._read("token >= ?2 AND token < ?2 || char(127)", start)
         return count_labels(((token.removeprefix(LABEL), docs) for token, docs in found), allowed)
+
+    def vocabulary(self, prefixes: Sequence[str]) -> set[str]:
+        for first in self._vocabulary.missing(prefixes):
+            rows = self._rows("DISTINCT token", "token >= ?2 AND token < ?2 || char(1114111)", first)
+            self._vocabulary.add((token for (token,) in rows), first)
+        starts = tuple(prefixes)
+        recent = {token for token in self._tail if token.startswith(starts) and " " not in token}
+        return self._vocabulary.starting(prefixes) | recent
 
     def _created(self, since: int, until: int) -> BitMap:
         """Take the whole periods that the range touches, then remove what lies outside it at either end."""
@@ -143,11 +154,14 @@ class Postings:
 
     def _read(self, condition: str, *values: str) -> list[tuple[str, BitMap]]:
         """Stored postings, a piece for each block."""
-        sql = "SELECT token, docs FROM recall_postings WHERE block IN (SELECT value FROM json_each(?1)) AND "
-        blocks = str(list(range((self._indexed >> _BLOCK_BITS) + 1)))
-        return [(token, BitMap.deserialize(docs)) for token, docs in self._db.rows(sql + condition, blocks, *values)]
+        return [(token, BitMap.deserialize(docs)) for token, docs in self._rows("token, docs", condition, *values)]
+
+    def _rows(self, columns: str, condition: str, *values: str) -> list[Any]:
+        sql = f"SELECT {columns} FROM recall_postings WHERE block IN (SELECT value FROM json_each(?1)) AND {condition}"
+        return self._db.rows(sql, str(list(range((self._indexed >> _BLOCK_BITS) + 1))), *values)
 
     def _save(self) -> None:
+        self._vocabulary.add(self._added if self._vocabulary.loaded else ())
         blocks: defaultdict[int, dict[str, tuple[Sequence[int], Sequence[int]]]] = defaultdict(dict)
         for token in self._added.keys() | self._removed.keys():
             self._stored.pop(token, None)

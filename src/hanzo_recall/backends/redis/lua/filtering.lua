@@ -20,15 +20,6 @@ local function main()
 end
 
 local ALLOWED, LOADED, UNION, SPARE = scratch('allowed'), scratch('loaded'), scratch('union'), scratch('spare')
-local suffixes
-
-local function blocks()
-  if not suffixes then
-    suffixes = {}
-    for block = 0, call('HGET', META, 'docs') / BLOCK do suffixes[block + 1] = string.format(' %d', block) end
-  end
-  return suffixes
-end
 
 -- All bitmaps have one length, which lets the server combine them a word at a time.
 local function clear(key)
@@ -50,7 +41,8 @@ local function load_token(key, token)
   return held
 end
 
-local function unite(tokens)
+-- Puts in UNION the docs that hold any of these tokens.
+local function load_union(tokens)
   clear(UNION)
   for _, token in ipairs(tokens) do
     if load_token(LOADED, token) then call('BITOP', 'OR', UNION, UNION, LOADED) end
@@ -58,7 +50,7 @@ local function unite(tokens)
 end
 
 -- Puts in UNION the docs with a time below this one: whole periods, then single docs of the last period.
-local function unite_below(time)
+local function load_earlier(time)
   local tokens, known, parent = {}, {}, 1
   for _, length in ipairs(PERIODS) do
     local low = ' ' .. length .. time:sub(1, parent)
@@ -70,9 +62,10 @@ local function unite_below(time)
   end
   local low, high = '[' .. time:sub(1, parent), '(' .. time
   local after = '(' .. time:sub(1, parent) .. '\255'
+  -- In the last period, either add the docs below the time, or add all and remove the rest: whichever are fewer.
   local mostly_below = call('ZLEXCOUNT', TIMES, low, high) > call('ZLEXCOUNT', TIMES, '[' .. time, after)
   if mostly_below then tokens[#tokens + 1], low, high = period(time, parent), '[' .. time, after end
-  unite(tokens)
+  load_union(tokens)
   for _, entry in ipairs(call('ZRANGEBYLEX', TIMES, low, high)) do
     call('SETBIT', UNION, string.format('%d', doc_of(entry)), mostly_below and '0' or '1')
   end
@@ -91,22 +84,22 @@ end
 local function apply_filter()
   local where = request.where
   local first = request.space and VECTOR .. request.space or #where.labels == 0 and EVERY
-  unite(first and { first } or prefixed(LABEL, table.remove(where.labels)))
+  load_union(first and { first } or prefixed(LABEL, table.remove(where.labels)))
   call('RENAME', UNION, ALLOWED)
   for _, group in ipairs(where.labels) do
-    unite(prefixed(LABEL, group))
+    load_union(prefixed(LABEL, group))
     keep_union()
   end
   if #where.without > 0 then
-    unite(prefixed(LABEL, where.without))
+    load_union(prefixed(LABEL, where.without))
     drop_union()
   end
   for _, time in ipairs(where.not_below) do
-    unite_below(time)
+    load_earlier(time)
     drop_union()
   end
   for _, time in ipairs(where.below) do
-    unite_below(time)
+    load_earlier(time)
     keep_union()
   end
   return call('BITCOUNT', ALLOWED)
@@ -121,6 +114,7 @@ local function passing()
   end
 end
 
+-- Those of the docs that pass the request's filter.
 local function filtered(docs)
   local kept = {}
   if #docs > 0 and apply_filter() > 0 then

@@ -1,9 +1,10 @@
--- Vector search: by a vector set where that works well, or else by handing the client what it needs.
+-- Vector search: by a vector set where that works well, or else by sending the vectors to the client.
 
 local WIDEST = 3000 -- the most neighbours to ask a vector set for
 local MOST_CHANGES = 5000
 
--- The graph knows no filter, so this asks for more neighbours until enough pass. It gives up with null.
+-- The search cannot apply our filter, so this asks for more neighbours until enough pass. If too many would be
+-- needed it returns null, and the client searches.
 function operations.nearest()
   local key, total = STEM .. 'vectors:' .. request.space, apply_filter()
   local wanted, size, passes = math.min(request.limit, total), call('VCARD', key), passing()

@@ -1,6 +1,7 @@
 -- Creating a shard, finding out what state it is in, and dropping one that is damaged.
 
-local function original()
+-- Whether the shard was ever written as a primary. If not, it is only a mirror, and may be dropped and copied again.
+local function was_primary()
   return call('HEXISTS', META, 'original') == 1 or call('HGET', DETAILS, '') == 'original'
 end
 
@@ -12,15 +13,15 @@ function operations.open()
     call('HSET', META, 'layout', request.layout, 'generation', ARGV[1], 'seq', 0, 'docs', 0)
   end
   local meta = call('HMGET', META, 'layout', 'generation', 'ready')
-  return cjson.encode({ layout = meta[1], generation = meta[2], ready = meta[3], original = original() })
+  return cjson.encode({ layout = meta[1], generation = meta[2], ready = meta[3], was_primary = was_primary() })
 end
 
-function operations.whole()
-  return tostring(whole(ARGV[1], ARGV[2]))
+function operations.intact()
+  return tostring(intact(ARGV[1], ARGV[2]))
 end
 
 function operations.ready()
-  if whole(ARGV[1], 0) then call('HSETNX', META, 'ready', 1) end
+  if intact(ARGV[1], 0) then call('HSETNX', META, 'ready', 1) end
 end
 
 function operations.forget_floors()
@@ -30,8 +31,8 @@ function operations.forget_floors()
 end
 
 function operations.drop()
-  -- Another process may have dropped it and begun again.
-  if call('HGET', META, 'generation') ~= request.generation or original() then return end
+  -- Another process may have dropped it and created it again.
+  if call('HGET', META, 'generation') ~= request.generation or was_primary() then return end
   for name in pairs(vector_sets()) do call('UNLINK', STEM .. 'vectors:' .. name) end
   call('UNLINK', unpack(KEYS, 1, FIXED))
 end

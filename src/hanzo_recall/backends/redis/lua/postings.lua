@@ -60,26 +60,48 @@ local function flip(doc, tokens)
   end
 end
 
-local function save_flips()
-  local fields, edits = {}, {}
+local suffixes
+
+-- The ends of a token's fields in POSTINGS, one for each block.
+local function blocks()
+  if not suffixes then
+    suffixes = {}
+    for block = 0, call('HGET', META, 'docs') / BLOCK do suffixes[block + 1] = string.format(' %d', block) end
+  end
+  return suffixes
+end
+
+local function is_held(term)
+  for _, suffix in ipairs(blocks()) do
+    if call('HEXISTS', POSTINGS, term .. suffix) == 1 then return true end
+  end
+end
+
+local function save_flips(rewritten)
+  local fields, tokens, edits = {}, {}, {}
   for block, pending in pairs(flips) do
     local suffix = ' ' .. block
     for token, masks in pairs(pending) do
-      fields[#fields + 1], edits[#edits + 1] = token .. suffix, masks
+      local at = #fields + 1
+      fields[at], tokens[at], edits[at] = token .. suffix, token, masks
     end
   end
-  local changed, emptied, listed = {}, {}, {}
+  local changed, emptied, listed, unlisted = {}, {}, {}, {}
   for at, old in ipairs(call_many('HMGET', POSTINGS, fields)) do
     local field, new = fields[at], flipped(old, edits[at])
+    local entry = field:byte() == 32 and field or tokens[at]
     if not new then
-      emptied[#emptied + 1] = field
-    elseif new ~= old then
-      changed[#changed + 1], changed[#changed + 2] = field, new
-      if not old and field:byte() == 32 then listed[#listed + 1], listed[#listed + 2] = '0', field end
+      emptied[#emptied + 1], unlisted[#unlisted + 1] = field, entry
+    else
+      if new ~= old then changed[#changed + 1], changed[#changed + 2] = field, new end
+      -- Servers of format 1 listed no terms, so a rewrite, as by the migration, lists them too.
+      if not old or rewritten then listed[#listed + 1], listed[#listed + 2] = '0', entry end
     end
   end
   call_many('HSET', POSTINGS, changed)
   call_many('ZADD', TOKENS, listed)
   call_many('HDEL', POSTINGS, emptied)
-  call_many('ZREM', TOKENS, emptied)
+  for _, entry in ipairs(unlisted) do
+    if entry:byte() == 32 or not is_held(entry) then call('ZREM', TOKENS, entry) end
+  end
 end

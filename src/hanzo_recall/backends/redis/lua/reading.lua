@@ -4,7 +4,7 @@ local function list(texts)
   return '[' .. table.concat(texts, ',') .. ']'
 end
 
--- The sizes of the docs' vectors, and their bytes end to end. Those of a space that does not start so count as none.
+-- The sizes of the docs' vectors, and their bytes end to end. Only spaces that begin with `start` count.
 local function vectors_of(docs, start)
   local sizes, parts = {}, {}
   for at, data in ipairs(call_many('HMGET', VECTORS, docs)) do
@@ -43,11 +43,11 @@ function operations.match()
       counts[at] = call('BITCOUNT', HOLDERS)
     end
     if counts[at] > 0 and request.limit > 0 then
-      local rarity = math.log(1 + (total - counts[at] + 0.5) / (counts[at] + 0.5))
-      add_weight(request.weights and request.weights[at] or math.ceil(rarity * request.scale))
+      local idf = math.log(1 + (total - counts[at] + 0.5) / (counts[at] + 0.5))
+      add_weight(request.weights and request.weights[at] or math.ceil(idf * request.scale))
     end
   end
-  local docs = strongest(request.limit)
+  local docs = top_k(request.limit)
   local added = request.weights and call_many('HMGET', LOOKUP, prefixed('added ', docs)) or {}
   return hits(docs, list({ total, list(counts), list(added) }))
 end
@@ -94,6 +94,14 @@ function operations.tally()
     end
   end
   return cjson.encode(counts)
+end
+
+function operations.vocabulary()
+  local found = {}
+  for at, prefix in ipairs(request.prefixes) do
+    found[at] = table.concat(call('ZRANGEBYLEX', TOKENS, '[' .. prefix, '(' .. prefix .. '\255'), ' ')
+  end
+  return cjson.encode(table.concat(found, ' '))
 end
 
 function operations.changes()

@@ -1,9 +1,9 @@
--- Finding the docs with the greatest sum of weights, without looking at single docs.
+-- Top-k: the docs with the greatest sum of weights, by a bit-sliced index.
 --
--- Scores are whole numbers, kept sideways: digit n is a bitmap of the docs whose score has bit n set.
+-- Scores are whole numbers, stored by binary digit: digit n is a bitmap of the docs whose score has bit n set.
 -- One BITOP then does a step of arithmetic for every doc at once, however common the term.
 
-local HOLDERS, MOVING, TIED, CHOSEN = scratch('holders'), scratch('moving'), scratch('tied'), scratch('chosen')
+local HOLDERS, FLIPPING, TIED, CHOSEN = scratch('holders'), scratch('flipping'), scratch('tied'), scratch('chosen')
 local digits, greatest = {}, 0
 
 -- Adds a weight to the score of each doc in HOLDERS.
@@ -15,27 +15,29 @@ local function add_weight(weight)
     digits[#digits + 1] = scratch(#digits)
     clear(digits[#digits])
   end
-  -- MOVING has the docs whose digit flips: at a 0 of the weight those with a carry, at a 1 the other holders.
+  -- Binary addition, lowest digit first. FLIPPING has the docs whose digit changes: where the weight has a 0, those
+  -- with a carry, and where it has a 1, the holders without one.
   local previous
   for _, digit in ipairs(digits) do
     local current = weight % 2
     weight = (weight - current) / 2
-    if previous and current ~= previous then call('BITOP', 'XOR', MOVING, MOVING, HOLDERS) end
+    if previous and current ~= previous then call('BITOP', 'XOR', FLIPPING, FLIPPING, HOLDERS) end
     if current == 1 then
-      local moving = previous and MOVING or HOLDERS
-      call('BITOP', 'XOR', digit, digit, moving)
-      call('BITOP', 'AND', MOVING, moving, digit)
+      local flipping = previous and FLIPPING or HOLDERS
+      call('BITOP', 'XOR', digit, digit, flipping)
+      call('BITOP', 'AND', FLIPPING, flipping, digit)
       previous = 1
     elseif previous then
-      call('BITOP', 'AND', SPARE, MOVING, digit)
-      call('BITOP', 'XOR', digit, digit, MOVING)
-      MOVING, SPARE, previous = SPARE, MOVING, 0
+      call('BITOP', 'AND', SPARE, FLIPPING, digit)
+      call('BITOP', 'XOR', digit, digit, FLIPPING)
+      FLIPPING, SPARE, previous = SPARE, FLIPPING, 0
     end
   end
 end
 
--- The `limit` docs with the greatest scores; of equals, the highest docs.
-local function strongest(limit)
+-- The `limit` docs with the greatest scores; of equals, the highest docs. From the highest digit down, CHOSEN has
+-- the docs that are certainly among them, and TIED those that still may be.
+local function top_k(limit)
   if greatest == 0 then return {} end
   local chosen, tied = 0, call('BITCOUNT', TIED)
   clear(CHOSEN)

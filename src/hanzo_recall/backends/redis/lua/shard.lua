@@ -1,4 +1,4 @@
--- The start of every script: the keys of one shard, and the check that they are whole.
+-- The start of every script: the keys of one shard, and the check that none is lost.
 --
 -- A record gets the shard's next number, its "doc", when it is first written. Lua's numbers are doubles,
 -- so slots and times stay text here. Each key holds the entry '', so that it exists unless it was lost.
@@ -10,7 +10,7 @@ local HITS = KEYS[4] -- hash: doc -> JSON, the fields of a hit
 local DETAILS = KEYS[5] -- hash: doc -> JSON, the other fields
 local VECTORS = KEYS[6] -- hash: doc -> the space (model and size), a blank, then the bytes
 local POSTINGS = KEYS[7] -- hash: token and block -> a piece of a bitmap
-local TOKENS = KEYS[8] -- sorted by text: the fields of POSTINGS, but for terms
+local TOKENS = KEYS[8] -- sorted by text: every term, and the fields of POSTINGS for all other tokens
 local TIMES = KEYS[9] -- sorted by text: a time, an id and a doc
 local FEED = KEYS[10] -- sorted set: id -> the seq of its last change
 local HASHES, FIXED = 7, 10
@@ -56,12 +56,13 @@ local function doc_of(entry)
   return (struct.unpack('>I4', entry, #entry - 3))
 end
 
--- The spaces that should have a vector set, as the keys of a table.
+-- The spaces (a model and a size) that should have a vector set, as the keys of a table.
 local function vector_sets()
   return cjson.decode(call('HGET', META, 'vector_sets') or '{}')
 end
 
-local function whole(generation, seen)
+-- False if a key is missing, or the shard was created anew, or it is back before a seq that the client has seen.
+local function intact(generation, seen)
   local meta = call('HMGET', META, 'generation', 'seq')
   if meta[1] ~= generation or tonumber(meta[2]) < tonumber(seen) then return false end
   for name in pairs(vector_sets()) do
@@ -72,7 +73,7 @@ end
 
 -- The reply is the shard's seq, then what the operation returns: JSON, and perhaps the bytes of vectors.
 local function run()
-  if not whole(ARGV[1], ARGV[2]) then return redis.error_reply('LOST keys') end
+  if not intact(ARGV[1], ARGV[2]) then return redis.error_reply('LOST keys') end
   local reply, data = operations[ARGV[3]]()
   if type(reply) == 'table' then return reply end
   return { call('HGET', META, 'seq'), reply or 'null', data }

@@ -3,7 +3,7 @@
 local RECEIPT = KEYS[FIXED + 1]
 local RECEIPT_SECONDS = 600
 
--- A seq follows the clock, so that a server that went back to a snapshot does not use one twice.
+-- A seq numbers a change. It follows the clock, so that a server restored from a snapshot does not reuse one.
 local now = call('TIME')
 local seq = math.max(now[1] * 1e6 + now[2], tonumber(call('HGET', META, 'seq') or 0))
 local sets = vector_sets()
@@ -75,21 +75,21 @@ local function remove_vectors(doc, record)
   sets[record.space] = call('EXISTS', key) == 1 or nil
 end
 
-function operations.claim()
-  -- Twice, so that the mark outlives the loss of one key.
+function operations.mark_primary()
+  -- In two keys, so that the mark outlives the loss of one.
   if call('HSETNX', META, 'original', 1) == 1 then call('HSET', DETAILS, '', 'original') end
 end
 
--- Makes an operation on records of `change`, which returns a list of positions.
+-- Wraps `change` in the fence check and the saving of the index. Its list of positions becomes the reply.
 local function changing_records(change)
   return function()
     -- `copy` is false, true or a fencing token, and an absent fence is false.
     if request.copy ~= true and call('HGET', META, 'fenced' .. request.fence:sub(#'fence' + 1)) ~= request.copy then
       return redis.error_reply('FENCED off')
     end
-    if not request.copy then operations.claim() end
-    local positions = change()
-    save_flips()
+    if not request.copy then operations.mark_primary() end
+    local positions, rewritten = change()
+    save_flips(rewritten)
     call('HSET', META, 'seq', next_seq(), 'vector_sets', cjson.encode(sets))
     return '[' .. table.concat(positions, ',') .. ']'
   end
@@ -97,7 +97,7 @@ end
 
 -- Each record is four arguments. The reply lists those that were refused.
 operations.write = changing_records(function()
-  local refused, docs = {}, tonumber(call('HGET', META, 'docs'))
+  local refused, docs, rewritten = {}, tonumber(call('HGET', META, 'docs')), false
   for at = 0, (#ARGV - 4) / 4 - 1 do
     local hit, details, data, floats = unpack(ARGV, 4 * at + 5, 4 * at + 8)
     local record = parse(hit, details)
@@ -106,6 +106,7 @@ operations.write = changing_records(function()
     if request.copy or record.revision == (old and old.revision or 0) + 1 then
       if old then
         unindex(doc, old)
+        rewritten = true
       else
         doc, docs = string.format('%d', docs), docs + 1
         call('HSET', LOOKUP, 'id ' .. record.id, doc)
@@ -124,7 +125,7 @@ operations.write = changing_records(function()
     end
   end
   call('HSET', META, 'docs', docs)
-  return refused
+  return refused, rewritten
 end)
 
 -- The reply lists the ids that this shard ever held.
@@ -164,14 +165,15 @@ function operations.swap()
   if request.new then call('HSET', NOTES, field, request.new) else call('HDEL', NOTES, field) end
   call('HSET', META, 'seq', next_seq())
   if request.fence then set_fence(request.key, seq, request.new) end
-  -- A note may say how far a copy has come, which is true only while no shard goes back behind this point.
+  -- A note may hold a mirror's position, which is wrong if a shard later loses writes. So record each shard's seq as
+  -- its 'floor': a shard that is found below its floor counts as damaged.
   for at, seen in ipairs(request.seen) do
     if seen > tonumber(call('HGET', META, 'floor ' .. at) or 0) then call('HSET', META, 'floor ' .. at, seen) end
   end
   return 'true'
 end
 
--- A call whose reply was lost is sent again, and gets the first answer instead of a second run.
+-- RECEIPT is an idempotency key: a call that is sent again after a lost reply gets the first answer.
 local function main()
   local receipt = call('GET', RECEIPT)
   if receipt then return { call('HGET', META, 'seq') or 0, receipt } end
