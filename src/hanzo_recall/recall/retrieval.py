@@ -148,7 +148,7 @@ class Retriever:
             for record in await self._store.read(ids=ids[start : start + _READ_AT_ONCE]):
                 if memory := self._selection.admit(stored := unpack(record)):
                     hit = hit_of(record, self._model)
-                    if self._selection.as_of and "history" in stored:
+                    if self._selection.as_of and "events" in stored:
                         # Only the present text has vectors.
                         vectors = hit.vectors if memory["content"] == stored["content"] else None
                         hit = hit._replace(terms=searchable(memory), vectors=vectors)
