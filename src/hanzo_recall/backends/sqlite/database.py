@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ import apsw
 from hanzo_recall.backends.sqlite.file import ReadOnlyCopy, StoreFile, is_read_only
 from hanzo_recall.errors import BackendError, Unavailable
 from hanzo_recall.notices import notice
-from hanzo_recall.plugins.protocol import FORMAT
+from hanzo_recall.plugins.protocol import FORMAT, check_format
 from hanzo_recall.retrying import Attempts
 
 T = TypeVar("T")
@@ -97,7 +98,7 @@ class Database:
         return self.file.connection
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
-        return self.connection.execute(sql, values).fetchall()
+        return self.file.connection.execute(sql, values).fetchall()
 
     async def open(self, upgrade_copy: Callable[[], Awaitable[object]] | None = None) -> None:
         """Open the store, also again after `StoreReplaced`, and create our tables in a new one.
@@ -134,40 +135,49 @@ class Database:
     async def query(self, work: Callable[[], T]) -> T:
         """Run work that is one statement, or that makes its own transaction."""
 
-        def verified() -> T:
-            with self.file.lock:
-                self.file.verify()
-                return work()
+        def verified(file: StoreFile) -> T:
+            file.verify()
+            return work()
 
-        return await retrying(self.path, verified)
+        return await retrying(self.path, partial(self._locked, verified))
 
     async def reading(self, work: Callable[[], T]) -> T:
-        def transaction() -> T:
-            self.connection.execute("BEGIN")
+        def transaction(file: StoreFile) -> T:
+            file.verify()
+            file.connection.execute("BEGIN")
             try:
                 return work()
             finally:
-                self.file.roll_back()
+                file.roll_back()
 
-        return await self.query(transaction)
+        return await retrying(self.path, partial(self._locked, transaction))
 
     async def writing(self, work: Callable[[], T]) -> T:
-        def transaction() -> T:
+        def transaction(file: StoreFile) -> T:
             if self._read_only:
                 raise apsw.ReadOnlyError("it is read-only")
             try:
-                self.file.begin_write()
+                file.begin_write()
                 result = work()
-                self.connection.execute("COMMIT")
+                file.connection.execute("COMMIT")
             except BaseException as error:
                 if not isinstance(error, apsw.BusyError):  # Only the start can be busy, before any work.
                     self._drop_caches()
-                self.file.roll_back()
+                file.roll_back()
                 raise
-            self.file.after_write()
+            file.after_write()
             return result
 
-        return await self.query(transaction)
+        return await retrying(self.path, partial(self._locked, transaction))
+
+    def _locked(self, work: Callable[[StoreFile], T]) -> T:
+        file = self.file
+        with file.lock:
+            try:
+                return work(file)
+            except apsw.Error:
+                file.verify()  # If the file has been replaced, that is the real cause.
+                raise
 
     async def scrub(self) -> None:
         """Remove erased text from the file and the log. A reader's snapshot delays that until the reader leaves."""
@@ -191,11 +201,7 @@ def has_tables(connection: apsw.Connection, path: Path) -> bool:
     """Whether the file holds a store. One of a newer format is refused."""
     if not connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'recall_header'").get:
         return False
-    if (found := connection.execute("SELECT format FROM recall_header").get) > FORMAT:
-        raise BackendError(
-            f"The SQLite store {path} has format {found}, from a newer hanzo-recall; this one reads"
-            f" up to {FORMAT}. Upgrade hanzo-recall. The store was left as it is."
-        )
+    check_format(connection.execute("SELECT format FROM recall_header").get, f"The SQLite store {path}")
     return True
 
 

@@ -16,6 +16,7 @@ from hanzo_recall.errors import StoreReplaced
 
 CHECKPOINT_SECONDS = 1.0
 
+_ROUNDS_WITHOUT_PAUSE = 5
 _CHECKPOINT_PAGES = 1_000
 _SETTINGS = (
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
@@ -25,20 +26,23 @@ _SETTINGS = (
 Accept = Callable[[apsw.Connection], object]
 
 
-class _Status(NamedTuple):
-    """All zero for a file that is missing."""
+_Status = tuple[int, int, int]
+"""A file's inode, size and time of change. All are zero if it is missing."""
 
-    inode: int = 0
-    size: int = 0
-    modified: int = 0
+
+class _Observed(NamedTuple):
+    data_version: int
+    """It changes when another connection commits."""
+    status: _Status
+    header: bytes
 
 
 def _status(path: Path) -> _Status:
     try:
-        found = path.stat()
+        found = os.stat(path)  # noqa: PTH116 (this runs in every transaction, and Path.stat is slower)
     except (FileNotFoundError, NotADirectoryError):
-        return _Status()
-    return _Status(found.st_ino, found.st_size, found.st_mtime_ns)
+        return 0, 0, 0
+    return found.st_ino, found.st_size, found.st_mtime_ns
 
 
 def is_read_only(path: Path) -> bool:
@@ -49,7 +53,7 @@ def is_read_only(path: Path) -> bool:
 class StoreFile:
     """Hold `lock` and call `verify` before each use of `connection`.
 
-    A thread moves the log into the file each second, so that a copy of the file alone is whole. It is no
+    A thread moves the log into the file within seconds, so that a copy of the file alone is whole. It is not an
     asyncio task, since a program may stop its event loop and keep the store open.
     """
 
@@ -58,8 +62,9 @@ class StoreFile:
         self.lock = threading.RLock()
         self._path, self._real, self._drop_caches = path, path.resolve(), drop_caches
         self._log, self._index = wal.companions(self._real)
-        self._closed = threading.Event()
+        self.closed, self._stop = False, threading.Event()
         self._log_pages = 0
+        self._stamped_header = b""  # No new stamp is due while the file has this header.
         self._real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with wal.folder_lock(self._real):
             self._prepare_files()
@@ -67,7 +72,7 @@ class StoreFile:
             try:
                 accept(self.connection)
                 self.connection.execute(_SETTINGS).fetchall()
-                self._seen = self._look()
+                self._seen = self._observe()
                 self._stamped = wal.belongs(self._log, self.connection)
             except BaseException:
                 self.connection.close()
@@ -78,10 +83,6 @@ class StoreFile:
         atexit.register(self.close)
         threading.Thread(target=self._checkpoint_regularly, name="sqlite checkpoints", daemon=True).start()
 
-    @property
-    def closed(self) -> bool:
-        return self._closed.is_set()
-
     def verify(self, *, writing: bool = False) -> None:
         """Close and raise `StoreReplaced` unless the connection's files are still the ones at the store's path."""
         if not self.closed and not self._is_current(writing):
@@ -90,11 +91,12 @@ class StoreFile:
             raise StoreReplaced(f"The SQLite store {self._path} was removed or replaced. Call initialize() again.")
 
     def begin_write(self) -> None:
+        """This verifies too, once it has the write lock: `backup --restore` holds that while it replaces the file."""
         while True:
             self.connection.execute("BEGIN IMMEDIATE")
-            # `backup --restore` replaces the file while it holds the write lock, so only now is the answer final.
             self.verify(writing=True)
-            if not wal.stamp(self.connection):
+            if self._stamped_header == self._seen.header or not wal.stamp(self.connection):
+                self._stamped_header = self._seen.header
                 return
             self.connection.execute("COMMIT")
             self._stamped = True
@@ -102,13 +104,18 @@ class StoreFile:
     def after_write(self) -> None:
         if self._log_pages >= _CHECKPOINT_PAGES:
             with suppress(apsw.Error, OSError, StoreReplaced):  # The write is durable, and the thread tries again.
-                self.checkpoint(apsw.SQLITE_CHECKPOINT_FULL)
+                self.checkpoint(empty_log=False)
 
-    def checkpoint(self, mode: int = apsw.SQLITE_CHECKPOINT_TRUNCATE) -> None:
-        """Move the log into the file, and by default empty it. Raises `BusyError` while others are using it."""
-        self.verify(writing=True)
-        self.connection.wal_checkpoint(mode=mode)
-        self._log_pages, self._seen = 0, self._look()
+    def checkpoint(self, *, empty_log: bool = True) -> None:
+        """Move the log into the file. Raises `BusyError` while others are using the log."""
+        # Two steps, so that the log is still there to tell by if the file is overwritten during the slow first one.
+        for mode in (apsw.SQLITE_CHECKPOINT_FULL, apsw.SQLITE_CHECKPOINT_TRUNCATE)[: 1 + empty_log]:
+            self.verify(writing=True)
+            expected = wal.application_id(self.connection)
+            self.connection.wal_checkpoint(mode=mode)
+            if (seen := self._observe()).header[wal.APPLICATION_ID] == expected:
+                self._seen = seen
+        self._log_pages = 0
         # Stamp the new log at once, so that a process that opens a replaced file sees that the log is foreign.
         try:
             with suppress(apsw.BusyError):
@@ -135,31 +142,35 @@ class StoreFile:
         for file in filter(is_read_only, (self._log, self._index)):
             shutil.copymode(self._real, file)
 
-    def _look(self) -> tuple[int, _Status, bytes]:
-        """SQLite's count of other connections' changes, then the file's status and header."""
-        return self._data_version(), _status(self._path), wal.header_of(self.connection)
+    def _observe(self) -> _Observed:
+        return _Observed(self._data_version(), _status(self._path), wal.header_of(self.connection))
 
     def _data_version(self) -> int:
         return int(self.connection.execute("PRAGMA data_version").get)
 
     def _companion_inodes(self) -> tuple[int, int]:
-        return _status(self._log).inode, _status(self._index).inode
+        return _status(self._log)[0], _status(self._index)[0]
 
     def _is_current(self, writing: bool) -> bool:
         version, status, header = self._seen
         now = _status(self._path)
+        if now == status and not writing:
+            return True
+        # Two changes within one tick of the clock get the same time, so a write compares the header as well.
         if now == status and wal.header_of(self.connection) == header:
-            return not writing or self._companion_inodes() == self._companions
-        if now.inode != status.inode or not now.size or self._companion_inodes() != self._companions:
+            # A new log comes with a new index. `stat` on the log itself would make its next fsync slower on Linux.
+            return os.access(self._log, os.F_OK) and _status(self._index)[0] == self._companions[1]
+        inode, size, _ = now
+        if inode != status[0] or not size or self._companion_inodes() != self._companions:
             return False
         # The file was written in place: by another process's checkpoint, or by something like `cp`.
         try:
-            seen, stamped = self._look(), wal.belongs(self._log, self.connection)
-            if stamped is False or (stamped is None and seen[2] != header and self._data_version() == version):
+            seen, stamped = self._observe(), wal.belongs(self._log, self.connection)
+            if stamped is False or (stamped is None and seen.header != header and self._data_version() == version):
                 return False
         except (apsw.CorruptError, apsw.NotADBError, apsw.IOError):
             return False
-        if not (stamped and self._stamped and seen[2] != header):  # Nothing proves that it was a checkpoint.
+        if not (stamped and self._stamped and seen.header != header):  # Nothing proves that it was a checkpoint.
             self.connection.release_memory()
             self._drop_caches()
         self._seen, self._stamped = seen, stamped
@@ -173,7 +184,7 @@ class StoreFile:
             self.roll_back()
             with suppress(apsw.Error, OSError), wal.folder_lock(self._real):
                 wal.discard_if_foreign(self._real)
-                log, moved = _status(self._log).inode, _status(self._real).inode != status.inode
+                log, moved = _status(self._log)[0], _status(self._real)[0] != status[0]
                 log_is_private = not log or (moved and log != self._companions[0])
                 if log_is_private and wal.header_of(self.connection) == header:
                     self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_FULL)
@@ -181,7 +192,8 @@ class StoreFile:
             self._release()
 
     def _release(self) -> None:
-        self._closed.set()
+        self.closed = True
+        self._stop.set()
         self.connection.close()
         atexit.unregister(self.close)
 
@@ -190,15 +202,21 @@ class StoreFile:
         return apsw.SQLITE_OK
 
     def _checkpoint_regularly(self) -> None:
-        while not self._closed.wait(CHECKPOINT_SECONDS):
-            with self.lock:
-                self._catch_up()
+        """Wait for a pause in the writes, or a few rounds: growing an emptied log is slower than overwriting it."""
+        last, postponed = None, 0
+        while not self._stop.wait(CHECKPOINT_SECONDS):
+            with self.lock, suppress(OSError):
+                before, last = last, _status(self._log)
+                postponed = (postponed + 1) % _ROUNDS_WITHOUT_PAUSE if before != last else 0
+                if not postponed:
+                    self._catch_up()
 
     def _catch_up(self) -> None:
         """Checkpoint whatever any process has left in the log. A failure loses nothing: the log keeps it."""
         with suppress(apsw.Error, OSError, StoreReplaced):
             self.verify(writing=True)
-            if _status(self._log).size > wal.STAMP_BYTES:
+            _, log_size, _ = _status(self._log)
+            if log_size > wal.STAMP_BYTES:
                 self.checkpoint()
 
 

@@ -42,10 +42,15 @@ def header_of(connection: apsw.Connection) -> bytes:
     return connection.read("main", 0, 0, _HEADER_BYTES)[1]
 
 
+def application_id(connection: apsw.Connection) -> bytes:
+    """As SQLite sees it, with the log."""
+    return int(connection.execute("PRAGMA application_id").get).to_bytes(4, signed=True)
+
+
 def stamp(connection: apsw.Connection) -> bool:
     """In a write transaction: write a stamp if the file has caught up with the last one. If so, commit at once."""
     header = header_of(connection)
-    if connection.execute("PRAGMA application_id").get != int.from_bytes(header[APPLICATION_ID], signed=True):
+    if application_id(connection) != header[APPLICATION_ID]:
         return False
     connection.execute(
         "CREATE TABLE IF NOT EXISTS recall_wal_base (header BLOB NOT NULL);"
@@ -116,6 +121,8 @@ def folder_lock(path: Path) -> Iterator[None]:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise apsw.BusyError("another process is opening the store") from error
+        except OSError:
+            pass  # This file system has no such locks. SQLite's own still protect every transaction.
         yield
     finally:
         os.close(folder)
