@@ -131,3 +131,31 @@ async def test_a_part_that_two_documents_share_lives_while_either_has_it(service
     write("in/b/notes.txt", "b")
     await import_path(service, "in")
     assert set(await live(service)) == {"a", "b"}
+
+
+async def test_a_document_that_was_moved_and_changed_loses_the_parts_that_it_dropped(service):
+    await import_path(service, write("old/notes.txt", "A\n\nB\n\nC"))
+    Path("old/notes.txt").unlink()
+    assert (await import_path(service, write("new/notes.txt", "A\n\nB\n\nD")))["replaced"] == 1
+    assert set(await live(service)) == {"A", "B", "D"}
+
+
+async def test_a_renamed_folder_is_followed(service):
+    for name in "ABCD":
+        write(f"old/{name}.txt", name)
+    await import_path(service, "old")
+    before = await live(service)
+    Path("old").rename("new")
+    Path("new/C.txt").unlink()
+    write("new/D.txt", "Edited")
+    await import_path(service, "new")
+    assert set(await live(service)) == {"A", "B", "Edited"}
+    await undo_import(service)
+    assert set(await live(service)) == set(before)
+
+
+async def test_one_shared_paragraph_does_not_make_a_document_the_successor_of_another(service):
+    await import_path(service, write("old/README.txt", "A\n\nB\n\nLicence").parent)
+    Path("old").rename("elsewhere")
+    await import_path(service, write("new/README.txt", "C\n\nLicence").parent)
+    assert set(await live(service)) == {"A", "B", "C", "Licence"}

@@ -1,6 +1,7 @@
 """Keeping the stored parts of a document in step with its file."""
 
 import os
+from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -77,11 +78,25 @@ class Documents:
     async def _stored(self, store: Store, scope: str, folder: str | None) -> AsyncIterator[list[Record]]:
         within = Filter().having(*map(labels.scope, {scope, *self._scopes}))
         groups = [[labels.source("file", file) for file in some] for some in batches(sorted(self._files))]
+        groups += map(list, batches(await self._moved(store, within, folder)))
         for group in [*groups, *([[labels.source("folder", folder)]] if folder else [])]:
             async for page in pages(store, within.having(*group)):
                 yield [record for record in page if record.id not in self._strays]
         for some in batches(sorted(self._strays)):
             yield await store.read(ids=some)
+
+    async def _moved(self, store: Store, within: Filter, folder: str | None) -> list[str]:
+        """The labels of the files and folders that are gone, and of whose parts this run found at least half."""
+        kinds = ("file", "folder") if folder and self._whole == self._files else ("file",)
+        found: Counter[tuple[str, str]] = Counter()
+        for some in batches(sorted(key for key in self._strays if self._parts[key].source["file"] in self._whole)):
+            sources = [unpack(record).get("source", {}) for record in await store.read(ids=some)]
+            found.update((kind, source[kind]) for source in sources for kind in kinds if kind in source)
+        gone = {labels.source(*at): count for at, count in found.items() if not os.path.exists(at[1])}  # noqa: PTH110
+        totals: dict[str, int] = {}
+        for some in batches(sorted(gone)):
+            totals |= await store.tally(some, within._replace(live_at=times.now()))
+        return [label for label, count in gone.items() if 2 * count >= totals.get(label, 0)]
 
     def _settled(self, memory: Memory, present: Collection[str]) -> Memory:
         if part := self._parts.get(memory["id"]):
