@@ -26,7 +26,7 @@ async def test_a_long_memory_is_whole_in_python_and_cut_around_the_match_for_a_m
             assert (short["cut"], "match_at" in short) == (True, False)
             assert "needle" in short["content"][:200]
             assert len(to_json(reply)) < 10_000
-        [similar] = (await client.call("remember", content=LONG + "and more"))["similar"]
+        [similar] = (await client.call("remember", content=LONG + "and more", scope="global"))["similar"]
         assert len(to_json(similar)) <= 400
     assert LONG in [each["content"] for each in (await service.remember(LONG + "and again"))["similar"]]
 
@@ -87,3 +87,25 @@ async def test_a_long_history_leaves_get_and_update_small(field):
             assert reply["history"]
         assert len(to_json(await client.call("update", id=saved, content=LONG))) < 10_000
         assert (await client.call("get", id=saved))["content"] == LONG
+
+
+async def test_every_earlier_version_can_be_reached_and_read_uncut(service):
+    texts = [f"{step} " + "word " * 3_000 for step in range(12)]
+    saved = (await service.remember(texts[0]))["id"]
+    for text in texts[1:]:
+        await service.update(saved, content=text)
+    for limit in None, 1:
+        pages = [await replies.get(service, id=saved, limit=limit)]
+        while "cursor" in pages[-1]:
+            pages.append(await replies.get(service, id=saved, limit=limit, cursor=pages[-1]["cursor"]))
+        versions = [version["content"] for page in pages[::-1] for version in page["history"]]
+        assert [text.split()[0] for text in versions] == [str(step) for step in range(11)]
+        assert (versions == texts[:-1]) == (limit == 1)
+    assert await replies.get(service, id=saved, whole=True) == await service.get(saved)
+
+
+async def test_a_history_that_fits_is_not_paged(service):
+    saved = (await service.remember("short"))["id"]
+    for step in range(20):
+        await service.update(saved, content=f"short {step}")
+    assert await replies.get(service, id=saved) == await service.get(saved)

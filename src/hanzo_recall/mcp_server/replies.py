@@ -1,6 +1,6 @@
 """Fitting the service's whole replies to what a model can afford to read.
 
-The command line and the HTTP API reply to `remember` and `recall` as the tools do, so this imports nothing of the SDK.
+The command line and the HTTP API reply as the tools do, unless given `whole`, so this imports nothing of the SDK.
 """
 
 from collections.abc import Mapping, Sequence
@@ -44,9 +44,20 @@ async def recall(service: MemoryService, /, **arguments: Any) -> Reply:
     return reply | {"more": " ".join(more)} if more else reply
 
 
-async def get(service: MemoryService, /, **arguments: Any) -> Reply:
-    """The whole memory, with one page of its history."""
-    return _with_short_history(dict(await service.get(**arguments, limit=_HISTORY_PAGE)))
+async def get(service: MemoryService, /, *, whole: Any = None, **arguments: Any) -> Reply:
+    """The whole memory, and one page of its history if not all of it fits. `limit=1` gives a version uncut."""
+    asked = check(MemoryService.get, arguments)
+    memory: Reply = dict(await service.get(asked["id"]))
+    page = history_page(memory, asked["limit"], asked["cursor"])
+    if _is_set(whole) or asked["limit"] == 1 or len(to_json(page)) <= REPLY_BYTES:
+        return page
+    return _with_short_history(history_page(memory, asked["limit"] or _HISTORY_PAGE, asked["cursor"]))
+
+
+async def update(service: MemoryService, /, *, whole: Any = None, **arguments: Any) -> Reply:
+    unshortened = _is_set(whole)
+    memory: Reply = dict(await service.update(**arguments))
+    return memory if unshortened else updated(memory)
 
 
 def updated(memory: Reply) -> Reply:
@@ -54,6 +65,10 @@ def updated(memory: Reply) -> Reply:
     memory = history_page(memory, _HISTORY_PAGE)
     present = shortened({**memory, "history": []}, REPLY_BYTES - _SMALLEST_HISTORY_BYTES)
     return _with_short_history(present | {"history": memory["history"]})
+
+
+def _is_set(whole: Any) -> bool:
+    return bool(check(MemoryService.recall, {"whole": whole})["whole"])
 
 
 def budget(limit: int) -> int:

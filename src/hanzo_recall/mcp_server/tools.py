@@ -115,9 +115,8 @@ def standard_tools() -> list[Tool]:
         tool(
             MemoryService.get,
             "Read one memory whole, with its history and links.",
-            {"cursor": "For earlier history"},
+            {"limit": "Earlier versions; 1 is never cut"},
             run=replies.get,
-            hidden=("limit",),
             read_only_hint=True,
         ),
         tool(

@@ -31,8 +31,10 @@ class MemoryText(TypedDict, total=False):
     cut: bool
 
 
-class MemoryFields(MemoryText, total=False):
+class MemoryFields(TypedDict, total=False):
+    id: Required[str]
     kind: Required[Kind]
+    created_at: str
     scope: str
     key: str
     tags: list[str]
@@ -47,18 +49,32 @@ class MemoryFields(MemoryText, total=False):
     forgotten_at: str
 
 
-class RankedMemory(MemoryFields, total=False):
-    """Only a search gives a `score`. `match_at` is the offset, in a long content, of the part that matched."""
+class Ranking(TypedDict, total=False):
+    """Only a search gives these. `match_at` is the offset, in a long content, of the part that matched."""
 
     score: float
     explain: dict[str, float]
     match_at: int
 
 
+class RankedMemory(MemoryText, MemoryFields, Ranking):
+    pass
+
+
 class RecallResult(Result, total=False):
     memories: Required[list[RankedMemory]]
     cursor: str
     more: str
+
+
+class SearchHit(MemoryFields, Ranking):
+    parts: list[str]
+
+
+class SearchResult(Result, total=False):
+    memories: Required[list[SearchHit]]
+    cursor: str
+    completed: str
 
 
 class EarlierVersion(TypedDict, total=False):
@@ -86,7 +102,7 @@ class Change(TypedDict, total=False):
     fields: list[str]
 
 
-class MemoryDetail(MemoryFields, Result, total=False):
+class MemoryDetail(MemoryText, MemoryFields, Result, total=False):
     """`history` and `changes` are oldest first, and `cursor` leads to earlier ones."""
 
     version: Required[int]
@@ -96,6 +112,21 @@ class MemoryDetail(MemoryFields, Result, total=False):
     superseded_at: str
     source: dict[str, str]
     redacted: list[str]
+
+
+class ActivityEvent(TypedDict):
+    at: str
+    id: str
+    kind: str
+    scope: str
+    content: str
+    author: NotRequired[str]
+    fields: NotRequired[list[str]]
+
+
+class ActivityResult(Result):
+    events: list[ActivityEvent]
+    cursor: NotRequired[str]
 
 
 class SavedMemory(TypedDict, total=False):

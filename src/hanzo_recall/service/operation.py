@@ -6,7 +6,7 @@ The checks, the tools' schemas, the command line's options and the HTTP API all 
 import inspect
 from collections.abc import Callable, Coroutine, Mapping
 from functools import cache, wraps
-from typing import Any, ParamSpec, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -16,20 +16,21 @@ from hanzo_recall.model.fields import BLANK_IS_ABSENT, describe
 from hanzo_recall.notices import gathering
 
 P = ParamSpec("P")
+R = TypeVar("R", bound=Mapping[str, Any])
 Reply = dict[str, Any]
-Operation = Callable[..., Coroutine[Any, Any, Reply]]
+Operation = Callable[..., Coroutine[Any, Any, Mapping[str, Any]]]
 
-# The notices themselves name files, addresses and counts, which are not for every caller.
-_AMISS = "The server has a problem, so this answer may be incomplete or out of date. Ask whoever runs it."
+# Notices can name files, addresses and counts, so callers who are not admins get this in their place.
+_GENERIC_NOTICE = "The server has a problem, so this answer may be incomplete or out of date. Ask whoever runs it."
 
 
-def operation(method: Callable[P, Coroutine[Any, Any, Reply]]) -> Callable[P, Coroutine[Any, Any, Reply]]:
+def operation(method: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, Coroutine[Any, Any, R]]:
     """Check the arguments, where None means "not given", and add any notices to the reply or the error."""
     parameters = list(inspect.signature(method).parameters.values())[1:]
     positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
 
     @wraps(method)
-    async def checked(service: Any, /, *values: Any, **named: Any) -> Reply:
+    async def checked(service: Any, /, *values: Any, **named: Any) -> Mapping[str, Any]:
         if len(values) > len(positional):
             raise TypeError(f"{method.__name__}() takes only {', '.join(positional)} by position")
         arguments = check(checked, {**dict(zip(positional, values, strict=False)), **named})
@@ -37,20 +38,21 @@ def operation(method: Callable[P, Coroutine[Any, Any, Reply]]) -> Callable[P, Co
             try:
                 reply = await cast(Operation, method)(service, **arguments)
             except NotFound as error:
-                # "No such memory" means something else while a scope's owner is down.
+                # The memory may exist in a scope whose backend is down, and the notices say so.
                 if notices:
-                    raise NotFound(" ".join([str(error), *_told(service.caller, notices)])) from error
+                    raise NotFound(" ".join([str(error), *_visible_to(service.caller, notices)])) from error
                 raise
-        return {**reply, "notices": _told(service.caller, notices)} if notices else reply
+        return {**reply, "notices": _visible_to(service.caller, notices)} if notices else reply
 
-    return cast(Callable[P, Coroutine[Any, Any, Reply]], checked)
+    return cast(Callable[P, Coroutine[Any, Any, R]], checked)
 
 
-def _told(caller: Caller, notices: list[str]) -> list[str]:
-    return notices if caller.admin else [_AMISS]
+def _visible_to(caller: Caller, notices: list[str]) -> list[str]:
+    return notices if caller.admin else [_GENERIC_NOTICE]
 
 
 def check(method: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The operation's arguments, validated and with their defaults. Raises `InvalidInput`."""
     model = arguments_of(method)
     present = {name: value for name, value in given.items() if value is not None}
     for name in [name for name, value in present.items() if value == "" and name in model.model_fields]:
@@ -64,9 +66,9 @@ def check(method: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any
 
 @cache
 def arguments_of(method: Callable[..., Any]) -> type[BaseModel]:
-    """Built on first use, so that a command pays only for the operation that it runs."""
+    """A pydantic model of the signature. It is built on first use, so a command pays only for the one it runs."""
     fields: dict[str, Any] = {
-        each.name: (_required(each.annotation), ... if each.default is each.empty else each.default)
+        each.name: (_without_none(each.annotation), ... if each.default is each.empty else each.default)
         for each in list(inspect.signature(method).parameters.values())[1:]
     }
     return create_model(method.__name__, __config__=ConfigDict(extra="forbid"), **fields)
@@ -79,7 +81,7 @@ def schema_of(method: Callable[..., Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties} | ({"required": r} if (r := schema.get("required")) else {})
 
 
-def _required(annotation: Any) -> Any:
+def _without_none(annotation: Any) -> Any:
     """`X` for `X | None`."""
     options: tuple[Any, ...] = getattr(annotation, "__args__", ())
     return options[0] if len(options) == 2 and options[1] is type(None) else annotation

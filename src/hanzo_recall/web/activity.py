@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from heapq import nlargest
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import history, labels, times
@@ -10,11 +10,12 @@ from hanzo_recall.model.fields import Limit, Query, Scopes
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
+from hanzo_recall.model.results import ActivityEvent, ActivityResult
 from hanzo_recall.plugins.scanning import pages
 from hanzo_recall.service import MemoryService
-from hanzo_recall.service.operation import Reply, operation
+from hanzo_recall.service.operation import operation
 
-_PREVIEW = 240
+_PREVIEW_CHARS = 240
 _KINDS = {
     "save": "saved",
     "edit": "edited",
@@ -24,7 +25,7 @@ _KINDS = {
     "forget": "forgotten",
     "restore": "changed",
 }
-_PRESENT = ("9999-12-31T23:59:59.999999+00:00", "")
+_END_OF_TIME = ("9999-12-31T23:59:59.999999+00:00", "")
 
 
 class Event(NamedTuple):
@@ -40,9 +41,9 @@ class Event(NamedTuple):
 @operation
 async def activity(
     service: MemoryService, *, limit: Limit = 50, scope: Scopes = "*", cursor: Query | None = None
-) -> Reply:
+) -> ActivityResult:
     """When memories were saved, edited, superseded, forgotten or otherwise changed, newest first."""
-    store, before = await service.store(), _place(cursor) if cursor else _PRESENT
+    store, before = await service.store(), _parse_cursor(cursor) if cursor else _END_OF_TIME
     scopes = service.caller.reading(scope)
     where = Filter(without=(labels.PURGED,))
     where = where if scopes is None else where.having(*map(labels.scope, scopes))
@@ -58,8 +59,8 @@ async def activity(
         async for page in pages(store, where.having(labels.CHANGED_DAYS + day)):
             changes = (event for record in page for event in _events(unpack(record)))
             events = nlargest(limit + 1, [*events, *(e for e in changes if e.at[:10] == day and e[:2] < before)])
-    reply: Reply = {"events": [{k: v for k, v in event._asdict().items() if v} for event in events[:limit]]}
-    return reply | ({"cursor": " ".join(events[limit - 1][:2])} if len(events) > limit else {})
+    shown = [cast(ActivityEvent, {k: v for k, v in event._asdict().items() if v}) for event in events[:limit]]
+    return {"events": shown, "cursor": " ".join(events[limit - 1][:2])} if len(events) > limit else {"events": shown}
 
 
 def _events(memory: Memory) -> Iterator[Event]:
@@ -67,11 +68,11 @@ def _events(memory: Memory) -> Iterator[Event]:
     for place, (event, then) in enumerate(history.states(memory)):
         if kind := _KINDS.get(event["action"]):
             fields = tuple(history.fields_changed(event)) if place else ()
-            content = then["content"][:_PREVIEW] + "…" * (len(then["content"]) > _PREVIEW)
+            content = then["content"][:_PREVIEW_CHARS] + "…" * (len(then["content"]) > _PREVIEW_CHARS)
             yield Event(event["at"], memory["id"], kind, then["scope"], content, event.get("by", ""), fields)
 
 
-def _place(cursor: str) -> tuple[str, str]:
+def _parse_cursor(cursor: str) -> tuple[str, str]:
     at, _, memory_id = cursor.partition(" ")
     try:
         if "\0" in memory_id:

@@ -15,6 +15,7 @@ from hanzo_recall.service import MemoryService
 from hanzo_recall.service.operation import Operation
 from hanzo_recall.transfer.exporting import export_lines
 from hanzo_recall.web.activity import activity
+from hanzo_recall.web.gate import Account
 from hanzo_recall.web.responses import json_response
 from hanzo_recall.web.search import search
 
@@ -34,16 +35,18 @@ OPERATIONS: list[Operation] = [
     search,
     activity,
 ]
-# These reply as their tools do, with long memories shortened.
-_SHORTENING: dict[Operation, Operation] = {
+# These reply as their tools do, with long texts and histories shortened.
+_SHORTENED: dict[Operation, Operation] = {
     MemoryService.remember: replies.remember,
     MemoryService.recall: replies.recall,
+    MemoryService.get: replies.get,
+    MemoryService.update: replies.update,
 }
 
 
 async def whoami(request: Request) -> Response:
     """The token's name, its private scope, and the scopes that it may write and may only read."""
-    return json_response(request.user.about)
+    return json_response(request.user.account)
 
 
 async def export(request: Request) -> Response:
@@ -63,19 +66,19 @@ async def export(request: Request) -> Response:
             if len(chunk) > _CHUNK:
                 yield chunk
                 chunk = ""
-                # Neither the export nor a fast client ever waits, and other requests need their turn.
+                # Nothing else here yields to the event loop, and other requests must not starve.
                 await asyncio.sleep(0)
         yield chunk
 
-    return StreamingResponse(chunks(), media_type=READINGS[export])
+    return StreamingResponse(chunks(), media_type=GET_ROUTES[export][0])
 
 
-READINGS = {whoami: "application/json", export: "application/x-ndjson"}
-"""What `GET /api/NAME` serves, with its media type."""
+GET_ROUTES = {whoami: ("application/json", Account), export: ("application/x-ndjson", dict)}
+"""What `GET /api/NAME` serves, with its media type and the type of its JSON."""
 
 
 def routes() -> list[Route]:
-    return [*map(_route, OPERATIONS), *(Route(f"/api/{each.__name__}", each) for each in READINGS)]
+    return [*map(_route, OPERATIONS), *(Route(f"/api/{each.__name__}", each) for each in GET_ROUTES)]
 
 
 async def arguments(request: Request) -> dict[str, Any]:
@@ -90,6 +93,6 @@ async def arguments(request: Request) -> dict[str, Any]:
 
 def _route(run: Operation) -> Route:
     async def endpoint(request: Request) -> Response:
-        return json_response(await _SHORTENING.get(run, run)(request.user.service, **await arguments(request)))
+        return json_response(await _SHORTENED.get(run, run)(request.user.service, **await arguments(request)))
 
     return Route(f"/api/{run.__name__}", endpoint, methods=["POST"])

@@ -2,11 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Collection
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from typing_extensions import TypedDict
 
 from hanzo_recall.service import MemoryService
 from hanzo_recall.web.hosts import Hosts
@@ -29,11 +30,23 @@ _HEADERS = [
 ]
 
 
+class Account(TypedDict, total=False):
+    """`local` is set by `hanzo-recall ui`, which has no token."""
+
+    name: str
+    private: str
+    read: list[str]
+    write: list[str]
+    admin: bool
+    created_at: str
+    local: bool
+
+
 class Visitor(NamedTuple):
     """An authenticated caller. Routes find it in `request.user`."""
 
     service: MemoryService
-    about: dict[str, object]
+    account: dict[str, Any]
     """The reply to `whoami`."""
 
 

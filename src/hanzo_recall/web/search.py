@@ -5,17 +5,19 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from datetime import UTC, datetime
 from itertools import pairwise
+from typing import Any, cast
 
 from hanzo_recall.model import limits
 from hanzo_recall.model.fields import EndTime, Limit, Query, Scopes, Tags, Time
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
+from hanzo_recall.model.results import SearchResult
 from hanzo_recall.model.terms import terms_of
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall.query import parse
 from hanzo_recall.recall.selection import select
 from hanzo_recall.service import MemoryService
-from hanzo_recall.service.operation import Reply, operation
+from hanzo_recall.service.operation import operation
 
 # A word with its combining marks, or any one other sign, which may be an emoji.
 _TOKEN = re.compile(r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u1000-\u109f\u1780-\u17d3]+|\S")
@@ -37,14 +39,14 @@ async def search(
     until: EndTime | None = None,
     cursor: Query | None = None,
     forgotten: bool = False,
-) -> Reply:
+) -> SearchResult:
     """`recall` with ranks explained, and each content replaced by a snippet in `parts`, of which every second matched.
 
     If no memory has the last word, the newest memories complete it, and that is searched for too, as `completed`.
     """
     where = select(service.caller.reading(scope), tags=tags or (), forgotten=forgotten).where
     also = await _completed(await service.store(), where, query)
-    reply = await service.recall(
+    reply: Any = await service.recall(
         query,
         also=also,
         limit=limit,
@@ -59,7 +61,7 @@ async def search(
     asked = _query_terms(query, *also)
     for memory in reply["memories"]:
         memory["parts"] = marked(memory.pop("content"), asked)
-    return {**reply, "completed": also[0]} if also else reply
+    return cast(SearchResult, {**reply, "completed": also[0]} if also else reply)
 
 
 def marked(content: str, terms: Set[str]) -> list[str]:

@@ -28,7 +28,7 @@ export function showDetail(id, stale) {
     if (id !== previous) frame("Memory");
     const ifStillOpen = (draw) => (outcome) => id === shown && draw(outcome);
     load(
-      call("get", { id }),
+      call("get", { id, whole: true }),
       ifStillOpen(showMemory),
       ifStillOpen((error) => showFailure(id, error)),
     );
