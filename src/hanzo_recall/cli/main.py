@@ -9,7 +9,7 @@ from hanzo_recall.errors import RecallError
 
 # The module under `cli` that defines each command, as a function named `NAME_command`.
 _COMMANDS = {
-    "memories": ("remember", "recall", "get", "update", "forget", "restore"),
+    "memories": ("remember", "recall", "get", "update", "forget", "restore", "move"),
     "transfer": ("import", "export"),
     "serve": ("serve",),
     "clients": ("connect", "hook"),

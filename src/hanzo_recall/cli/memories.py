@@ -167,6 +167,20 @@ def restore_command(ids: Any) -> None:
     )
 
 
+@command("move")
+@click.argument("scope", type=utf8)
+@click.argument("to", type=utf8)
+@options_of(MemoryService.move, {"tags": "A,B...: Only memories with all of these.", "dry_run": "Only count."})
+def move_command(scope: str, to: str, **given: Any) -> None:
+    """Rename a scope, or move its memories into another."""
+    show(
+        run(lambda service: service.move(scope, to, **given)),
+        lambda reply: say(
+            f"{'Would move' if given['dry_run'] else 'Moved'} {counted(reply['count'])} to {reply['scope']}."
+        ),
+    )
+
+
 def _show_memory(memory: Reply) -> None:
     facts = [
         local_time(memory.get("created_at", "")),

@@ -116,6 +116,7 @@ def _show_report(report: Reply) -> None:
         "unchanged": "Already here, or forgotten or edited since",
         "purged": "Left out, since they were purged here",
         "updated": "Updated",
+        "moved": "Moved here from another scope",
         "replaced": "Replaced by a newer version",
         "redacted": "Memories with a credential redacted",
         "ignored": "Files that git ignores, left out",

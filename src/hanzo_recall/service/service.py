@@ -38,7 +38,7 @@ from hanzo_recall.service import basic, bulk
 from hanzo_recall.service.lifecycle import Lifecycle
 from hanzo_recall.service.operation import Reply, operation
 from hanzo_recall.service.redacting import redacting
-from hanzo_recall.writing import editing, retiring
+from hanzo_recall.writing import editing, moving, retiring
 from hanzo_recall.writing.adding import Draft, add
 from hanzo_recall.writing.editing import existing
 
@@ -222,6 +222,15 @@ class MemoryService(Lifecycle):
         async for page in pages(store, where):
             count += await self._remove(store, [record.id for record in page], purge=purge)
         return {"count": count}
+
+    @operation
+    async def move(self, scope: Scope, to: Scope, *, tags: StrictTags | None = None, dry_run: bool = False) -> Reply:
+        """Move every memory in a scope, or those with all of the tags, to another. `dry_run` only counts them."""
+        store, where, to = await self.store(), bulk.everything_in(self.caller, [scope], tags), self.caller.writing(to)
+        where = where._replace(without=(*where.without, labels.scope(to)))
+        if dry_run:
+            return {"count": sum((await bulk.count_by_scope(store, where)).values()), "scope": to}
+        return {"count": await moving.move_all(store, where, to, self.caller.name), "scope": to}
 
     @operation
     async def backends(self, action: Literal["list", "enable", "disable"] = "list", name: Name | None = None) -> Reply:

@@ -10,6 +10,7 @@ from hanzo_recall.model.credentials import MARK, redacted_fields
 from hanzo_recall.model.kinds import kind_of_import
 from hanzo_recall.model.memory import Kind, Memory, tidy
 from hanzo_recall.transfer.checking import VERSION_FIELD, checked, checked_export
+from hanzo_recall.transfer.claude_projects import scope_of_file
 from hanzo_recall.transfer.reading import Entry, Reader
 from hanzo_recall.transfer.sources import Source
 from hanzo_recall.transfer.splitting import pieces
@@ -24,11 +25,13 @@ class Options(NamedTuple):
     dry_run: bool = False
 
 
-def scope_of(entry: Entry, caller: Caller, options: Options) -> str:
-    given = options.scope or entry.fields.get("scope") or None
+def scope_of(entry: Entry, caller: Caller, options: Options, default: str | None = None) -> str:
+    given = options.scope or entry.fields.get("scope") or default
     if not isinstance(given, str | None):
         raise ValueError("scope: should be text")
-    scope = caller.writing(given)
+    # In an export, a spelling such as "Global" is a scope's exact name.
+    exact = is_exported(entry) and not options.scope and given not in caller.aliases
+    scope = given if given and exact else caller.writing(given)
     if not entry.user or entry.user == options.user:
         return scope
     user = "user/" + entry.user.replace("%", "%25").replace("/", "%2F").replace("*", "%2A")
@@ -51,11 +54,12 @@ class Drafter:
     def __init__(self, source: Source, reader: Reader, caller: Caller, options: Options, stamp: dict[str, str]) -> None:
         self._source, self._reader, self._caller, self._options, self._stamp = source, reader, caller, options, stamp
         self._lengths: Counter[str] = Counter()
+        self._default_scope = None if options.scope else scope_of_file(source.name)
         self.redacted = 0
         source.redacts = options.redact
 
     def memories(self, entry: Entry) -> Iterator[Memory]:
-        scope = scope_of(entry, self._caller, self._options)
+        scope = scope_of(entry, self._caller, self._options, self._default_scope)
         fields = {**entry.fields, "scope": scope}
         content = fields.get("content")
         if not isinstance(content, str):

@@ -29,6 +29,7 @@ from hanzo_recall.transfer.snapshot import Progress
 from hanzo_recall.transfer.sources import Listing, Source, full_name, store_files
 from hanzo_recall.writing.adding import Added, Draft, add
 from hanzo_recall.writing.editing import existing
+from hanzo_recall.writing.moving import move
 from hanzo_recall.writing.retiring import supersede
 
 _EMBEDDED_AT_ONCE = 10_000
@@ -218,6 +219,7 @@ class _Run:
         batch, places, report = self._batch, self._places, self._report
         self._batch, self._places, self._chars = [], [], 0
         changes: dict[str, tuple[Record, Record]] = {}
+        moved = await self._move_stored_copies(batch) if self._options.scope else set()
         outcomes = await add(self._store, batch, self._caller.salt)
         for draft, place, added in zip(batch, places, outcomes, strict=True):
             if added.refusal:
@@ -228,6 +230,8 @@ class _Run:
                 report.count(draft.memory["scope"], added.record)
                 if self._options.dry_run:
                     self._rehearsed.add(added.record.id)
+            elif added.record.id in moved:
+                await self._journal.note([(unpack(added.before), unpack(added.record))] if added.before else [])
             elif added.before and draft.mark and draft.mark not in added.before.labels:
                 changes[added.record.id] = added.before, added.record
             else:
@@ -235,6 +239,22 @@ class _Run:
                 self._documents.found(added.record)
         await self._changed([(unpack(old), unpack(new)) for old, new in changes.values()])
         return outcomes
+
+    async def _move_stored_copies(self, batch: list[Draft]) -> set[str]:
+        """Move the exported memories that the store holds in another scope to the one that was asked for."""
+        scope = self._caller.writing(self._options.scope)
+        copies = sorted((draft.memory for draft in batch if draft.exported), key=lambda copy: copy.get("position", 0))
+        ids = list(dict.fromkeys(copy["id"] for copy in copies))
+        stored = map(unpack, await self._store.read(ids=ids) if ids else ())
+        elsewhere = {memory["id"]: memory for memory in stored if memory["scope"] != scope}
+        with gathering() as notices:
+            moved = await move(self._store, [each for each in ids if each in elsewhere], scope, self._caller.name)
+        await self._journal.note([(elsewhere.pop(memory["id"]), memory) for memory in moved])
+        self._report.moved += len(moved)
+        self._report.notices += notices
+        # The rest could not move, and merging their copies must not move them either.
+        batch[:] = [draft._replace(memory=elsewhere.get(draft.memory.get("id", ""), draft.memory)) for draft in batch]
+        return {memory["id"] for memory in moved}
 
     async def _supersede(self, replaced: Sequence[Record], added: Added) -> None:
         # An earlier import did this already, and what was restored since stays.

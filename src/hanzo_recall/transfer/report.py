@@ -22,6 +22,7 @@ class Report:
     retired: int = 0
     unchanged: int = 0
     updated: int = 0
+    moved: int = 0
     replaced: int = 0
     purged: int = 0
     redacted: int = 0
