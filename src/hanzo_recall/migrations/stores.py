@@ -76,7 +76,9 @@ async def _advance(store: Store, text: str, note: dict[str, Any], page: list[Rec
     if not page:
         # A mirror, or a primary that had handed over, stays one. Until now that would have refused our writes.
         if note["fence"]:
-            await store.swap_state(FENCE, None, note["fence"])
+            await store.swap_state(FENCE, None, json.dumps(json.loads(note["fence"]) | {"format": FORMAT}))
+            for recorded in (await store.state(f"{FORMAT_1_FENCE}/recorded")).values():
+                await store.swap_state(f"{FENCE}/recorded", None, recorded)
         return await store.swap_state(FORMAT_1_FENCE, text, _DONE)
     from hanzo_recall.migrations.records import upgrade_records
 

@@ -90,6 +90,7 @@ def replay(events: Iterable[Event]) -> Cells:
 
 def rebuilt(memory: Memory, events: Sequence[Event]) -> Memory:
     """The memory that these events give, with the id and the bookkeeping of `memory`."""
+    events = _trimmed(events) if any("key" in event.get("set", ()) for event in events) else list(events)
     fields = fields_of(replay(events))
     kept = ("id", *UNVERSIONED) if "thread" in fields else ("id", "source")
     result = tidy({**{name: memory.get(name) for name in kept}, **fields})
@@ -97,7 +98,7 @@ def rebuilt(memory: Memory, events: Sequence[Event]) -> Memory:
         at = events[0]["at"]
         if events_of(plain := tidy({**result, "saved_at": at != result["created_at"] and at})) == events:
             return plain
-    result["events"] = _trimmed(events) if "key" in result else list(events)
+    result["events"] = events
     return result
 
 
@@ -189,7 +190,11 @@ def _event(action: Action, at: str, clock: int, version: int, by: str, written: 
 
 
 def _apply(cells: Cells, event: Event) -> None:
-    cells.update(event.get("set", ()))
+    for name, value in event.get("set", {}).items():
+        if name.startswith(_LISTS):
+            # An element takes its place from the last event that set it, which trimming keeps.
+            cells.pop(name, None)
+        cells[name] = value
     for name in event.get("unset", ()):
         cells.pop(name, None)
 
