@@ -29,7 +29,7 @@ def path(home, monkeypatch):
 
 
 def at(path):
-    return MemoryService(PluginConfig(backend_configs={"sqlite": {"path": str(path)}}, embedding={"enabled": False}))
+    return MemoryService(PluginConfig(backend_configs={"sqlite": {"path": path}}, embedding={"enabled": False}))
 
 
 async def held(service, query=""):

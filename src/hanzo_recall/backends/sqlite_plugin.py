@@ -12,6 +12,7 @@ from hanzo_recall.backends.bitmaps import top_k
 from hanzo_recall.backends.sqlite import codes
 from hanzo_recall.backends.sqlite.database import Database, numbers
 from hanzo_recall.backends.sqlite.postings import Postings, tokens_of
+from hanzo_recall.migrations import ensure_format
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.plugins.catalog import DEFAULTS
 from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTOR_INDEX, VECTORS, RecordBackend, check_fence
@@ -45,7 +46,7 @@ class SQLiteBackendPlugin(RecordBackend):
         return str(self._db.path)
 
     async def initialize(self) -> None:
-        await self._db.open()
+        await self._db.open(upgrade_copy=lambda: ensure_format(self, self.location, allowed=True))
 
     async def shutdown(self) -> None:
         self._db.close()

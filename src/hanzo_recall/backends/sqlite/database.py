@@ -139,7 +139,7 @@ class Database:
             file.verify()
             return work()
 
-        return await retrying(self.path, partial(self._locked, verified))
+        return await retrying(self.path, partial(self._locked, self.file, verified))
 
     async def reading(self, work: Callable[[], T]) -> T:
         def transaction(file: StoreFile) -> T:
@@ -150,7 +150,7 @@ class Database:
             finally:
                 file.roll_back()
 
-        return await retrying(self.path, partial(self._locked, transaction))
+        return await retrying(self.path, partial(self._locked, self.file, transaction))
 
     async def writing(self, work: Callable[[], T]) -> T:
         def transaction(file: StoreFile) -> T:
@@ -168,10 +168,10 @@ class Database:
             file.after_write()
             return result
 
-        return await retrying(self.path, partial(self._locked, transaction))
+        return await retrying(self.path, partial(self._locked, self.file, transaction))
 
-    def _locked(self, work: Callable[[StoreFile], T]) -> T:
-        file = self.file
+    def _locked(self, file: StoreFile, work: Callable[[StoreFile], T]) -> T:
+        """Every try of one call gets the same `file`, so that none slips into a replacement before it is checked."""
         with file.lock:
             try:
                 return work(file)

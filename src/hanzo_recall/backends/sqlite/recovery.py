@@ -13,8 +13,10 @@ from hanzo_recall.backends.sqlite.file import is_read_only
 from hanzo_recall.backends.sqlite.wal import companions
 from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
 from hanzo_recall.errors import BackendError
+from hanzo_recall.migrations import ensure_format, format1
 from hanzo_recall.model.packing import pack
 from hanzo_recall.model.record import Record
+from hanzo_recall.plugins.protocol import FORMAT, FORMAT_1_FENCE
 
 _DAMAGE = (apsw.CorruptError, apsw.IOError, UnicodeDecodeError)
 
@@ -38,14 +40,18 @@ async def recover(path: Path, target: Path) -> int:
         with closing(open_to_read(path)) as connection:
             # With this set, SQLite reads on in a file that has been cut short.
             connection.execute("PRAGMA writable_schema = ON")
-            records = filter(None, map(_record, _bodies(connection)))
+            notes = dict(_readable(connection, "SELECT key, value FROM recall_state"))
+            migrated = json.loads(notes.get(FORMAT_1_FENCE, "{}")) == {"format": FORMAT}
+            records = filter(None, (_record(body, migrated) for body in _bodies(connection)))
             while batch := {record.id: record for record in islice(records, 2_000)}:
-                await store.initialize()
+                if not count:
+                    await store.initialize()
+                    await ensure_format(store, str(target), allowed=True)
                 await store.write(list(batch.values()), copy=True)
                 count += len(batch)
-            for key, value in _readable(connection, "SELECT * FROM recall_state WHERE key GLOB 'shared/*'"):
-                await store.initialize()
-                await store.swap_state(key, None, value)
+            for key, value in notes.items():
+                if count and key.startswith("shared/"):
+                    await store.swap_state(key, None, value)
     except apsw.Error as error:
         raise BackendError(f"Nothing in {path} can be read ({error}). Import your last export.") from error
     finally:
@@ -85,8 +91,8 @@ def _bodies(connection: apsw.Connection) -> Iterator[str]:
         doc = start + 1
 
 
-def _record(body: str) -> Record | None:
+def _record(body: str, migrated: bool) -> Record | None:
     try:
-        return pack(json.loads(body))
+        return pack(json.loads(body) if migrated else format1.upgrade(json.loads(body)))
     except (ValueError, TypeError, KeyError, AttributeError):
         return None
