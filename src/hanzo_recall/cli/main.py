@@ -11,6 +11,7 @@ from hanzo_recall.errors import RecallError
 _COMMANDS = {
     "memories": ("remember", "recall", "get", "update", "forget", "restore", "move"),
     "transfer": ("import", "export"),
+    "backup": ("backup",),
     "serve": ("serve",),
     "clients": ("connect", "hook"),
     "health": ("status", "doctor"),
