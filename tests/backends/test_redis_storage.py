@@ -61,11 +61,11 @@ async def test_erasing_clears_the_slow_log_only_if_it_quotes_our_commands(server
         assert "zanzibar" not in repr(command(server, "SLOWLOG", "GET", -1))
 
 
-async def test_a_rewrite_lists_the_terms_that_format_1_left_unlisted(server):
+async def test_lists_the_terms_that_format_1_left_unlisted(server):
     async with opened(server.url) as store:
         await store.write([record("a", "kiln kettle")])
         command(server, "ZREM", *command(server, "KEYS", "*:tokens"), "kiln", "kettle")
-        await store.write([record("a", "kiln kettle", revision=2)])
+        command(server, "HDEL", *command(server, "KEYS", "*:meta"), "terms_listed")
         assert await store.vocabulary(["k"], Filter()) == {"kiln", "kettle"}
 
 

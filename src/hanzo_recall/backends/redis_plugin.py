@@ -145,8 +145,14 @@ class RedisBackendPlugin(RecordBackend):
         return Matches(total, counts, [each[-1] for each in sorted(ranked, reverse=True)[:limit]])
 
     async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> set[str]:
-        replies = await self._ask_all("vocabulary", prefixes=shortest(prefixes))
-        return {term for reply in replies for term in reply.value.split()}
+        async def terms_of(shard: Shard) -> list[str]:
+            while (reply := await shard.ask("vocabulary", prefixes=shortest(prefixes))).value is None:
+                cursor = "0"
+                while (cursor := await shard.change("list_terms", cursor=cursor)) != "0":
+                    pass
+            return str(reply.value).split()
+
+        return set().union(*await together(map(terms_of, self._layout.shards)))
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         request = {"slots": list(map(str, set(slots))), "where": wire.condition(where), "model": wire.model_mark(model)}

@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 import httpx2
 
+from hanzo_recall.addresses import public_address
 from hanzo_recall.embedding.protocol import Downloading, Embedder, EmbeddingError, Rejected
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.labels import digest
@@ -44,7 +45,7 @@ class OpenAIEmbedder(Embedder):
             raise ConfigError("embedding.api_key holds a character that no key has. Copy the key again.")
         self.name = model
         # The rest of the address may hold a secret.
-        self._place = f"The embedding endpoint at {address.netloc.rpartition('@')[2]}"
+        self._place = f"The embedding endpoint at {public_address(address.netloc)}"
         self._secrets = [api_key, unquote(address.password or ""), *self._url.params.values()]
         self._prefixes = {True: query_prefix, False: document_prefix}
         self._fields = {"model": model, "encoding_format": "float"} | ({"dimensions": dimensions} if dimensions else {})

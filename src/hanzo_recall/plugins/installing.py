@@ -12,6 +12,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+from hanzo_recall.addresses import without_logins
 from hanzo_recall.errors import MissingDependency
 from hanzo_recall.model.paths import data_folder
 
@@ -91,7 +92,7 @@ def _run_installer(extra: str, scratch: Path) -> None:
             command, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIME_LIMIT, check=True
         )
     except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
-        said = re.sub(r"//[^/\s]*@", "//", (error.stderr or b"").decode(errors="replace").strip()[-1500:])
+        said = without_logins((error.stderr or b"").decode(errors="replace").strip()[-1500:])
         raise MissingDependency(
             f"Installing {extra} failed, and nothing was changed. The installer said:\n{said}"
         ) from None

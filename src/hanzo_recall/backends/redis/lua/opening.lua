@@ -10,7 +10,7 @@ function operations.open()
     for at = 1, FIXED do
       if at <= HASHES then call('HSET', KEYS[at], '', '') else call('ZADD', KEYS[at], 0, '') end
     end
-    call('HSET', META, 'layout', request.layout, 'generation', ARGV[1], 'seq', 0, 'docs', 0)
+    call('HSET', META, 'layout', request.layout, 'generation', ARGV[1], 'seq', 0, 'docs', 0, 'terms_listed', 1)
   end
   local meta = call('HMGET', META, 'layout', 'generation', 'ready')
   return cjson.encode({ layout = meta[1], generation = meta[2], ready = meta[3], was_primary = was_primary() })

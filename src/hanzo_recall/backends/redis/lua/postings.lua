@@ -77,7 +77,7 @@ local function is_held(term)
   end
 end
 
-local function save_flips(rewritten)
+local function save_flips()
   local fields, tokens, edits = {}, {}, {}
   for block, pending in pairs(flips) do
     local suffix = ' ' .. block
@@ -92,10 +92,9 @@ local function save_flips(rewritten)
     local entry = field:byte() == 32 and field or tokens[at]
     if not new then
       emptied[#emptied + 1], unlisted[#unlisted + 1] = field, entry
-    else
-      if new ~= old then changed[#changed + 1], changed[#changed + 2] = field, new end
-      -- Servers of format 1 listed no terms, so a rewrite, as by the migration, lists them too.
-      if not old or rewritten then listed[#listed + 1], listed[#listed + 2] = '0', entry end
+    elseif new ~= old then
+      changed[#changed + 1], changed[#changed + 2] = field, new
+      if not old then listed[#listed + 1], listed[#listed + 2] = '0', entry end
     end
   end
   call_many('HSET', POSTINGS, changed)

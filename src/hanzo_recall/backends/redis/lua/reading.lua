@@ -96,7 +96,9 @@ function operations.tally()
   return cjson.encode(counts)
 end
 
+-- Null until `list_terms` has run, in a store of format 1.
 function operations.vocabulary()
+  if call('HEXISTS', META, 'terms_listed') == 0 then return end
   local found = {}
   for at, prefix in ipairs(request.prefixes) do
     found[at] = table.concat(call('ZRANGEBYLEX', TOKENS, '[' .. prefix, '(' .. prefix .. '\255'), ' ')

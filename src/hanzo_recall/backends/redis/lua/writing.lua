@@ -88,8 +88,8 @@ local function changing_records(change)
       return redis.error_reply('FENCED off')
     end
     if not request.copy then operations.mark_primary() end
-    local positions, rewritten = change()
-    save_flips(rewritten)
+    local positions = change()
+    save_flips()
     call('HSET', META, 'seq', next_seq(), 'vector_sets', cjson.encode(sets))
     return '[' .. table.concat(positions, ',') .. ']'
   end
@@ -97,7 +97,7 @@ end
 
 -- Each record is four arguments. The reply lists those that were refused.
 operations.write = changing_records(function()
-  local refused, docs, rewritten = {}, tonumber(call('HGET', META, 'docs')), false
+  local refused, docs = {}, tonumber(call('HGET', META, 'docs'))
   for at = 0, (#ARGV - 4) / 4 - 1 do
     local hit, details, data, floats = unpack(ARGV, 4 * at + 5, 4 * at + 8)
     local record = parse(hit, details)
@@ -106,7 +106,6 @@ operations.write = changing_records(function()
     if request.copy or record.revision == (old and old.revision or 0) + 1 then
       if old then
         unindex(doc, old)
-        rewritten = true
       else
         doc, docs = string.format('%d', docs), docs + 1
         call('HSET', LOOKUP, 'id ' .. record.id, doc)
@@ -125,7 +124,7 @@ operations.write = changing_records(function()
     end
   end
   call('HSET', META, 'docs', docs)
-  return refused, rewritten
+  return refused
 end)
 
 -- The reply lists the ids that this shard ever held.
@@ -146,6 +145,16 @@ operations.erase = changing_records(function()
   end
   return known
 end)
+
+-- Servers of format 1 put no terms in TOKENS. This adds a page of them, and returns the cursor of the next.
+function operations.list_terms()
+  local cursor, fields = unpack(call('HSCAN', POSTINGS, request.cursor, 'COUNT', 5000))
+  for at = 1, #fields, 2 do
+    if fields[at]:find('^[^ ]') then call('ZADD', TOKENS, '0', fields[at]:match('[^ ]+')) end
+  end
+  if cursor == '0' then call('HSET', META, 'terms_listed', 1) end
+  return cjson.encode(cursor)
+end
 
 -- Every shard keeps a copy of each fence in META: its text, and the seq at which the first shard set it.
 local function set_fence(key, version, text)
