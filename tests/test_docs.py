@@ -12,7 +12,14 @@ import pytest
 from hanzo_recall.model import limits
 
 ROOT = Path(__file__).parents[1]
-RUNNABLE = ["README.md", "docs/reference.md", "docs/configuration.md", "docs/clients.md", "docs/credentials.md"]
+RUNNABLE = [
+    "README.md",
+    "docs/reference.md",
+    "docs/configuration.md",
+    "docs/clients.md",
+    "docs/backup.md",
+    "docs/credentials.md",
+]
 
 
 @pytest.mark.parametrize("page", RUNNABLE)
