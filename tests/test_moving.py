@@ -13,7 +13,7 @@ from hanzo_recall.transfer.importing import import_path, undo_import
 from hanzo_recall.writing import moving
 from tests.harness import contents
 from tests.test_cli import data, run
-from tests.test_projects import git, repository, writes
+from tests.test_projects import caller, git, repository, writes
 from tests.transfer.stored import everything, exported, write
 
 
@@ -149,3 +149,19 @@ async def test_importing_with_a_scope_never_doubles_a_key(service):
     report = await import_path(service, write("f.jsonl", await exported(service, scope="a")), scope="b")
     assert "'used'" in report["notices"][0]
     assert contents(await service.recall(scope="b")) == ["in b"]
+
+
+@pytest.mark.parametrize("moved", [False, True])
+async def test_an_import_knows_its_earlier_memories_after_the_project_is_renamed(service, moved):
+    repository("app", "old/app")
+    file = write("app/notes.txt", "Kept.")
+    other = write("app/other.txt", "First.")
+    await import_path(service.acting_as(caller("app")), "app")
+    git("-C", "app", "remote", "set-url", "origin", "git@example.com:new/app.git")
+    renamed = service.acting_as(caller("app"))
+    if moved:
+        await renamed.move("project", "project")
+    other.write_text("Second.")
+    assert (await import_path(renamed, "app"))["added"] == 1
+    assert (await import_path(renamed, "app"))["added"] == (await import_path(renamed, file))["added"] == 0
+    assert sorted(contents(await renamed.recall())) == ["Kept.", "Second."]

@@ -58,6 +58,15 @@ def scope_of_folder(name: str) -> str:
     return checkouts.update(find)
 
 
+def earlier_names() -> dict[str, list[str]]:
+    """For each recorded project's scope, the scopes that it had before."""
+    names: dict[str, list[str]] = {}
+    for checkout in checkouts.update(lambda known: known).values():
+        if checkout.scopes[1:]:
+            names.setdefault(checkout.scopes[0], []).extend(checkout.scopes[1:])
+    return names
+
+
 def _find(known: Checkouts, folder: Path, *, importing: bool = False) -> Project:
     for top in _upwards(folder):
         if git_dir := git.git_dir(top):

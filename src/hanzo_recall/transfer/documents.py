@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hanzo_recall.model import labels, limits, times
@@ -32,8 +32,8 @@ class _Part(NamedTuple):
 class Documents:
     """Hears of each part that a run reads. `settle` then deals with what the parts alone do not say."""
 
-    def __init__(self, run: str) -> None:
-        self._run = run
+    def __init__(self, run: str, earlier_names: Mapping[str, Sequence[str]]) -> None:
+        self._run, self._earlier_names = run, earlier_names
         self._now = times.to_text(times.now())
         self._parts: dict[str, _Part] = {}
         self._names: dict[str, str] = {}
@@ -76,7 +76,8 @@ class Documents:
             yield [(stored[new["id"]], new) for new in changed if not self._is_new(new)]
 
     async def _stored(self, store: Store, scope: str, folder: str | None) -> AsyncIterator[list[Record]]:
-        within = Filter().having(*map(labels.scope, {scope, *self._scopes}))
+        scopes = {name for each in (scope, *self._scopes) for name in (each, *self._earlier_names.get(each, ()))}
+        within = Filter().having(*map(labels.scope, scopes))
         groups = [[labels.source("file", file) for file in some] for some in batches(sorted(self._files))]
         groups += map(list, batches(await self._moved(store, within, folder)))
         for group in [*groups, *([[labels.source("folder", folder)]] if folder else [])]:

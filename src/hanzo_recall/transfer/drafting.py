@@ -12,6 +12,7 @@ from hanzo_recall.model.memory import Kind, Memory, tidy
 from hanzo_recall.transfer.checking import VERSION_FIELD, checked, checked_export
 from hanzo_recall.transfer.claude_projects import scope_of_file
 from hanzo_recall.transfer.reading import Entry, Reader
+from hanzo_recall.transfer.renames import ID_SCOPE
 from hanzo_recall.transfer.sources import Source
 from hanzo_recall.transfer.splitting import pieces
 
@@ -56,6 +57,7 @@ class Drafter:
         self._lengths: Counter[str] = Counter()
         self._default_scope = None if options.scope else scope_of_file(source.name)
         self.redacted = 0
+        self.id_scopes: dict[str, str] = {}
         source.redacts = options.redact
 
     def memories(self, entry: Entry) -> Iterator[Memory]:
@@ -84,8 +86,10 @@ class Drafter:
         return "conversation" if entry.chat and not self._reader.document else kind_of_import(memory)
 
     def _identify(self, memory: Memory, entry: Entry, number: int) -> None:
-        scope, thread = memory["scope"], memory.get("thread", "")
+        scope, thread = self.id_scopes.get(memory["scope"], memory["scope"]), memory.get("thread", "")
         memory["source"] = {"file": entry.document, "import": self._stamp["import"]} if entry.document else self._stamp
+        if scope != memory["scope"]:
+            memory["source"] = {**memory["source"], ID_SCOPE: scope}
         if self._caller.name:
             memory["author"] = self._caller.name
         if "updated_at" in memory and memory["updated_at"] <= memory.get("created_at", ""):

@@ -13,6 +13,7 @@ from hanzo_recall.errors import InvalidInput, MissingDependency, NotFound, Recal
 from hanzo_recall.model import times
 from hanzo_recall.model.memory import Memory, marked_id
 from hanzo_recall.model.packing import unpack
+from hanzo_recall.model.project import earlier_names
 from hanzo_recall.model.record import Record
 from hanzo_recall.notices import gathering
 from hanzo_recall.plugins import catalog
@@ -24,6 +25,7 @@ from hanzo_recall.transfer.documents import Documents
 from hanzo_recall.transfer.drafting import Drafter, Options, is_exported
 from hanzo_recall.transfer.readers.native import LINES
 from hanzo_recall.transfer.reading import GROUP, MALFORMED, Entries, Problem, Reader, explain
+from hanzo_recall.transfer.renames import id_scopes, imported_before
 from hanzo_recall.transfer.report import Report
 from hanzo_recall.transfer.snapshot import Progress
 from hanzo_recall.transfer.sources import Listing, Source, full_name, store_files
@@ -160,15 +162,18 @@ class _Run:
         self._caller, self._store, self._options = service.caller, store, options
         self._folder, self._report = folder, report
         self._journal = journal.Journal(store, path)
-        self._documents = Documents(self._journal.id)
+        self._earlier_names = earlier_names()
+        self._documents = Documents(self._journal.id, self._earlier_names)
         self._batch: list[Draft] = []
         self._places: list[tuple[str, str]] = []
         self._chars = 0
         self._rehearsed: set[str] = set()
+        self._imported_before: set[str] = set()
 
     async def read(self, work: list[tuple[Source, Reader]], present: set[str], progress: Progress | None) -> None:
         done, total = 0, sum(source.size for source, _ in work)
         tell = progress or (lambda *_: None)
+        self._imported_before = await imported_before(self._store, [source.name for source, _ in work])
         await self._journal.begin()
         for source, reader in work:
             await self._read_file(source, reader, lambda part: tell(done + part, total))
@@ -186,6 +191,8 @@ class _Run:
         stamp = {"file": source.name, "import": self._journal.id}
         stamp |= {"folder": self._folder} if reader.document and self._folder else {}
         drafter = Drafter(source, reader, self._caller, self._options, stamp)
+        if source.name in self._imported_before:
+            drafter.id_scopes = await id_scopes(self._store, source.name, self._earlier_names)
         report.formats[reader.title] += 1
         documents = {source.name}
         for entry in _entries(source, reader):

@@ -1,0 +1,37 @@
+"""Recognising what an earlier import added, after its project was renamed or its scope was moved.
+
+An imported memory's id derives from its scope. A file keeps the scope of its first import for that purpose, or it
+would be imported a second time under the new name.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from hanzo_recall.model import labels
+from hanzo_recall.model.history import events_of
+from hanzo_recall.model.packing import unpack
+from hanzo_recall.model.record import Filter
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.scanning import batches
+from hanzo_recall.service.bulk import count_by_scope
+
+ID_SCOPE = "id_scope"
+"""In `source`: the scope that the memory's id derives from, if that is not the one it was imported into."""
+
+
+async def imported_before(store: Store, files: Sequence[str]) -> set[str]:
+    """The files that have memories in the store."""
+    by_label = {labels.source("file", file): file for file in files}
+    return {by_label[label] for some in batches(list(by_label)) for label in await store.tally(some, Filter())}
+
+
+async def id_scopes(store: Store, file: str, earlier_names: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """For the scopes that a file was imported into, and their present names: the scope that its ids derive from."""
+    where = Filter().having(labels.source("file", file))
+    found = {}
+    for scope in (holding := await count_by_scope(store, where)):
+        for memory in map(unpack, await store.scan(where.having(labels.scope(scope)), 1)):
+            first = events_of(memory)[0].get("set", {}).get("scope", scope)
+            # If the first scope still holds some, then only single memories were moved out of it.
+            found[scope] = memory["source"].get(ID_SCOPE) or (scope if first in holding else first)
+    renamed = {new: found[old] for new, names in earlier_names.items() for old in names if old in found}
+    return renamed | found
