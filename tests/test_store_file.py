@@ -192,6 +192,20 @@ async def test_what_another_program_writes_through_sqlite_is_kept(path, statemen
     assert sorted(contents(cli_json("recall"))) == ["pear", "plum"]
 
 
+async def test_a_restore_by_sqlites_own_backup_api_is_seen(path):
+    await save("other.db", "apple")
+    async with at(path) as service:
+        await service.remember("pear")
+        assert await held(service, "pear") == ["pear"]
+        with closing(apsw.Connection("other.db")) as source, closing(apsw.Connection(str(path))) as target:
+            target.set_busy_timeout(10_000)
+            with target.backup("main", source, "main") as backup:
+                backup.step()
+        cli("remember", "plum")
+        assert await held(service, "pear") == []
+        assert await held(service, "apple plum") == ["apple", "plum"]
+
+
 async def test_random_saves_and_replacements_match_a_model(path):
     rng, now, copies = random.Random(1), [], []
     await save(path)

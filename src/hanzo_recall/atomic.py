@@ -1,4 +1,4 @@
-"""Replacing a file so that a reader, or a crash, finds the old one or the new one and nothing between."""
+"""Replacing a file atomically: a reader, or a crash, finds either the old content or the new."""
 
 import os
 import shutil

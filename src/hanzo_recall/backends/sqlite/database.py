@@ -26,7 +26,7 @@ CREATE TABLE recall_header (
     format INTEGER NOT NULL,
     seq INTEGER NOT NULL,      -- the number of the last change
     indexed INTEGER NOT NULL,  -- records with a doc up to this are in recall_postings
-    epoch INTEGER NOT NULL,    -- moves at any change but an append, and so ends cached postings
+    epoch INTEGER NOT NULL,    -- grows at any change but an append, which invalidates cached postings
     coded INTEGER NOT NULL     -- changes up to this are in recall_codes
 );
 INSERT INTO recall_header VALUES ({FORMAT}, 0, 0, 0, 0);
@@ -86,6 +86,7 @@ class Database:
         self._drop_caches = drop_caches
         self._file: StoreFile | None = None
         self._read_only = self._scrub_blocked = False
+        self._schema_version = 0
 
     @property
     def file(self) -> StoreFile:
@@ -146,6 +147,7 @@ class Database:
             file.verify()
             file.connection.execute("BEGIN")
             try:
+                self._check_schema_version(file)
                 return work()
             finally:
                 file.roll_back()
@@ -158,6 +160,7 @@ class Database:
                 raise apsw.ReadOnlyError("it is read-only")
             try:
                 file.begin_write()
+                self._check_schema_version(file)
                 result = work()
                 file.connection.execute("COMMIT")
             except BaseException as error:
@@ -169,6 +172,12 @@ class Database:
             return result
 
         return await retrying(self.path, partial(self._locked, self.file, transaction))
+
+    def _check_schema_version(self, file: StoreFile) -> None:
+        """Another program can replace the content through SQLite, as the shell's `.restore` does. That changes it."""
+        if (version := file.connection.execute("PRAGMA schema_version").get) != self._schema_version:
+            self._schema_version = version
+            self._drop_caches()
 
     def _locked(self, file: StoreFile, work: Callable[[StoreFile], T]) -> T:
         """Every try of one call gets the same `file`, so that none slips into a replacement before it is checked."""
