@@ -19,7 +19,7 @@ from statistics import median
 from benchmarks import corpus
 from hanzo_recall import MemoryService
 from hanzo_recall.config import load_config
-from hanzo_recall.routing.comparing import BULK
+from hanzo_recall.routing.reconcile import BULK
 from hanzo_recall.writing.adding import Draft, add
 from tests.harness import COMMAND
 from tests.routing.traffic import configure, exported, primary, struck_use, traffic, use

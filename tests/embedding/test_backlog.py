@@ -8,8 +8,9 @@ from collections import Counter
 import pytest
 
 from hanzo_recall import MemoryService, PluginConfig
+from hanzo_recall.background.lease import Lease
 from hanzo_recall.config.embedding import EmbeddingConfig
-from hanzo_recall.embedding import lease, loading, meaning
+from hanzo_recall.embedding import backlog, loading, meaning
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from tests.embedding.stand_ins import embedded, eventually, nearest, save_without_vectors, service_with
@@ -121,7 +122,7 @@ async def test_the_lease_of_a_dead_process_runs_out(fake, clock, seconds):
     await save_without_vectors(NOTES[:3])
     async with service_with(embedder="fake") as service:
         await service.meaning.status()
-        assert await lease.Lease("any").take(await service.store())
+        assert await Lease(await service.store(), backlog.LEASE, backlog.LEASE_SECONDS).acquire()
         assert await service.meaning.catch_up() == 0
         clock(seconds)
         assert await service.meaning.catch_up() == 3

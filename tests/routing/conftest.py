@@ -1,6 +1,7 @@
 import pytest
 
-from hanzo_recall.routing import feeding, handover, router
+from hanzo_recall.background import runner
+from hanzo_recall.routing import mirrors, primary, router
 from tests.routing.stores import Machine
 from tests.servers.redis import redis_server
 
@@ -8,9 +9,9 @@ from tests.servers.redis import redis_server
 @pytest.fixture
 async def machine(tmp_path, monkeypatch):
     """Services in this process, which all look and copy more often than usual."""
-    for module, name in (router, "LOOK_SECONDS"), (handover, "LOOK_SECONDS"), (feeding, "TICK_SECONDS"):
+    for module, name in (router, "REFRESH_SECONDS"), (mirrors, "TICK_SECONDS"), (primary, "FIRST_COPY_SECONDS"):
         monkeypatch.setattr(module, name, 0.01)
-    monkeypatch.setattr(feeding, "_PAUSE_SECONDS", 0.02)
+    monkeypatch.setattr(runner, "RETRY_SECONDS", 0.02)
     made = Machine(tmp_path)
     yield made
     await made.shutdown()

@@ -7,17 +7,17 @@ from hanzo_recall.routing.backend import Backend
 
 
 def pause_at(step):
-    call, changes = Backend.reading, 0
+    writing, changes = Backend.writing, 0
 
-    async def counted(backend, method, *values, **named):
+    async def counted(backend, call):
         nonlocal changes
-        changes += method in ("write", "erase", "swap_state")
-        if method in ("write", "erase", "swap_state") and changes == step:
+        changes += 1
+        if changes == step:
             print("paused", file=sys.__stdout__, flush=True)
             sys.stdin.readline()
-        return await call(backend, method, *values, **named)
+        return await writing(backend, call)
 
-    Backend.reading = counted
+    Backend.writing = counted
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ def test_one_backend_loads_no_code_for_mirrors_or_switching():
         "asyncio.run(MemoryService().remember('note')); print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    lazy = {f"hanzo_recall.routing.{name}" for name in ("mirror", "copying", "succession", "owners", "commands")}
+    lazy = {f"hanzo_recall.routing.{name}" for name in ("mirrors", "replication", "failover", "owners", "commands")}
     assert not {"filelock", *lazy}.intersection(loaded)
 
 

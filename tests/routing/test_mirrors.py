@@ -4,17 +4,14 @@ from functools import partial
 
 import pytest
 
-from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
 from hanzo_recall.errors import ConfigError, Unavailable
 from hanzo_recall.migrations import Migrator
 from hanzo_recall.model.memory import tidy
 from hanzo_recall.model.packing import pack
-from hanzo_recall.model.record import Filter, Vectors
-from hanzo_recall.plugins.protocol import RECORDS, VECTOR_INDEX, VECTORS
-from hanzo_recall.routing import lease, mirror
+from hanzo_recall.model.record import Vectors
+from hanzo_recall.routing import mirrors, replication
 from hanzo_recall.routing.backend import Backend
 from hanzo_recall.routing.fence import fence_of, swap_fence
-from hanzo_recall.testing.reference import ReferenceBackend
 from tests.harness import agent, cli, cli_json, contents
 from tests.routing.stores import caught_up, eventually, roles, save, told
 from tests.routing.traffic import configure
@@ -127,8 +124,8 @@ async def test_a_primary_that_was_wiped_does_not_wipe_its_mirror(machine):
 
 
 async def test_a_mirror_that_lost_records_is_rebuilt(machine, monkeypatch):
-    monkeypatch.setattr(mirror, "AUDIT_SECONDS", 0)
-    monkeypatch.setattr(mirror, "CHECK_SECONDS", 0)
+    monkeypatch.setattr(mirrors, "AUDIT_SECONDS", 0)
+    monkeypatch.setattr(mirrors, "CHECK_SECONDS", 0)
     service = machine.service("one", "two")
     ids = await save(service, "a", "b", "c", created_at="2026-01-01")
     await caught_up(service, "two")
@@ -165,28 +162,6 @@ async def test_a_stale_mirror_never_brings_back_deleted_text(machine, enabled):
         await machine.service("one", "two").recall("password")
 
 
-async def test_a_mirror_with_an_index_finds_neighbours_and_is_corrected_for_its_lag(machine, monkeypatch):
-    monkeypatch.setattr(SQLiteBackendPlugin, "capabilities", [RECORDS])
-
-    class Indexed(ReferenceBackend):
-        name, capabilities, asked = "indexed", (RECORDS, VECTORS, VECTOR_INDEX), 0
-
-        async def nearest(self, *values):
-            self.asked += 1
-            return await super().nearest(*values)
-
-    service, indexed = machine.service("one"), Indexed()
-    service.registry.register_plugin(indexed)
-    store = await service.store()
-    await store.write([embedded("kept", 127, 0), embedded("erased", 127, 1)])
-    await service.enable("indexed")
-    async with lease.locked("indexed", service._router.lineup.mirrors[0].trace, 10):
-        await machine.direct("one", lambda one: one.erase(["erased"]))
-        await store.write([embedded("new", 126, 9)])
-        hits = await store.nearest(Vectors("model", 2, bytes([127, 0])), Filter(), 5)
-    assert (sorted(hit.id for hit in hits), indexed.asked) == (["kept", "new"], 1)
-
-
 async def test_a_paused_copier_keeps_its_turn_so_it_cannot_overwrite_newer_data(machine):
     reached, freed = asyncio.Event(), asyncio.Event()
 
@@ -205,7 +180,7 @@ async def test_a_paused_copier_keeps_its_turn_so_it_cannot_overwrite_newer_data(
 
 
 async def test_a_late_write_after_another_machine_took_over_is_repaired(machine, monkeypatch):
-    monkeypatch.setattr(lease, "LEASE_NS", 1)
+    monkeypatch.setattr(replication, "LEASE_SECONDS", 0)
     overtaken = []
 
     async def overtake(name, method, values):

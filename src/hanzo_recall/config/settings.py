@@ -20,10 +20,6 @@ _ALIASES = ("project", "session")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
-def home() -> Path:
-    return data_folder()
-
-
 def trust_ledger() -> Path:
     return data_folder() / "trusted.json"
 

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hanzo_recall.background.runner import cancel, spawn
 from hanzo_recall.config import PluginConfig
 from hanzo_recall.config.settings import expand, resolve
 from hanzo_recall.embedding import parts
@@ -16,7 +17,6 @@ from hanzo_recall.errors import MissingDependency
 from hanzo_recall.model.labels import digest
 from hanzo_recall.plugins import catalog, installing
 from hanzo_recall.routing.router import Router
-from hanzo_recall.routing.tasks import cancel, spawn
 
 if TYPE_CHECKING:
     from hanzo_recall.embedding.encoder import Encoder

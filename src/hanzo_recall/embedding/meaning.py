@@ -1,7 +1,6 @@
 """The service's view of the embedder: vectors when they can be had, and a notice when they cannot."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
@@ -10,19 +9,20 @@ from typing import Any
 from hanzo_recall.embedding.backlog import Backlog, progress_of
 from hanzo_recall.embedding.loading import EXTRA, Attempt, Loader
 from hanzo_recall.embedding.protocol import EmbeddingError, Rejected
-from hanzo_recall.errors import BackendError, RecallError
+from hanzo_recall.errors import BackendError
 from hanzo_recall.model.record import Vectors
 from hanzo_recall.notices import notice
-from hanzo_recall.routing.router import Progress, Router
-from hanzo_recall.routing.tasks import cancel, spawn
+from hanzo_recall.routing.fence import config_identity, machine
+from hanzo_recall.routing.roles import Progress
+from hanzo_recall.routing.router import Router
 
-log = logging.getLogger(__name__)
-
-POLL_SECONDS = 0.5
+POLL_SECONDS = 1.0
+"""How often a server looks for memories to embed."""
 CATCH_UP_SECONDS = 1.0
 """How long a recall may spend on the backlog."""
 
 _QUIET_SECONDS = 0.02
+_GIVE_WAY_SECONDS = 0.5
 _CHARS_PER_SECOND = 5_000
 
 
@@ -33,7 +33,6 @@ class Meaning:
         self._router = router
         self._loader = Loader(router)
         self._backlogs: list[Backlog] = []
-        self._follower: asyncio.Task[None] | None = None
         self._last_call = 0.0
         self._answered: Attempt | None = None
         self._next_catch_up = 0.0
@@ -41,26 +40,32 @@ class Meaning:
     def follow(self) -> None:
         """Turn on the background work of a long-lived server: load the model, and embed what lacks vectors."""
         self._loader.serving = True
-        self._follower = self._follower or spawn(self._follow())
+        # Imports in a thread would slow the handshake. A call that needs the model starts it sooner.
+        self._router.runner.start("Embedding", self._embed_backlog, delay=POLL_SECONDS / 10)
 
     async def stop(self) -> None:
-        """End the background work, and let go of the model."""
-        follower, self._follower, self._answered = self._follower, None, None
-        await cancel(follower)
+        """Let go of the model. Call it once the runner has stopped."""
+        self._answered = None
         await self._track(None)
         await self._loader.close()
 
     async def of_memories(self, texts: Sequence[str]) -> list[Vectors] | None:
         """One `Vectors` for each text, a vector for each of its parts. None while meaning is off."""
         attempt = await self._loader.current()
-        return await self._encode(attempt, texts, query=False) if attempt else None
+        if not attempt or not (vectors := await self._encode(attempt, texts, query=False)):
+            return None
+        with suppress(BackendError):
+            for backlog in await self._track(attempt):
+                if not backlog.choice_read:
+                    await backlog.read_choice()
+        return vectors
 
     async def of_queries(self, texts: Sequence[str]) -> list[Vectors] | None:
         """One `Vectors`, of a single vector, for each text. None while meaning is off."""
         attempt = await self._loader.current()
         if not attempt or not (vectors := await self._encode(attempt, texts, query=True)):
             return None
-        if attempt is not self._answered or (not self._follower and time.monotonic() >= self._next_catch_up):
+        if attempt is not self._answered or (not self._loader.serving and time.monotonic() >= self._next_catch_up):
             self._answered = attempt
             await self._catch_up_a_little(attempt)
         self._tell_of_backlog()
@@ -73,7 +78,7 @@ class Meaning:
         await attempt.wait(to_the_end=True)
         embedded, total = await self._count(attempt)
         done = 0
-        async for count in self._steps(attempt, at_once=True):
+        async for count in self._steps(attempt, requested=True):
             done += count
             if progress:
                 progress(done, max(done, total - embedded))
@@ -116,13 +121,13 @@ class Meaning:
         return None
 
     def _tell_of_backlog(self) -> None:
-        if any(each.behind and each.lease.rival for each in self._backlogs):
+        if any(each.other_model for each in self._backlogs):
             notice(
-                "Another process embeds this store with another model, so search by meaning misses memories here."
-                " Give both the same `embedding` settings."
+                "This store is embedded with another model, so search by meaning misses memories here. Give all its"
+                " users the same `embedding` settings, or embed it again with `hanzo-recall enable memory`."
             )
         elif any(each.behind for each in self._backlogs):
-            advice = "That is under way." if self._follower else "`hanzo-recall enable memory` embeds them all."
+            advice = "That is under way." if self._loader.serving else "`hanzo-recall enable memory` embeds them all."
             notice("Some memories are not embedded yet, so only keywords find them. " + advice)
 
     async def _track(self, attempt: Attempt | None) -> list[Backlog]:
@@ -132,10 +137,13 @@ class Meaning:
             await self._router.start()
         pairs = [(encoder, store) for store in self._router.writers] if encoder and not self._router.basic else []
         before = {(each.encoder, each.store): each for each in self._backlogs}
-        self._backlogs = [before.pop(pair) if pair in before else Backlog(*pair) for pair in pairs]
+        self._backlogs = [before.pop(pair) if pair in before else Backlog(*pair, self._user()) for pair in pairs]
         for ended in before.values():
             await ended.close()
         return self._backlogs
+
+    def _user(self) -> str:
+        return config_identity(self._router.config, "embedding") or machine()
 
     async def _count(self, attempt: Attempt) -> tuple[int, int]:
         """Asking every store also opens the scope owners, so that their backlogs are seen."""
@@ -144,12 +152,12 @@ class Meaning:
             return 0, 0
         return await progress_of(self._router.store, encoder.model)
 
-    async def _steps(self, attempt: Attempt | None, *, at_once: bool = False) -> AsyncIterator[int]:
+    async def _steps(self, attempt: Attempt | None, *, requested: bool = False) -> AsyncIterator[int]:
         """Work through the backlogs, giving the number of memories after each few."""
         for backlog in await self._track(attempt):
             while attempt and attempt.encoder:
                 try:
-                    count = await backlog.step(at_once=at_once)
+                    count = await backlog.step(requested=requested)
                 except EmbeddingError as error:
                     attempt.fail(error)
                     return
@@ -169,26 +177,18 @@ class Meaning:
         if (spent := time.monotonic() - began) > CATCH_UP_SECONDS:
             self._next_catch_up = began + 5 * spent
 
-    async def _follow(self) -> None:
-        # Imports in a thread would slow the handshake. A call that needs the model starts it sooner.
-        await asyncio.sleep(POLL_SECONDS / 5)
-        while True:
-            try:
-                attempt = await self._loader.current(idle=True)
-                async for _ in self._steps(attempt):
-                    await self._give_way()
-                    await self._loader.current(idle=True)
-            except RecallError as error:
-                log.info("Embedding will go on later: %s", error)
-                await asyncio.sleep(5 * POLL_SECONDS)
-            except Exception:
-                log.exception("Embedding will go on later")
-                await asyncio.sleep(60)
-            await asyncio.sleep(POLL_SECONDS)
+    async def _embed_backlog(self) -> float:
+        attempt = await self._loader.current(idle=True)
+        async for _ in self._steps(attempt):
+            await self._give_way()
+            await self._loader.current(idle=True)
+        if attempt and attempt.state == "loading":
+            return POLL_SECONDS / 5
+        return POLL_SECONDS if attempt else 3 * POLL_SECONDS
 
     async def _give_way(self) -> None:
         """Wait for a pause between calls, but not for ever."""
-        deadline = time.monotonic() + POLL_SECONDS
+        deadline = time.monotonic() + _GIVE_WAY_SECONDS
         await asyncio.sleep(0)
         while time.monotonic() < min(self._last_call + _QUIET_SECONDS, deadline):
             await asyncio.sleep(_QUIET_SECONDS)

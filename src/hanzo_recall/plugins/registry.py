@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from hanzo_recall.addresses import without_logins
 from hanzo_recall.errors import BackendError, InvalidInput, RecallError, Unavailable
 from hanzo_recall.plugins import catalog
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
@@ -21,7 +21,12 @@ class PluginRegistry:
     def __init__(self, settings_of: Callable[[str], Mapping[str, Any]] = lambda name: {}) -> None:
         self._settings_of = settings_of
         self._registered: dict[str, MemoryBackendPlugin] = {}
-        self._active: dict[str, MemoryBackendPlugin] = {}
+        self.enabled: list[str] = []
+        """The one record of what is enabled, in order. A service keeps its config equal to it."""
+        self.instances: dict[str, MemoryBackendPlugin] = {}
+        """By name. A service adds a backend once it has started it."""
+        self.on_change: Callable[[list[str]], None] = lambda names: None
+        """Is given the new `enabled` before a change, and raises to refuse it."""
 
     def names(self) -> list[str]:
         """Every backend that could be enabled. It imports none."""
@@ -32,23 +37,24 @@ class PluginRegistry:
         self._registered[_checked(plugin).name] = plugin
 
     def enable_plugin(self, name: str) -> bool:
-        """False if the name is unknown or already active. Raises if its package cannot be imported."""
-        if name in self._active or name not in self.names():
+        """False if the name is unknown or already enabled. Raises if its package cannot be imported."""
+        if name in self.enabled or name not in self.names():
             return False
-        self.activate(name, self.create(name))
+        self.instances[name] = self.create(name)
+        self._change([*self.enabled, name])
         return True
 
     def disable_plugin(self, name: str) -> bool:
-        return self._active.pop(name, None) is not None
+        """False if it was not enabled. Raises if it is the primary of a running service."""
+        if name not in self.enabled:
+            return False
+        self._change([each for each in self.enabled if each != name])
+        self.instances.pop(name, None)
+        return True
 
     def get_active_plugins(self) -> list[MemoryBackendPlugin]:
         """In the order in which they were enabled."""
-        return list(self._active.values())
-
-    def activate(self, name: str, plugin: MemoryBackendPlugin, order: Sequence[str] = ()) -> None:
-        """`order` is that of the config, since backends start in any."""
-        self._active[name] = plugin
-        self._active = {each: self._active[each] for each in (*order, *self._active) if each in self._active}
+        return [self.instances[name] for name in self.enabled if name in self.instances]
 
     def is_registered(self, name: str) -> bool:
         return name in self._registered
@@ -67,11 +73,16 @@ class PluginRegistry:
         except Exception as error:  # The constructor is anyone's code.
             raise stray(error, f"{name} failed to start") from error
 
+    def _change(self, names: list[str]) -> None:
+        self.on_change(names)
+        self.enabled = names
 
-async def start(plugin: MemoryBackendPlugin) -> None:
-    """Start a backend. If that fails, close what it had opened."""
+
+async def start(plugin: MemoryBackendPlugin, prepare: Callable[[], Awaitable[None]]) -> None:
+    """Start a backend, then `prepare` it. If either fails, close what it had opened."""
     try:
         await plugin.initialize()
+        await prepare()
     except BaseException as error:
         await asyncio.shield(stop(plugin))
         if isinstance(error, RecallError) or not isinstance(error, Exception):
@@ -90,8 +101,7 @@ async def stop(plugin: MemoryBackendPlugin) -> None:
 def stray(error: Exception, what: str) -> BackendError:
     """Any exception of a plugin's as one of ours, without the password that an address in it may hold."""
     kind = Unavailable if isinstance(error, ConnectionError | TimeoutError) else BackendError
-    said = re.sub(r"(?<=://)\S*@", "", repr(error))
-    return kind(f"{what}: {said}. Run `hanzo-recall doctor`.")
+    return kind(f"{what}: {without_logins(repr(error))}. Run `hanzo-recall doctor`.")
 
 
 def _checked(plugin: Any) -> MemoryBackendPlugin:

@@ -1,27 +1,81 @@
-"""One configured backend: started on first use, and failing only with this package's errors."""
+"""The handle of one configured backend. It starts on first use, and fails only with this package's errors."""
 
 import asyncio
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
-from hanzo_recall.config.settings import home
+from hanzo_recall.background.runner import cancel, running, spawn
 from hanzo_recall.errors import BackendError, Fenced, RecallError, StoreReplaced, Unsupported
 from hanzo_recall.migrations import Migrator
 from hanzo_recall.model import labels
-from hanzo_recall.model.record import Filter
+from hanzo_recall.model.paths import data_folder
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.plugins import registry
-from hanzo_recall.plugins.protocol import FENCE, RECORDS, MemoryBackendPlugin, Store
-from hanzo_recall.routing.relay import Relay
-from hanzo_recall.routing.tasks import cancel, running, spawn
+from hanzo_recall.plugins.protocol import RECORDS, MemoryBackendPlugin, RecordBackend, Store
+from hanzo_recall.retrying import Attempts
+from hanzo_recall.routing.fence import SWITCH_NOTES
 
-GLANCE_SECONDS = 0.25
+T = TypeVar("T")
+Call = Callable[[Store], Awaitable[T]]
+
+PROBE_SECONDS = 0.25
 _DRAIN_SECONDS = 30
 
 
-class Backend(Relay):
+class Proxy(Store):
+    """A store that passes each call on. A subclass says where to."""
+
+    @abstractmethod
+    async def reading(self, call: Call[T]) -> T: ...
+
+    async def writing(self, call: Call[T]) -> T:
+        return await self.reading(call)
+
+    def narrow(self, where: Filter) -> Filter:
+        return where
+
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
+        return await self.writing(lambda store: store.write(records, copy=copy))
+
+    async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
+        await self.writing(lambda store: store.erase(ids, copy=copy))
+
+    async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
+        return await self.reading(lambda store: store.read(ids=ids, keys=keys))
+
+    async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
+        return await self.reading(lambda store: store.scan(self.narrow(where), limit, before))
+
+    async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
+        return await self.reading(lambda store: store.tally(prefixes, self.narrow(where)))
+
+    async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
+        return await self.reading(lambda store: store.match(terms, self.narrow(where), limit, model))
+
+    async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> Collection[str]:
+        return await self.reading(lambda store: store.vocabulary(prefixes, self.narrow(where)))
+
+    async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
+        return await self.reading(lambda store: store.at_slots(slots, self.narrow(where), model))
+
+    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
+        return await self.reading(lambda store: store.nearest(query, self.narrow(where), limit))
+
+    async def changes(self, cursor: str | None, limit: int) -> Changes:
+        return await self.reading(lambda store: store.changes(cursor, limit))
+
+    async def state(self, prefix: str = "") -> dict[str, str]:
+        return await self.reading(lambda store: store.state(prefix))
+
+    async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
+        return await self.writing(lambda store: store.swap_state(key, old, new))
+
+
+class Backend(Proxy):
     def __init__(self, name: str, key: str, make: Callable[[], MemoryBackendPlugin], migrator: Migrator) -> None:
         self.name = name
         self.key = key
@@ -36,8 +90,8 @@ class Backend(Relay):
         self._creating: asyncio.Task[MemoryBackendPlugin] | None = None
         self._opening: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
-        self._glancing: asyncio.Task[dict[str, str]] | None = None
-        self._glance_ends = 0.0
+        self._probing: asyncio.Task[dict[str, str]] | None = None
+        self._probe_ends = 0.0
 
     @property
     def location(self) -> str:
@@ -45,8 +99,8 @@ class Backend(Relay):
         return str(getattr(self.plugin, "location", self.name))
 
     @cached_property
-    def trace(self) -> Path:
-        return trace_of(self.name, self.location)
+    def local_file(self) -> Path:
+        return local_file(self.name, self.location)
 
     @property
     def basic(self) -> bool:
@@ -60,7 +114,7 @@ class Backend(Relay):
             self.plugin = await asyncio.shield(self._creating)
         return self.plugin
 
-    async def open(self) -> None:
+    async def open(self) -> MemoryBackendPlugin:
         while not self.up:
             opening = self._opening = running(self._opening) or spawn(self._open())
             await asyncio.wait([opening])
@@ -68,12 +122,12 @@ class Backend(Relay):
             if not opening.cancelled():
                 opening.result()
                 break
+        return await self.create()
 
-    async def open_for_keeps(self) -> None:
-        """Open it as the only home of some memories, which it must not lose."""
-        await self.open()
-        if not self._durable and hasattr(self.plugin, "check_durable"):
-            await self.reading("check_durable")
+    async def open_durable(self) -> None:
+        """Open it as a primary or an owner, which must not lose what it has acknowledged."""
+        if isinstance(plugin := await self.open(), RecordBackend) and not self._durable:
+            await self.calling(plugin.check_durable())
             self._durable = True
 
     async def close(self) -> None:
@@ -81,36 +135,39 @@ class Backend(Relay):
         self._closing = running(self._closing) or spawn(self._close())
         await asyncio.shield(self._closing)
 
-    async def glance(self) -> dict[str, str] | None:
-        """Its notes about fences, or None if it does not answer at once. A slow try goes on, and none joins it."""
-        if not (glancing := running(self._glancing)):
-            glancing = self._glancing = spawn(self.state(FENCE))
-            self._glance_ends = monotonic() + GLANCE_SECONDS
-        await asyncio.wait([glancing], timeout=max(self._glance_ends - monotonic(), 0))
-        return glancing.result() if glancing.done() and not (glancing.cancelled() or glancing.exception()) else None
+    async def probe(self) -> dict[str, str] | None:
+        """Its notes about a switch, or None if it gives no quick answer. Callers share one request at a time."""
+        if not (probing := running(self._probing)):
+            probing = self._probing = spawn(self.state(SWITCH_NOTES))
+            self._probe_ends = monotonic() + PROBE_SECONDS
+        await asyncio.wait([probing], timeout=max(self._probe_ends - monotonic(), 0))
+        return probing.result() if probing.done() and not (probing.cancelled() or probing.exception()) else None
 
-    async def insist_on_up(self) -> None:
-        """Fail fast while it is down, so that an outage costs one call its timeout and not each."""
-        if self.failure and await self.glance() is None and self.failure:
+    async def fail_fast(self) -> None:
+        """Raise at once while it is down, so that only the first call of an outage waits for a timeout."""
+        if self.failure and await self.probe() is None and self.failure:
             raise type(self.failure)(str(self.failure))
 
-    async def size(self) -> int:
+    async def size(self, where: Filter | None = None) -> int:
         """How many records it holds, live or not."""
-        return sum((await self.tally([labels.STATES], Filter())).values())
+        return sum((await self.tally([labels.STATES], where or Filter())).values())
 
-    async def reading(self, method: str, *values: Any, **named: Any) -> Any:
-        if not self.up:
-            await self.open()
-        if (call := getattr(self.plugin, method, None)) is None:
+    async def reading(self, call: Call[T]) -> T:
+        if not isinstance(plugin := self.plugin if self.up else await self.open(), Store):
             raise self.too_basic()
+        try:
+            return await self.calling(call(plugin))
+        except StoreReplaced:  # The call did nothing.
+            self.up = False
+            return await self.reading(call)
+
+    async def calling(self, call: Awaitable[T]) -> T:
+        """Await a call to the plugin. It keeps the backend open, and its failure is recorded."""
         self._calls += 1
         try:
-            answer = await call(*values, **named)
-        except StoreReplaced:
-            self.up = False
-            return await self.reading(method, *values, **named)
+            answer = await call
         except RecallError as error:
-            if isinstance(error, BackendError) and not isinstance(error, Fenced):
+            if isinstance(error, BackendError) and not isinstance(error, Fenced | StoreReplaced):
                 self.failure = error
             raise
         except Exception as error:  # The plugin is anyone's code.
@@ -131,48 +188,43 @@ class Backend(Relay):
         try:
             if closing := running(self._closing):
                 await asyncio.shield(closing)
-            await registry.start(plugin := await self.create())
-            await self._prepare(plugin)
+            await registry.start(await self.create(), self._check_format)
         except RecallError as error:
             self.failure = error
             raise
         self.up, self.failure = True, None
 
-    async def _prepare(self, plugin: MemoryBackendPlugin) -> None:
-        try:
-            if isinstance(plugin, Store):
-                await self._migrator.prepare(plugin, self.name, self.location)
-        except BaseException as error:
-            await asyncio.shield(registry.stop(plugin))
-            if isinstance(error, RecallError) or not isinstance(error, Exception):
-                raise
-            raise registry.stray(error, f"{self.name} failed") from error
+    async def _check_format(self) -> None:
+        if isinstance(self.plugin, Store):
+            await self._migrator.prepare(self.plugin, self.name, self.location)
 
     async def _close(self) -> None:
-        await cancel(self._glancing, self._opening)
-        deadline = monotonic() + _DRAIN_SECONDS
-        while self._calls and monotonic() < deadline:
-            await asyncio.sleep(0.005)
+        await cancel(self._probing, self._opening)
+        async for _ in Attempts(pause=0.005, seconds=_DRAIN_SECONDS):
+            if not self._calls:
+                break
         if self.up and self.plugin:
             self.up = self._durable = False
             await registry.stop(self.plugin)
 
 
 class BasicBackend:
-    """A backend of six members, called so that it is not closed in the middle of a call."""
+    """A backend of six members, called through its handle."""
 
     def __init__(self, backend: Backend) -> None:
-        self.name, self.initialize, self.shutdown = backend.name, backend.open, backend.close
+        self._backend, self.name, self.shutdown = backend, backend.name, backend.close
         self.capabilities = backend.plugin.capabilities if backend.plugin else []
-        self._backend = backend
 
-    async def store_memory(self, content: str, metadata: dict[str, Any]) -> Any:
-        return await self._backend.reading("store_memory", content, metadata)
+    async def initialize(self) -> None:
+        await self._backend.open()
 
-    async def retrieve_memory(self, query: str, limit: int = 10) -> Any:
-        return await self._backend.reading("retrieve_memory", query, limit)
+    async def store_memory(self, content: str, metadata: dict[str, Any]) -> str:
+        return await self._backend.calling((await self._backend.open()).store_memory(content, metadata))
+
+    async def retrieve_memory(self, query: str, limit: int = 10) -> list[dict[str, Any]]:
+        return await self._backend.calling((await self._backend.open()).retrieve_memory(query, limit))
 
 
-def trace_of(name: str, location: str) -> Path:
-    """Where, with a suffix, the processes of this machine tell each other about a store."""
-    return home() / "stores" / labels.digest(name, ascii(location))
+def local_file(name: str, location: str) -> Path:
+    """The stem of the files through which the processes of this machine tell each other about a store."""
+    return data_folder() / "stores" / labels.digest(name, ascii(location))

@@ -1,31 +1,39 @@
-"""What a store says about itself: which stores it descends from, and whose copy it is."""
+"""The notes in which a store says what it is: its lineage, and the fence of one that is not the primary."""
 
 import json
 import os
 import socket
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hanzo_recall.config import PluginConfig
 from hanzo_recall.config.files import FILE_NAME
-from hanzo_recall.config.settings import home
 from hanzo_recall.errors import BackendError
 from hanzo_recall.model import labels
+from hanzo_recall.model.paths import data_folder
 from hanzo_recall.plugins.protocol import FENCE, FORMAT, Store
 
+SHARED = "shared/"
+"""Notes with this prefix are the user's data, such as tokens, and are copied with the memories."""
 LINEAGE = "lineage"
-# These start with FENCE, so that one call reads them all.
-HEIR = f"{FENCE}/heir"
-"""Set on a primary that is about to hand over, so that other processes open its heir in time."""
-OPENING = f"{FENCE}/opening/"
+FORKED_FROM = "forked-from"
+"""In a copy that was promoted as it was, the identity of the store that it was a copy of."""
+CHECKPOINT = "replicated/"
+"""In a primary, one counter for each mirror. See `Fence.checkpoint`."""
+
+SWITCH_NOTES = "fence"
+"""The prefix of `FENCE` and of the next three, so that one call reads them all."""
+SUCCESSOR = "fence/heir"
+"""Announces a switch, so that other processes open the new primary in time."""
+OPENING = "fence/opening/"
 """One for each process that is doing so."""
-RECORDED = f"{FENCE}/recorded"
-"""The config file in which the handover was written down."""
+RECORDED = "fence/recorded"
+"""In a retired primary, the config file to which the switch was written."""
 
 _MOST_ANCESTORS = 200
 
 
 class Fence(NamedTuple):
-    """The note of a store that takes no writes: a mirror, or a former primary. Times are in nanoseconds."""
+    """The note of a store that takes no writes: a mirror, or a retired primary. Times are in nanoseconds."""
 
     source: str
     """The identity of the store whose memories it holds."""
@@ -33,18 +41,24 @@ class Fence(NamedTuple):
     location: str
     """With `name`, the primary."""
     retired: bool = False
-    """It was the primary, so a writer that comes here is sent on."""
+    """It was the primary, so a writer that comes here is redirected."""
     until: int = 0
-    """If set, the handover is not final, and is void after this."""
+    """If set, the switch is not committed yet, and is void after this time."""
     cursor: str | None = None
+    """How far it has followed the primary's change feed."""
     synced: int = 0
-    """It holds every change made before this. Zero until it is a whole copy."""
+    """It holds every change made before this time. Zero until it is a whole copy."""
+    mirror_id: str = ""
+    checkpoint: int = 0
+    """Counted up here and in the primary before each write. A primary with a lower count was restored from a backup."""
     holder: str = ""
-    """The machine that is copying, or handing over."""
+    """The machine that is copying or switching. With `lease`, it is kept by a `Lease`."""
     lease: int = 0
+    stored: str = ""
+    """The text that this was parsed from."""
 
-    def text(self) -> str:
-        return json.dumps({"format": FORMAT, **self._asdict()})
+    def fields(self) -> dict[str, Any]:
+        return {"format": FORMAT} | {name: value for name, value in self._asdict().items() if name != "stored"}
 
 
 def parse(text: str) -> Fence:
@@ -52,7 +66,7 @@ def parse(text: str) -> Fence:
         fields = json.loads(text)
         if fields.pop("format") > FORMAT:
             raise ValueError(text)
-        return Fence(**fields)
+        return Fence(**fields, stored=text)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise BackendError("A store was fenced by a newer hanzo-recall, and was left as it is. Upgrade.") from error
 
@@ -63,7 +77,15 @@ async def fence_of(store: Store) -> Fence | None:
 
 
 async def swap_fence(store: Store, old: Fence | None, new: Fence | None) -> bool:
-    return await store.swap_state(FENCE, old.text() if old else None, new.text() if new else None)
+    before = (old.stored or json.dumps(old.fields())) if old else None
+    return await store.swap_state(FENCE, before, json.dumps(new.fields()) if new else None)
+
+
+async def is_copy_of(primary: Store, fence: Fence | None) -> bool:
+    """Whether the primary has had every change that the store with this fence holds."""
+    if not fence or fence.source not in (await note(primary, LINEAGE) or "").split():
+        return False
+    return not fence.checkpoint or fence.checkpoint <= int(await note(primary, CHECKPOINT + fence.mirror_id) or 0)
 
 
 async def note(store: Store, key: str) -> str | None:
@@ -92,12 +114,12 @@ def new_identity() -> str:
 
 def machine() -> str:
     """Processes for which this is the same see each other's lock files."""
-    return labels.digest(socket.gethostname(), ascii(str(home())))
+    return labels.digest(socket.gethostname(), ascii(str(data_folder())))
 
 
-def decider(config: PluginConfig) -> str | None:
-    """Stands for the file that names the primary, or would."""
+def config_identity(config: PluginConfig, field: str = "enabled_backends") -> str | None:
+    """Stands for this machine's file that sets the field, or that would. None for a config made in Python."""
     if not config.origin.folder:
         return None
-    file = config.origin.fields.get("enabled_backends") or config.origin.explicit or home() / FILE_NAME
+    file = config.origin.fields.get(field) or config.origin.explicit or data_folder() / FILE_NAME
     return labels.digest(socket.gethostname(), ascii(str(file.resolve())))

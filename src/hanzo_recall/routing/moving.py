@@ -1,50 +1,105 @@
-"""Moving memories between two stores that share no transaction. A crash leaves two copies, and never none."""
+"""Moving memories between stores that share no transaction.
 
-from collections.abc import Sequence
+A move merges the memory into its new store, marks the old copy as moved with a compare-and-set, and erases it. An
+edit that lands on the old copy meanwhile is merged too. One process moves at a time, under a lease that lists the
+ids, so the next process can finish the move of one that died.
+"""
 
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import reduce
+
+from hanzo_recall.background.lease import Busy, Lease, file_lock
+from hanzo_recall.errors import RecallError
+from hanzo_recall.model import labels
+from hanzo_recall.model.merge import merge
+from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Record
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.routing.fence import machine, note
+from hanzo_recall.routing.primary import Primary
+from hanzo_recall.writing.merging import merge_records
 
-ARRIVING = "is:arriving"
-"""The label of the new copy while the old one still counts."""
 MOVED = "is:moved"
-"""The label of the old copy once it no longer does."""
+"""The label of an old copy that is about to be erased. Reads leave it out."""
+
+_LEASE = "lease/move"
+_LEASE_SECONDS = 30
+_DOING = "moving memories between backends"
 
 
-def carries(record: Record, label: str) -> bool:
-    return label in record.labels.split()
+def is_moved(record: Record) -> bool:
+    return MOVED in record.labels.split()
 
 
-async def move(old: Store, new: Store, pairs: Sequence[tuple[Record, Record]]) -> set[str]:
-    """Each pair is a record in `old` and its next revision. Returns the ids that another writer changed first.
+class Mover:
+    """`home` gives the store in which a record with these labels belongs."""
 
-    The revision check in `old` decides between rivals, though `old` is never sent the new text.
-    """
-    ids = [record.id for _, record in pairs]
-    there = {each.id: each.revision for each in await new.read(ids=ids)}
-    # Read second, so that what `there` shows is not the result of a rival's finished move.
-    current = {each.id: each.revision for each in await old.read(ids=ids)}
-    refused = {record.id for _, record in pairs if record.revision != current.get(record.id, -1) + 1}
+    def __init__(self, primary: Primary, stores: Sequence[Store], home: Callable[[Sequence[str]], Store]) -> None:
+        self._primary, self._stores, self._home = primary, stores, home
 
-    async def write(store: Store, records: list[Record], label: str) -> set[str]:
-        kept = [_labelled(record, label) for record in records if record.id not in refused]
-        return await store.write(kept) if kept else set()
+    async def move(self, old: Store, new: Store, records: Sequence[Record]) -> set[str]:
+        """Write the next revisions of records of `old` to `new`. Returns the ids that another writer changed first."""
+        ids = [record.id for record in records]
+        async with self._leased(ids, wait=_LEASE_SECONDS + 5):
+            stored = {each.id: each for each in await old.read(ids=ids) if not is_moved(each)}
+            valid = [each for each in records if each.id in stored and each.revision == stored[each.id].revision + 1]
+            await _deliver(new, valid)
+            changed = await _retire(old, [stored[each.id] for each in valid])
+            await self._gather(list(changed), [old, new])
+        return set(ids).difference(each.id for each in valid)
 
-    arrivals = [record._replace(revision=there.get(record.id, 0) + 1) for _, record in pairs]
-    refused |= await write(new, arrivals, ARRIVING)
-    refused |= await write(old, [_next(stored) for stored, _ in pairs], MOVED)
-    # A refusal here means that the new copy has been edited already, which took the label off.
-    await write(new, list(map(_next, arrivals)), "")
-    if left := [each for each in ids if each not in refused]:
-        await old.erase(left)
-    return refused
+    async def finish_interrupted(self) -> None:
+        with suppress(RecallError):
+            if await note(self._primary, _LEASE):
+                async with self._leased([], wait=0):
+                    pass
+
+    @asynccontextmanager
+    async def _leased(self, ids: list[str], *, wait: float) -> AsyncIterator[None]:
+        """After a failure the note stays, with its ids."""
+        lease = Lease(self._primary, _LEASE, _LEASE_SECONDS, machine())
+        async with file_lock(self._primary.roles.primary.local_file.with_suffix(".move"), _DOING, wait=wait):
+            while await lease.is_free(wait=wait):
+                unfinished = lease.fields.get("ids", [])
+                if await lease.renew(ids=[*unfinished, *ids]):
+                    await self._gather(unfinished, self._stores)
+                    yield
+                    await lease.release()
+                    return
+            raise Busy(_DOING)
+
+    async def _gather(self, ids: list[str], stores: Sequence[Store]) -> None:
+        """Merge all copies of these memories into the store of their scope, and erase the others."""
+        while ids:
+            copies = {store: await store.read(ids=ids) for store in stores}
+            live: defaultdict[str, list[Record]] = defaultdict(list)
+            for record in (each for records in copies.values() for each in records if not is_moved(each)):
+                live[record.id].append(record)
+            scopes = {key: reduce(merge, map(unpack, records))["scope"] for key, records in live.items()}
+            homes = {key: self._home(labels.of_scope(scope)) for key, scope in scopes.items()}
+            ids = []
+            for store, records in copies.items():
+                if left_over := [each.id for each in records if is_moved(each)]:
+                    await store.erase(left_over)
+                strays = [each for each in records if not is_moved(each) and homes[each.id] is not store]
+                for home in {homes[each.id] for each in strays}:
+                    await _deliver(home, [each for each in strays if homes[each.id] is home])
+                ids += await _retire(store, strays)
 
 
-def _next(record: Record) -> Record:
-    return record._replace(revision=record.revision + 1)
+async def _deliver(store: Store, records: Sequence[Record]) -> None:
+    if records:
+        if left_over := [each.id for each in await store.read(ids=[each.id for each in records]) if is_moved(each)]:
+            await store.erase(left_over)
+        await merge_records(store, records)
 
 
-def _labelled(record: Record, label: str) -> Record:
-    return record._replace(
-        labels=" ".join([*(each for each in record.labels.split() if each != ARRIVING), *label.split()])
-    )
+async def _retire(store: Store, records: Sequence[Record]) -> set[str]:
+    """Erase these copies, but for those that have changed since they were read. Returns the ids of those."""
+    marked = [each._replace(revision=each.revision + 1, labels=f"{each.labels} {MOVED}") for each in records]
+    changed = await store.write(marked) if marked else set()
+    if done := [each.id for each in records if each.id not in changed]:
+        await store.erase(done)
+    return changed

@@ -4,27 +4,33 @@ import asyncio
 import json
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from hanzo_recall.errors import RecallError, Unavailable
+from hanzo_recall.errors import Forbidden, RecallError, Unavailable
 from hanzo_recall.model import labels
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.routing.backend import Backend
-from hanzo_recall.routing.moving import ARRIVING, MOVED, carries, move
-from hanzo_recall.routing.relay import Relay
+from hanzo_recall.routing.backend import Backend, Call, Proxy, T
+from hanzo_recall.routing.moving import MOVED, Mover, is_moved
+from hanzo_recall.routing.primary import Primary
 
-T = TypeVar("T")
+R = TypeVar("R", Record, Hit)
 
 _UNDER = labels.scope("/*").removesuffix("/")
+_MOVE_PAGE = 1_000
+_REVISIONS = 2**40
 
 
-class Owner(Relay):
-    """A backend as far as it holds its own scopes. The server may hold other people's too."""
+class Owner(Proxy):
+    """A backend as far as it holds its own scopes. The server may hold other people's too.
 
-    def __init__(self, backend: Backend, scopes: Sequence[str]) -> None:
-        self.backend, self.scopes = backend, list(scopes)
+    Each store counts revisions from 1, so an edit of a memory that has moved since it was read could pass the check of
+    its new store. To prevent that, the revisions that an owner gives out carry its `number`.
+    """
+
+    def __init__(self, number: int, backend: Backend, scopes: Sequence[str]) -> None:
+        self.backend, self.scopes, self._offset = backend, list(scopes), number * _REVISIONS
         self._labels = tuple(map(labels.scope, scopes))
         self._folders = tuple(scope[:-1] for scope in scopes if scope.endswith("/*"))
 
@@ -35,27 +41,49 @@ class Owner(Relay):
         """Whether a record in its scopes could pass."""
         return all(any(map(self._may_carry, group)) for group in where.labels)
 
-    async def reading(self, method: str, *values: Any, **named: Any) -> Any:
-        await self.backend.insist_on_up()
-        narrowed = [each.having(*self._labels) if isinstance(each, Filter) else each for each in values]
-        return await self.backend.reading(method, *narrowed, **named)
+    def narrow(self, where: Filter) -> Filter:
+        return where.having(*self._labels)
 
-    async def writing(self, method: str, *values: Any, **named: Any) -> Any:
-        await self.backend.insist_on_up()
-        await self.backend.open_for_keeps()
-        return await self.backend.reading(method, *values, **named)
+    async def reading(self, call: Call[T]) -> T:
+        await self.backend.fail_fast()
+        return await self.backend.reading(call)
+
+    async def writing(self, call: Call[T]) -> T:
+        await self.backend.fail_fast()
+        await self.backend.open_durable()
+        return await self.backend.writing(call)
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
-        return [each for each in await super().read(ids=ids, keys=keys) if self.owns(each.labels.split())]
+        return self._own(await super().read(ids=ids, keys=keys))
+
+    async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
+        return self._own(await super().scan(where, limit, before))
+
+    async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
+        """An id that is taken in another's scope is an error: `read` hides it, so trying again would never end."""
+        refused = await super().write(
+            [each._replace(revision=each.revision % _REVISIONS) for each in records], copy=copy
+        )
+        for record in await super().read(ids=list(refused)) if refused else ():
+            if not self.owns(record.labels.split()):
+                raise Forbidden(
+                    f"{self.backend.name} holds memory {record.id} in a scope that your config does not list, so it"
+                    " was left as it is. Purge your own copy, or move it to another scope."
+                )
+        return refused
 
     async def changes(self, cursor: str | None, limit: int) -> Changes:
         while True:
             page = await super().changes(cursor, limit)
-            own = [each for each in page.records if self.owns(each.labels.split())]
+            own = self._own(page.records)
             # An empty page would say that the feed has ended.
             if own or page.erased or not page.records:
                 return page._replace(records=own)
             cursor = page.cursor
+
+    def _own(self, records: Sequence[Record]) -> list[Record]:
+        own = (each for each in records if self.owns(each.labels.split()))
+        return [each._replace(revision=each.revision + self._offset) for each in own]
 
     def _may_carry(self, label: str) -> bool:
         value = labels.value_of(label)
@@ -64,25 +92,32 @@ class Owner(Relay):
         return not label.startswith(labels.SCOPES) or self.owns(labels.of_scope(value))
 
 
-class Scoped(Store):
+class ScopedStore(Store):
     """The primary is always read, since it may hold memories from before their scope had an owner."""
 
-    def __init__(self, primary: Store, owners: Sequence[Owner]) -> None:
-        self.primary, self.owners = primary, owners
-        self._all = [primary, *owners]
+    def __init__(self, primary: Primary, owners: Sequence[tuple[Backend, list[str]]]) -> None:
+        self.primary, self.owners = primary, [Owner(number, *each) for number, each in enumerate(owners, 1)]
+        self._all: list[Store] = [primary, *self.owners]
+        self.mover = Mover(primary, self._all, self._home)
+
+    async def move_to_owner(self, scopes: Sequence[str]) -> int:
+        """Move what the primary holds of these scopes, and return how many memories that was."""
+        where, count = Filter(without=(MOVED,)).having(*map(labels.scope, scopes)), 0
+        while records := await self.primary.scan(where, _MOVE_PAGE):
+            refused = await self.write([record._replace(revision=record.revision + 1) for record in records])
+            count += sum(each.id not in refused and labels.PURGED not in each.labels.split() for each in records)
+        return count
 
     async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
-        found = await self._find([record.id for record in records if record.revision > 1])
-        batches: defaultdict[Store, list[Record]] = defaultdict(list)
-        moves: defaultdict[tuple[Store, Store], list[tuple[Record, Record]]] = defaultdict(list)
+        """A record whose scope belongs to another store than the one that holds it is moved there."""
+        routes: defaultdict[tuple[Store, Store], list[Record]] = defaultdict(list)
         for record in records:
             home = self._home(record.labels.split())
-            if record.id in found and found[record.id][0] is not home:
-                moves[found[record.id][0], home].append((found[record.id][1], record))
-            else:
-                batches[home].append(record)
-        refused = [await store.write(batch, copy=copy) for store, batch in batches.items()]
-        return set().union(*refused, *[await move(*route, pairs) for route, pairs in moves.items()])
+            routes[self._all[record.revision // _REVISIONS] if record.revision > 1 else home, home].append(record)
+        refused: set[str] = set()
+        for (old, new), batch in routes.items():
+            refused |= await (new.write(batch, copy=copy) if old is new else self.mover.move(old, new, batch))
+        return refused
 
     async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         remaining, outage = set(ids), None
@@ -119,6 +154,9 @@ class Scoped(Store):
         counts = [sum(column) for column in zip(*(part.counts for part in parts), strict=True)]
         return Matches(sum(part.total for part in parts), counts, _each_once(part.hits for part in parts))
 
+    async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> Collection[str]:
+        return set().union(*await self._ask(where, lambda store, narrowed: store.vocabulary(prefixes, narrowed)))
+
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         return _each_once(await self._ask(where, lambda store, narrowed: store.at_slots(slots, narrowed, model)))
 
@@ -128,17 +166,17 @@ class Scoped(Store):
     async def changes(self, cursor: str | None, limit: int) -> Changes:
         """One store's page at a time. An outage is raised: a feed with a hole would pass for a whole one."""
         cursors: dict[str, str] = json.loads(cursor) if cursor and cursor.startswith("{") else {}
-        for key, store in [("", self.primary), *((owner.backend.key, owner) for owner in self.owners)]:
+        for key, store in zip(["", *(owner.backend.key for owner in self.owners)], self._all, strict=True):
             while True:
                 page = await store.changes(cursors.get(key), limit)
                 cursors[key] = page.cursor
                 if not (page.records or page.erased):
                     break
                 # What is erased in one store may have moved to another.
-                records = [record for record in page.records if not carries(record, MOVED)]
+                records = [record for record in page.records if not is_moved(record)]
                 moved = await self._find(page.erased, strict=True)
                 if records or page.erased:
-                    records += [record for _, record in moved.values()]
+                    records += moved.values()
                     return Changes(records, [each for each in page.erased if each not in moved], json.dumps(cursors))
         return Changes([], [], json.dumps(cursors))
 
@@ -153,25 +191,21 @@ class Scoped(Store):
 
     async def _read(self, stores: Sequence[Store], ids: Sequence[str], keys: Sequence[str]) -> list[Record]:
         by_key = await self._gather(stores, lambda store: store.read(keys=keys)) if keys else []
-        by_id = [record for _, record in (await self._find(ids)).values()]
-        return [record for record in _each_once([by_id, *by_key]) if not carries(record, MOVED)]
+        by_id = list((await self._find(ids)).values())
+        return [record for record in _each_once([by_id, *by_key]) if not is_moved(record)]
 
-    async def _find(self, ids: Sequence[str], *, strict: bool = False) -> dict[str, tuple[Store, Record]]:
-        """Where each id lives. An owner is asked only for those that the stores before it lack."""
-        found: dict[str, tuple[Store, Record]] = {}
+    async def _find(self, ids: Sequence[str], *, strict: bool = False) -> dict[str, Record]:
+        """The records by id. An owner is asked only for those that the stores before it lack."""
+        found: dict[str, Record] = {}
         for store in self._all:
-            if not (ids := [each for each in ids if each not in found or carries(found[each][1], ARRIVING)]):
+            if not (ids := [each for each in ids if each not in found]):
                 break
             try:
-                records = await store.read(ids=ids)
+                found |= {record.id: record for record in await store.read(ids=ids) if not is_moved(record)}
             except RecallError as error:
                 if strict:
                     raise
                 notice(self._missing(store, error))
-                continue
-            for record in records:
-                if not (carries(record, MOVED) or (carries(record, ARRIVING) and record.id in found)):
-                    found[record.id] = store, record
         return found
 
     async def _ask(self, where: Filter, call: Callable[[Store, Filter], Awaitable[T]]) -> list[T]:
@@ -179,7 +213,8 @@ class Scoped(Store):
         stores = [self.primary, *(owner for owner in self.owners if owner.concerns(where))]
         return await self._gather(stores, lambda store: call(store, narrowed))
 
-    async def _gather(self, stores: Sequence[Store], call: Callable[[Store], Awaitable[T]]) -> list[T]:
+    async def _gather(self, stores: Sequence[Store], call: Call[T]) -> list[T]:
+        """The answers of the stores that are up, with a notice for each that is not."""
         if len(stores) == 1:
             return [await call(stores[0])]
         answers, outages = [], []
@@ -201,9 +236,6 @@ class Scoped(Store):
             return f"Missing: the scopes {', '.join(store.scopes)}, since {store.backend.name} is unreachable. {error}"
         owned = ", ".join(scope for owner in self.owners for scope in owner.scopes)
         return f"Missing: all scopes but {owned}, since the primary is unreachable. {error}"
-
-
-R = TypeVar("R", Record, Hit)
 
 
 def _each_once(parts: Iterable[Sequence[R]]) -> list[R]:

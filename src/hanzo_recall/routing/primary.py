@@ -1,124 +1,134 @@
 """The primary and its mirrors as one store, whichever backend is the primary at the moment."""
 
+import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from time import time_ns
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
+from hanzo_recall.background.runner import Runner
 from hanzo_recall.errors import BackendError, Fenced, Unavailable
-from hanzo_recall.model.record import Changes, Filter, Hit, Record, Vectors
-from hanzo_recall.plugins.protocol import FENCE, VECTOR_INDEX
-from hanzo_recall.routing.backend import Backend
-from hanzo_recall.routing.relay import Relay
+from hanzo_recall.model.record import Changes, Record
+from hanzo_recall.routing.backend import Backend, Call, Proxy, T
+from hanzo_recall.routing.fence import SHARED, fence_of
+from hanzo_recall.routing.roles import Roles
 
 if TYPE_CHECKING:
-    from hanzo_recall.routing.router import Router
+    from hanzo_recall.routing.mirrors import Mirror
 
-SHARED = "shared/"
-"""Notes whose keys start so are the user's data, and travel with the memories."""
-
+FIRST_COPY_SECONDS = 0.25
+"""A command ends sooner than this, and feeds the mirrors on its way out."""
 _REDIRECTS = 10
 
 
-class Primary(Relay):
-    def __init__(self, router: "Router") -> None:
-        self._router = router
+class Primary(Proxy):
+    """`reconnect` returns once `roles` names a primary that takes writes."""
 
-    async def reading(self, method: str, *values: Any, **named: Any) -> Any:
-        lineup = self._router.lineup
-        if len(lineup.backends) == 1:
-            return await lineup.primary.reading(method, *values, **named)
+    def __init__(self, roles: Roles, runner: Runner, reconnect: Callable[[], Awaitable[None]]) -> None:
+        self.roles = roles
+        self.writable = False
+        """Whether the primary had started, and had no fence, when that was last checked."""
+        self.serving = False
+        """A server feeds the mirrors for other processes too."""
+        self._runner, self._reconnect = runner, reconnect
+        self._mirrors: dict[Backend, Mirror] = {}
+        self._feeding = False
+
+    def mirror(self, backend: Backend) -> "Mirror":
+        from hanzo_recall.routing.mirrors import Mirror
+
+        if backend not in self._mirrors or self._mirrors[backend].source is not self.roles.primary:
+            self._mirrors[backend] = Mirror(self.roles.primary, backend)
+        return self._mirrors[backend]
+
+    def feed_mirrors(self) -> None:
+        """Start a background job for each mirror that has none."""
+        for backend in self.roles.mirrors:
+            self._feeding, name = True, f"Copying to {backend.name} ({backend.key})"
+            self._runner.start(name, partial(self._replicate, backend), delay=FIRST_COPY_SECONDS)
+
+    async def stop(self) -> None:
+        """Call it once the runner has stopped."""
+        mirrors = [self.mirror(backend) for backend in self.roles.mirrors if self._feeding]
+        served, self._mirrors = self.serving, {}
+        self._feeding = self.serving = self.writable = False
+        await asyncio.gather(*(mirror.before_exit(served=served) for mirror in mirrors))
+
+    async def reading(self, call: Call[T]) -> T:
+        roles = self.roles
         try:
-            await lineup.primary.insist_on_up()
-            return await lineup.primary.reading(method, *values, **named)
-        except BackendError as error:
-            from hanzo_recall.routing.mirror_reads import stand_in
+            if len(roles.backends) > 1:
+                await roles.primary.fail_fast()
+            return await roles.primary.reading(call)
+        except BackendError:
+            for backend in roles.mirrors if roles.primary.plugin else ():
+                if await self.mirror(backend).can_answer():
+                    return await backend.reading(call)
+            raise
 
-            return await (await stand_in(lineup, error)).reading(method, *values, **named)
-
-    async def writing(self, method: str, *values: Any, **named: Any) -> Any:
-        router = self._router
+    async def writing(self, call: Call[T]) -> T:
         for _ in range(_REDIRECTS):
-            if not router.writable:
-                await router.settle(writing=True)
+            if not self.writable:
+                await self._reconnect()
             try:
-                answer = await router.lineup.primary.reading(method, *values, **named)
+                answer = await self.roles.primary.writing(call)
             except Fenced:
-                router.writable = False
+                self.writable = False
             else:
-                if router.lineup.mirrors:
-                    router.feeding.nudge()
+                self.feed_mirrors()
                 return answer
         raise Unavailable("The primary backend keeps changing. Let `hanzo-recall use` finish, then try again.")
 
     async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         try:
-            return cast("set[str]", await self.writing("write", records, copy=copy))
+            return await super().write(records, copy=copy)
         finally:
             if any(record.revision > 1 for record in records):
-                _mark_rewritten(self._router.lineup.primary)
+                self._mark_rewritten()
 
     async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         try:
-            await self.writing("erase", ids, copy=copy)
+            await super().erase(ids, copy=copy)
         finally:
-            _mark_rewritten(self._router.lineup.primary)
-        if ids and self._router.lineup.mirrors:
-            await self._router.feeding.purge(ids)
-
-    async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        lineup = self._router.lineup
-        if lineup.mirrors and not _indexed(lineup.primary) and not lineup.primary.failure:
-            for mirror in filter(_indexed, lineup.mirrors):
-                from hanzo_recall.routing.mirror_reads import nearest_by
-
-                if (hits := await nearest_by(mirror, lineup.primary, query, where, limit)) is not None:
-                    return hits
-        return await super().nearest(query, where, limit)
+            self._mark_rewritten()
+        await asyncio.gather(*(self.mirror(backend).erase(ids) for backend in self.roles.mirrors if ids))
 
     async def changes(self, cursor: str | None, limit: int) -> Changes:
         """A cursor from an earlier primary starts the feed again, which repeats ids and skips none."""
-        primary = self._router.lineup.primary
+        primary = self.roles.primary
         key, _, own = (cursor or "").partition(" ")
         page = await primary.changes(own if key == primary.key else None, limit)
         return page._replace(cursor=f"{primary.key} {page.cursor}")
 
     async def state(self, prefix: str = "") -> dict[str, str]:
         """Never from a mirror, which could still hold a token that was revoked."""
-        return await self._router.lineup.primary.state(prefix)
+        return await self.roles.primary.state(prefix)
 
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
         if not key.startswith(SHARED):
-            return await self._router.lineup.primary.swap_state(key, old, new)
+            return await self.roles.primary.swap_state(key, old, new)
         swapped = await super().swap_state(key, old, new)
-        primary = self._router.lineup.primary
-        _mark_rewritten(primary)
-        # A fence does not stop notes, so this one may have come too late to be handed over.
-        if swapped and FENCE in await primary.state(FENCE):
-            await self._router.settle(writing=True)
-            if self._router.lineup.primary is not primary:
+        primary = self.roles.primary
+        self._mark_rewritten()
+        # A fence does not stop notes, so this one may have come too late to be copied to a new primary.
+        if swapped and await fence_of(primary):
+            self.writable = False
+            await self._reconnect()
+            if self.roles.primary is not primary:
                 return await self.swap_state(key, old, new) or (await self.state(key)).get(key) == new
         return swapped
 
+    async def _replicate(self, backend: Backend) -> float | None:
+        if backend in self.roles.mirrors and not backend.basic:
+            return await self.mirror(backend).replicate(serving=self.serving)
+        if backend not in self.roles.backends:
+            await backend.close()
+        return None
 
-def last_rewritten(primary: Backend) -> int:
-    """When a process of this machine last replaced or erased something there, in nanoseconds.
-
-    A mirror that has not caught up since then may hold old text. That must be known while the primary is down.
-    """
-    try:
-        return primary.trace.with_suffix(".rewritten").stat().st_mtime_ns
-    except OSError:
-        return 0
-
-
-def _mark_rewritten(primary: Backend) -> None:
-    # The file exists only where the store has ever had a mirror.
-    with suppress(OSError):
-        if primary.plugin:
-            os.utime(f"{primary.trace}.rewritten", ns=(time_ns(),) * 2)
-
-
-def _indexed(backend: Backend) -> bool:
-    return bool(backend.plugin and backend.up and not backend.failure and VECTOR_INDEX in backend.plugin.capabilities)
+    def _mark_rewritten(self) -> None:
+        """A mirror that has not caught up since may hold old text. The file exists if there has ever been a mirror."""
+        with suppress(OSError):
+            if self.roles.primary.plugin:
+                os.utime(f"{self.roles.primary.local_file}.rewritten", ns=(time_ns(),) * 2)

@@ -1,226 +1,238 @@
-"""Keeps the backends in step with the config, and offers them as one store."""
+"""Keeps the backends in step with the config and the registry, and offers them as one store."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import json
 from contextlib import suppress
-from time import monotonic
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from time import monotonic, time_ns
+from typing import TYPE_CHECKING
 
+from hanzo_recall.background.runner import Runner, cancel, running, spawn
 from hanzo_recall.config import PluginConfig
-from hanzo_recall.errors import BackendError, RecallError
+from hanzo_recall.errors import BackendError, InvalidInput
 from hanzo_recall.notices import notice
-from hanzo_recall.plugins.protocol import FENCE, MemoryBackendPlugin, Store
+from hanzo_recall.plugins.protocol import FENCE, Store
 from hanzo_recall.plugins.registry import PluginRegistry
-from hanzo_recall.routing import leftovers
-from hanzo_recall.routing.backend import Backend, BasicBackend
-from hanzo_recall.routing.feeding import Feeding
-from hanzo_recall.routing.lineup import Lineup, Pool
+from hanzo_recall.routing import stranded
+from hanzo_recall.routing.backend import PROBE_SECONDS, Backend, BasicBackend
+from hanzo_recall.routing.fence import SUCCESSOR, note
 from hanzo_recall.routing.primary import Primary
-from hanzo_recall.routing.tasks import cancel, running, spawn
-from hanzo_recall.routing.watch import Watch
+from hanzo_recall.routing.reload import ConfigWatch
+from hanzo_recall.routing.roles import Handles, Roles
 
 if TYPE_CHECKING:
-    from hanzo_recall.routing.owners import Owner
+    from hanzo_recall.routing.owners import ScopedStore
 
-Progress = Callable[[int, int], None]
-
-LOOK_SECONDS = 0.25
+REFRESH_SECONDS = 0.25
 """No call acts on a config, or a primary, that was checked longer ago than this."""
 _START_SECONDS = 5
 
 
 class Router:
-    def __init__(self, config: PluginConfig, registry: PluginRegistry) -> None:
-        self.config = config
-        self.pool = Pool(registry)
-        self.lineup = Lineup(config, [], [], [])
-        """Empty until `start`."""
-        self.feeding = Feeding(self.lineup)
-        self.writable = False
-        """Whether the primary had started, and had no fence, when that was last checked."""
-        self._watch = Watch(self.pool, config)
-        self._primary = Primary(self)
-        self._owners: list[Owner] = []
-        self._store: Store = self._primary
+    def __init__(self, config: PluginConfig, registry: PluginRegistry, runner: Runner) -> None:
+        self.config, self.registry, self.runner = config, registry, runner
+        self.handles = Handles(registry)
+        self.primary = Primary(Roles(config, [], [], []), runner, partial(self.connect, writing=True))
+        self.ever_enabled: set[str] = set()
+        self._watch = ConfigWatch(self.handles, config)
+        self._scoped: ScopedStore | None = None
         self._working: Backend | None = None
         """The last primary that started."""
-        self._surveyed: Lineup | None = None
-        self._left_behind: list[str] = []
-        self._about_fence: list[str] = []
-        self._next_look = 0.0
-        self._heir_seen: str | None = None
-        self._settling = asyncio.Lock()
-        self._looking: asyncio.Task[None] | None = None
-        self._following: asyncio.Task[None] | None = None
-        self._chores: set[asyncio.Task[None]] = set()
-
-    async def start(self) -> None:
-        """Every operation calls this first. It opens only the primary: the others open when they are needed."""
-        try:
-            if monotonic() >= self._next_look:
-                self._looking = running(self._looking) or spawn(self._look())
-                await asyncio.shield(self._looking)
-        finally:
-            for text in *self.config.origin.notices, *self._watch.notices, *self._about_fence, *self._left_behind:
-                notice(text)
-
-    async def start_all(self) -> None:
-        """A mirror or an owner that is down is no failure. Any other fault is, and closes what had opened."""
-        try:
-            await self.start()
-            if self.lineup.primary.failure and not self.lineup.owners:
-                await self._primary.read(ids=[""])
-            for backend in self.lineup.backends[1:]:
-                await backend.create()
-                if not backend.failure:
-                    with suppress(BackendError, TimeoutError):
-                        await asyncio.wait_for(backend.open(), _START_SECONDS)
-                if backend.failure and (backend.basic or not isinstance(backend.failure, BackendError)):
-                    raise backend.failure
-        except Exception:
-            if not self._following:
-                await self.stop()
-            raise
-        self.pool.announce(self.lineup)
-
-    async def stop(self) -> None:
-        await cancel(self._following, self._looking, *self._chores)
-        try:
-            await self.feeding.stop()
-        finally:
-            self._following, self._working, self._next_look, self.writable = None, None, 0, False
-            await self.pool.close(self.lineup)
-
-    def follow(self) -> None:
-        """Turn on the background work of a long-lived server."""
-        self._following = running(self._following) or spawn(self._follow())
+        self._refreshed: Roles | None = None
+        self._next_refresh = 0.0
+        self._stranded_notices: list[str] = []
+        self._fence_notices: list[str] = []
+        self._announcement: str | None = None
+        self._connecting = asyncio.Lock()
+        self._refreshing: asyncio.Task[None] | None = None
+        registry.enabled, registry.on_change = list(config.enabled_backends), self._follow_registry
 
     @property
-    def basic(self) -> MemoryBackendPlugin | None:
+    def roles(self) -> Roles:
+        """Empty until `start`."""
+        return self.primary.roles
+
+    @property
+    def basic(self) -> BasicBackend | None:
         """The primary, if it has only the six members."""
-        return BasicBackend(self.lineup.primary) if self.lineup.primary.basic else None
+        return BasicBackend(self.roles.primary) if self.roles.primary.basic else None
 
     @property
     def store(self) -> Store:
-        if self.lineup.primary.basic:
-            raise self.lineup.primary.too_basic()
-        return self._store
+        if self.roles.primary.basic:
+            raise self.roles.primary.too_basic()
+        return self._scoped or self.primary
 
     @property
     def writers(self) -> list[Store]:
         """The primary, then each scope owner that is up."""
-        return [self._primary, *(each for each in self._owners if each.backend.up and not each.backend.failure)]
+        owners = self._scoped.owners if self._scoped else ()
+        return [self.primary, *(each for each in owners if each.backend.up and not each.backend.failure)]
 
-    async def report(self) -> list[dict[str, Any]]:
-        """Each known backend's role, capabilities, health, count and lag. It does not raise."""
-        from hanzo_recall.routing.report import report
-
-        fault = None
+    async def start(self) -> None:
+        """Every operation calls this first. It opens only the primary: the others open when they are needed."""
         try:
-            if looking := running(self._looking):
-                await asyncio.wait([looking])
-            if self._left_behind and self.writable:
-                self._left_behind = await leftovers.survey(self.pool, self.lineup, afresh=True)
-            self._next_look = 0
-            await self.start()
-        except RecallError as error:
-            fault = error
-        return await report(self, fault)
+            if monotonic() >= self._next_refresh:
+                self._refreshing = running(self._refreshing) or spawn(self._refresh())
+                await asyncio.shield(self._refreshing)
+        finally:
+            for text in *self.config.origin.notices, *self._watch.notices, *self._fence_notices:
+                notice(text)
+            for text in self._stranded_notices:
+                notice(text)
 
-    async def toggle(self, name: str, *, on: bool) -> None:
-        from hanzo_recall.routing.commands import toggle
+    async def start_afresh(self) -> None:
+        """`start`, relying on no earlier check."""
+        if refreshing := running(self._refreshing):
+            await asyncio.wait([refreshing])
+        if self._stranded_notices and self.primary.writable:
+            await stranded.survey(self.handles, self.roles, recount=True)
+        self._next_refresh = 0
+        await self.start()
 
-        await toggle(self, name, on=on)
+    async def start_all(self) -> None:
+        """Open every enabled backend. A mirror or an owner that is merely down is no failure."""
+        await self.start()
+        if self.roles.primary.failure and not self.roles.owners:
+            await self.primary.read(ids=[""])
+        for backend in self.roles.backends[1:]:
+            await backend.create()
+            if not backend.failure:
+                with suppress(BackendError, TimeoutError):
+                    await asyncio.wait_for(backend.open(), _START_SECONDS)
+            if backend.failure and (backend.basic or not isinstance(backend.failure, BackendError)):
+                raise backend.failure
+        self.list_started()
+
+    async def stop(self) -> None:
+        """Call it once the runner has stopped."""
+        await cancel(self._refreshing)
+        try:
+            await self.primary.stop()
+        finally:
+            self._working, self._refreshed, self._next_refresh = None, None, 0
+            await self.handles.close(self.roles)
+            self.registry.instances.clear()
+
+    def follow(self) -> None:
+        """Turn on the background work of a long-lived server. The delay keeps imports away from the handshake."""
+        self.primary.serving = True
+        self.runner.start("Following the config", self._follow, delay=REFRESH_SECONDS)
+
+    def list_started(self) -> None:
+        self.registry.instances |= {each.name: each.plugin for each in self.roles.backends if each.plugin and each.up}
 
     async def adopt(self, config: PluginConfig) -> None:
         """Take up a config that this process has just changed."""
-        async with self._settling:
-            self.config, self.writable, self._next_look, self._about_fence = config, False, 0, []
+        async with self._connecting:
+            self._set_config(config)
             self._watch.accept(config)
         with suppress(BackendError):
-            await self.settle()
+            await self.connect()
 
-    async def settle(self, *, writing: bool = False) -> None:
+    async def connect(self, *, writing: bool = False) -> None:
         """Take up the config files as they are now, and find the primary. `writing` waits until it takes writes."""
-        async with self._settling:
+        async with self._connecting:
             if config := await self._watch.reread(self._working):
-                self.config, self._about_fence = config, []
-            elif writing and self.writable:
+                self._set_config(config)
+            elif writing and self.primary.writable:
                 return
-            self.writable = False
-            self._arrange(self.pool.lineup(self.config))
-            await (named := self.lineup.primary).open_for_keeps()
-            if named.basic or FENCE not in await named.state(FENCE):
-                self._working, self.writable = named, True
-                self.pool.announce(self.lineup)
-                return
-            from hanzo_recall.routing.succession import resolve
+            self.primary.writable, writable, problem = False, True, None
+            self._arrange(self.handles.roles(self.config))
+            await (named := self.roles.primary).open_durable()
+            if not named.basic and await note(named, FENCE):
+                from hanzo_recall.routing.failover import resolve
 
-            outcome = await resolve(self.pool, self.lineup, writing=writing)
-            self._arrange(outcome.lineup)
-            if self._working is named and self.lineup.primary is not named:
-                self._surveyed = self.lineup  # A handover leaves nothing behind, and calls are waiting.
-            self._about_fence = outcome.notices(named, stale_config=self._working is None)
-            self._working, self.writable = outcome.lineup.primary, outcome.writable
-            self.pool.announce(self.lineup)
-            if outcome.trouble and writing:
-                raise BackendError(outcome.trouble)
+                roles, writable, problem = await resolve(self.handles, self.roles, writing=writing)
+                self._arrange(roles)
+                # A running server that is redirected says nothing: its config is about to change too.
+                name, stale_config = roles.primary.name, roles.primary is not named and not self._working
+                moved = (
+                    f"{named.name} has handed over to {name}. Run `hanzo-recall use {name}` to put that in the config."
+                )
+                self._fence_notices = [problem] if problem else [moved] if stale_config else []
+            self._working, self.primary.writable = self.roles.primary, writable
+            self.list_started()
+            if problem and writing:
+                raise BackendError(problem)
 
-    async def _look(self) -> None:
-        began, first = monotonic(), self._working is None
-        # A primary that is down gets only a glance, if there is something to do without it.
-        patient = not (self.writable or self._can_do_without_primary())
-        notes = {} if patient or self.lineup.primary.basic else await self.lineup.primary.glance()
-        unsure = notes is not None and (FENCE in notes or not self.writable)
+    async def _refresh(self) -> None:
+        began, writable = monotonic(), self.primary.writable
+        # A primary that is down gets only a short probe, if there is something to do without it.
+        patient = not (writable or self._can_do_without_primary())
+        notes = {} if patient or self.roles.primary.basic else await self.roles.primary.probe()
         try:
+            unsure = self.config is not self.roles.config or (notes is not None and (FENCE in notes or not writable))
             if await self._watch.changed() or unsure:
-                await self.settle()
+                await self.connect()
         except BackendError:
             if not self._can_do_without_primary():
                 raise
-        if first:
-            await self.pool.start_ready_made(self.lineup)
-        if self._working is self.lineup.primary and (self._left_behind or self._surveyed != self.lineup):
-            self._surveyed, self._left_behind = self.lineup, await leftovers.survey(self.pool, self.lineup)
-        # While a handover is near, every call looks, so that none reads from a primary that has just retired.
-        self._next_look = 0 if notes and self._expect_heir(notes) else began + LOOK_SECONDS
+        if self._working is self.roles.primary:
+            if self._refreshed != self.roles:
+                self._refreshed = self.roles
+                stranded.note_primary(self.roles)
+                await self._start_registered()
+            self._stranded_notices = await stranded.survey(self.handles, self.roles)
+        if self._scoped and self.primary.writable and notes is not None:
+            await self._scoped.mover.finish_interrupted()
+        # While a switch is near, every call checks, so that none reads from a primary that has just retired.
+        near = self._expect_switch((notes or {}).get(SUCCESSOR))
+        self._next_refresh = 0 if near or self.config is not self.roles.config else began + REFRESH_SECONDS
+
+    async def _start_registered(self) -> None:
+        """An instance that was registered costs no import, so it does not wait until it is needed."""
+        for backend in self.roles.backends[1:]:
+            if self.registry.is_registered(backend.name):
+                await asyncio.wait([spawn(backend.open())], timeout=PROBE_SECONDS)
+        self.list_started()
 
     def _can_do_without_primary(self) -> bool:
-        return len(self.lineup.backends) > 1 and isinstance(self.lineup.primary.plugin, Store)
+        return len(self.roles.backends) > 1 and isinstance(self.roles.primary.plugin, Store)
 
-    def _expect_heir(self, notes: dict[str, str]) -> bool:
-        from hanzo_recall.routing.succession import announced, get_ready
+    def _expect_switch(self, announcement: str | None) -> bool:
+        if not announcement or json.loads(announcement)["until"] < time_ns():
+            return False
+        if announcement != self._announcement:
+            from hanzo_recall.routing.failover import open_successor
 
-        if (heir := announced(notes)) and heir != self._heir_seen:
-            self._heir_seen = heir
-            self._chore(get_ready(self.pool, self.lineup, heir))
-        return heir is not None
+            self._announcement = announcement
+            self.runner.start(announcement, partial(open_successor, self.handles, self.roles, announcement))
+        return True
 
-    def _arrange(self, lineup: Lineup) -> None:
-        for backend in self.lineup.backends:
-            if backend not in lineup.backends:
-                self.pool.registry.disable_plugin(backend.name)
-                self._chore(backend.close())
-        self.config, self.lineup = lineup.config, lineup
-        self.feeding.rearrange(lineup)
-        wanted = [(each, lineup.config.scopes_of(each.name)) for each in lineup.owners]
-        if wanted != [(each.backend, each.scopes) for each in self._owners]:
-            from hanzo_recall.routing.owners import Owner, Scoped
+    def _set_config(self, config: PluginConfig) -> None:
+        self.config, self.primary.writable, self._next_refresh, self._fence_notices = config, False, 0, []
+        self.registry.enabled = list(config.enabled_backends)
 
-            self._owners = [Owner(*each) for each in wanted]
-            self._store = Scoped(self._primary, self._owners) if wanted else self._primary
+    def _follow_registry(self, names: list[str]) -> None:
+        """The registry is about to enable or disable a backend. The next call takes that up."""
+        if self._working and names[:1] != [primary := self.config.enabled_backends[0]]:
+            raise InvalidInput(
+                f"{primary} is the primary, which holds the memories. First move them with `await service.use(NAME)`."
+            )
+        self._set_config(self.config.model_copy(update={"enabled_backends": names}))
+        for name in self.registry.instances.keys() & names:
+            backend = self.handles.get(self.config, name)
+            backend.plugin = backend.plugin or self.registry.instances[name]
 
-    def _chore(self, work: Coroutine[Any, Any, None]) -> None:
-        self._chores.add(task := spawn(work))
-        task.add_done_callback(self._chores.discard)
+    def _arrange(self, roles: Roles) -> None:
+        before, self.primary.roles, self.config = self.roles, roles, roles.config
+        self.registry.enabled = list(roles.config.enabled_backends)
+        self.ever_enabled.update(self.registry.enabled)
+        for backend in set(before.backends) - set(roles.backends):
+            self.registry.instances.pop(backend.name, None)
+            self.runner.start(f"Closing {backend.name} ({backend.key})", backend.close)
+        if before.backends and roles.mirrors != before.mirrors:
+            self.primary.feed_mirrors()
+        wanted = [(each, roles.config.scopes_of(each.name)) for each in roles.owners]
+        if wanted != [(each.backend, each.scopes) for each in (self._scoped.owners if self._scoped else ())]:
+            from hanzo_recall.routing.owners import ScopedStore
 
-    async def _follow(self) -> None:
-        while True:
-            # First, so that no import competes with the handshake.
-            await asyncio.sleep(LOOK_SECONDS)
-            try:
-                await self.start()
-            except RecallError:
-                await asyncio.sleep(2 * LOOK_SECONDS)
-            else:
-                self.feeding.serve()
+            self._scoped = ScopedStore(self.primary, wanted) if wanted else None
+
+    async def _follow(self) -> float:
+        """Calls check the primary for themselves, so an idle server without mirrors only watches the files."""
+        if not self.primary.writable or self.roles.mirrors or await self._watch.changed():
+            await self.start()
+            self.primary.feed_mirrors()
+        return 3 * REFRESH_SECONDS

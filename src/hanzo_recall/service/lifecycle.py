@@ -6,23 +6,40 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Self
 
+from hanzo_recall.background.runner import Runner
 from hanzo_recall.config import PluginConfig, load_config
 from hanzo_recall.config.settings import MEANING
 from hanzo_recall.embedding.meaning import Meaning
-from hanzo_recall.errors import BackendError
+from hanzo_recall.errors import BackendError, MissingDependency
 from hanzo_recall.model import times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.notices import gathering
 from hanzo_recall.plugins import installing
 from hanzo_recall.plugins.protocol import FORMAT, MemoryBackendPlugin, Store
 from hanzo_recall.plugins.registry import PluginRegistry
-from hanzo_recall.routing.router import Progress, Router
+from hanzo_recall.routing.roles import Progress
+from hanzo_recall.routing.router import Router
 from hanzo_recall.service.operation import Reply
 from hanzo_recall.writing.retiring import purge_overdue
 
 log = logging.getLogger(__name__)
 
-_SWEEP_EVERY = 3_600 * times.SECOND
+_PURGE_EVERY = 3_600 * times.SECOND
+_PURGE_CHECK_SECONDS = 60
+
+
+class _Backends(Router):
+    """The router with the `backends` tool's operations, which most calls need not import."""
+
+    async def report(self) -> list[dict[str, Any]]:
+        from hanzo_recall.routing.report import report
+
+        return await report(self)
+
+    async def toggle(self, name: str, *, on: bool) -> None:
+        from hanzo_recall.routing.commands import toggle
+
+        await toggle(self, name, on=on)
 
 
 class Lifecycle:
@@ -36,11 +53,12 @@ class Lifecycle:
         config = load_config() if config is None else config
         self.registry = PluginRegistry(lambda name: self.config.settings_of(name))
         self.caller = caller or Caller.local()
-        self._router = Router(config, self.registry)
-        self._router.pool.migrator.reach = "local" if migrate else "none"
+        self._runner = Runner()
+        self._router = _Backends(config, self.registry, self._runner)
+        self._router.handles.migrator.reach = "local" if migrate else "none"
         self.meaning = Meaning(self._router)
         self._guard: Callable[[Store], Store] | None = None
-        self._swept: dict[Store, int] = {}
+        self._purged_at: dict[Store, int] = {}
 
     @property
     def config(self) -> PluginConfig:
@@ -49,15 +67,22 @@ class Lifecycle:
 
     async def initialize(self) -> None:
         """Start the enabled backends. Every operation starts what it needs, and a repeat does nothing."""
-        await self._router.start_all()
+        try:
+            await self._router.start_all()
+        except Exception:
+            if not self._router.primary.serving:
+                await self.shutdown()
+            raise
 
     def follow(self) -> None:
-        """Turn on the background work of a long-lived server: config changes, mirrors and embedding."""
+        """Turn on the background work of a long-lived server: config changes, mirrors, embedding and purging."""
         self._router.follow()
         self.meaning.follow()
+        self._runner.start("Purging long-forgotten memories", self._purge_overdue, delay=1)
 
     async def shutdown(self) -> None:
         try:
+            await self._runner.stop()
             await self.meaning.stop()
         finally:
             await self._router.stop()
@@ -79,13 +104,8 @@ class Lifecycle:
         """The enabled backends as one store, as far as the caller may see and change it."""
         await self._router.start()
         store = self._router.store
-        for writer in self._router.writers:
-            if abs(times.now() - self._swept.get(writer, 0)) > _SWEEP_EVERY:
-                self._swept[writer] = times.now()
-                try:
-                    await purge_overdue(writer)
-                except BackendError as error:
-                    log.warning("Long-forgotten memories were not erased yet: %s", error)
+        if not self._router.primary.serving:
+            await self._purge_overdue()
         return self._guard(store) if self._guard else store
 
     async def enable(
@@ -105,7 +125,7 @@ class Lifecycle:
         if install and installing.requirements(name):
             await asyncio.to_thread(installing.install, name)
         if name == MEANING:
-            return await self._changing(self._enable_meaning(settings or {}, progress))
+            return await self._changing(self._set_meaning(settings or {}, progress, on=True))
         return await self._changing(commands.enable(self._router, name, settings or {}, progress))
 
     async def disable(self, name: str) -> Reply:
@@ -113,7 +133,7 @@ class Lifecycle:
         from hanzo_recall.routing import commands
 
         if name == MEANING:
-            return await self._changing(commands.set_meaning(self._router, {}, on=False))
+            return await self._changing(self._set_meaning({}, None, on=False))
         return await self._changing(commands.disable(self._router, name))
 
     async def use(self, name: str, progress: Progress | None = None, *, force: bool = False) -> Reply:
@@ -124,22 +144,41 @@ class Lifecycle:
 
     async def migrate(self, name: str | None = None, progress: Progress | None = None) -> Reply:
         """Bring the enabled backends, or the one named, to the present format. Older servers then stop writing."""
-        pool, migrator = self._router.pool, self._router.pool.migrator
+        handles, migrator = self._router.handles, self._router.handles.migrator
         usual, migrator.reach, migrator.progress, migrator.migrated = migrator.reach, "all", progress, []
         try:
             # The primary comes last, so that its mirrors and scope owners are ready when it is.
             for each in [name] if name else self.config.enabled_backends[::-1]:
-                await pool.backend(self.config, each).open()
+                await handles.get(self.config, each).open()
         finally:
             migrator.reach, migrator.progress = usual, None
         return {"format": FORMAT, "migrated": migrator.migrated}
 
-    async def _enable_meaning(self, settings: Mapping[str, Any], progress: Progress | None) -> str:
-        from hanzo_recall.routing import commands
+    async def _set_meaning(self, settings: Mapping[str, Any], progress: Progress | None, *, on: bool) -> str:
+        from hanzo_recall.config.writing import Edit, preview, save
 
-        message = await commands.set_meaning(self._router, settings, on=True)
-        embedded = await self.meaning.catch_up(progress)
-        return f"{message} Memories embedded: {embedded:,}." if embedded else message
+        edit = Edit(MEANING, settings={**settings, "enabled": on})
+        embedding = preview(self.config, edit).embedding
+        installing.refresh()
+        if on and embedding.plugin == "onnx" and not installing.present(MEANING):
+            raise MissingDependency(f"Search by meaning needs the `{MEANING}` extra. {installing.hint(MEANING)}")
+        if embedding != preview(self.config, Edit(MEANING)).embedding:
+            await self._router.adopt(save(self.config, edit))
+        embedded = await self.meaning.catch_up(progress) if on else 0
+        return f"Search by meaning is {'on' if on else 'off'}." + (
+            f" Memories embedded: {embedded:,}." if embedded else ""
+        )
+
+    async def _purge_overdue(self) -> float:
+        """Once an hour in each store: a server does it in the background, anything else before a call."""
+        for writer in self._router.writers if self._router.primary.writable and not self._router.basic else ():
+            if abs(times.now() - self._purged_at.get(writer, 0)) > _PURGE_EVERY:
+                self._purged_at[writer] = times.now()
+                try:
+                    await purge_overdue(writer)
+                except BackendError as error:
+                    log.warning("Long-forgotten memories were not erased yet: %s", error)
+        return _PURGE_CHECK_SECONDS
 
     async def _changing(self, change: Awaitable[str]) -> Reply:
         with gathering() as notices:

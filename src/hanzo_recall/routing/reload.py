@@ -6,14 +6,14 @@ from time import monotonic
 from hanzo_recall.config import PluginConfig, files
 from hanzo_recall.errors import RecallError
 from hanzo_recall.routing.backend import Backend
-from hanzo_recall.routing.lineup import Pool
+from hanzo_recall.routing.roles import Handles
 
 _RETRY_SECONDS = 2
 
 
-class Watch:
-    def __init__(self, pool: Pool, config: PluginConfig) -> None:
-        self._pool = pool
+class ConfigWatch:
+    def __init__(self, handles: Handles, config: PluginConfig) -> None:
+        self._handles = handles
         self._next_retry = 0.0
         self.accept(config)
 
@@ -26,7 +26,7 @@ class Watch:
         """An edit that was kept out because its primary did not start counts as new once that answers."""
         if self._awaited and monotonic() > self._next_retry:
             self._next_retry = monotonic() + _RETRY_SECONDS
-            if await self._awaited.glance() is not None:
+            if await self._awaited.probe() is not None:
                 self._stamp = []
         return files.stamp(self._origin) != self._stamp
 
@@ -37,9 +37,9 @@ class Watch:
         self._stamp, self._awaited = stamp, None
         try:
             config = await asyncio.to_thread(files.load_config, self._origin.explicit, self._origin.folder)
-            if working and (primary := self._pool.lineup(config).primary) is not working:
+            if working and (primary := self._handles.roles(config).primary) is not working:
                 self._awaited = primary
-                await primary.open_for_keeps()
+                await primary.open_durable()
         except RecallError as error:
             self.notices = [f"The last edit of the config is not in effect, and the last good one still is. {error}"]
             return None

@@ -1,0 +1,127 @@
+"""Telling the user of memories that the primary lacks: in a former primary, or in a mirror that is ahead.
+
+A small file lists such stores on this machine. Only those are opened to count, and once, so that no start waits for
+an import or a connection on a guess.
+"""
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import Any
+
+from hanzo_recall.background.runner import spawn
+from hanzo_recall.errors import RecallError
+from hanzo_recall.model.paths import data_folder
+from hanzo_recall.routing.backend import Backend
+from hanzo_recall.routing.roles import Handles, Roles
+
+_MOST_STORES = 100
+_COUNT_SECONDS = 20
+_UNKNOWN, _DISMISSED = -1, -2
+
+Entry = dict[str, Any]
+"""A store's `name`, `location` and config `file`; `lacking` says how many of its memories each other store lacks."""
+
+
+def note_primary(roles: Roles) -> None:
+    """It is about to take writes, so a count of zero for it no longer holds."""
+    if roles.config.origin.folder and not (primary := roles.primary).basic:
+        lacking = {key: count for key, count in _read().get(primary.key, {}).get("lacking", {}).items() if count}
+        entry = {"name": primary.name, "location": primary.location, "file": _file_of(roles), "lacking": lacking}
+        _update({primary.key: entry})
+
+
+def note_mirror_ahead(mirror: Backend, primary: Backend, count: int) -> None:
+    if count:
+        entry = {"name": mirror.name, "location": mirror.location, "file": None, "lacking": {primary.key: count}}
+        _update({mirror.key: entry | {"was": f"a mirror of {primary.name}"}})
+
+
+async def survey(handles: Handles, roles: Roles, *, recount: bool = False) -> list[str]:
+    """A notice for each store that holds memories which the primary lacks."""
+    config, primary, told = roles.config, roles.primary, []
+    for key, entry in _candidates(roles).items():
+        name, count = entry["name"], entry["lacking"].get(primary.key)
+        configured = count != 0 and (other := handles.get(config, name)).key == key
+        if configured and (count is None or recount):
+            count = await _count(other, roles)
+            _update({key: entry | {"lacking": entry["lacking"] | {primary.key: count}}})
+        if count != 0 and (configured or (entry["file"] == _file_of(roles) and name not in config.enabled_backends)):
+            amounts = {None: "may hold memories", _UNKNOWN: "may hold memories", 1: "holds 1 memory"}
+            told.append(
+                f"{name} at {entry['location']} was {entry.get('was', 'the primary')}, and"
+                f" {amounts.get(count) or f'holds {count:,} memories'} that {primary.name} lacks. To bring them,"
+                f" {'' if configured else 'put its settings back and '}run `hanzo-recall use {primary.name}`."
+                f" To leave them there, run `hanzo-recall disable {name}`."
+            )
+    return told
+
+
+def stores(handles: Handles, roles: Roles) -> list[Backend]:
+    """The listed stores that the config still describes."""
+    described = {key: handles.get(roles.config, entry["name"]) for key, entry in _candidates(roles).items()}
+    return [backend for key, backend in described.items() if backend.key == key]
+
+
+def strike(backend: Backend) -> None:
+    """The primary now has all that it holds."""
+    _update({backend.key: None})
+
+
+def dismiss(name: str, primary: Backend) -> None:
+    """The user wants these memories left where they are."""
+    named = {key: entry for key, entry in _read().items() if entry["name"] == name}
+    _update({key: entry | {"lacking": entry["lacking"] | {primary.key: _DISMISSED}} for key, entry in named.items()})
+
+
+def _candidates(roles: Roles) -> dict[str, Entry]:
+    config, primary = roles.config, roles.primary
+    return {
+        key: entry
+        for key, entry in (_read() if config.origin.folder and not primary.basic else {}).items()
+        if entry["name"] != primary.name and not config.scopes_of(entry["name"])
+        if entry["lacking"].get(primary.key) != _DISMISSED
+    }
+
+
+async def _count(other: Backend, roles: Roles) -> int:
+    from hanzo_recall.routing.reconcile import count_stranded
+
+    try:
+        async with asyncio.timeout(_COUNT_SECONDS):
+            return await count_stranded(other, roles.primary)
+    except (RecallError, TimeoutError):
+        return _UNKNOWN
+    finally:
+        if other not in roles.backends:
+            spawn(other.close())
+
+
+def _file_of(roles: Roles) -> str:
+    origin = roles.config.origin
+    return str(origin.fields.get("enabled_backends") or origin.explicit or "")
+
+
+def _read() -> dict[str, Entry]:
+    """By `Backend.key`."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        found = json.loads((data_folder() / "stores" / "primaries.json").read_bytes())
+        if found["format"] == 1:
+            return dict(found["stores"])
+    return {}
+
+
+def _update(changes: dict[str, Entry | None]) -> None:
+    listed = _read()
+    if all(listed.get(key) == entry for key, entry in changes.items()):
+        return
+    from hanzo_recall.atomic import replacing
+
+    kept = [(key, entry) for key, entry in listed.items() if key not in changes] + [*changes.items()]
+    text = json.dumps({"format": 1, "stores": {key: entry for key, entry in kept[-_MOST_STORES:] if entry}})
+    # It only serves a notice, so a home that cannot be written must not stop the store.
+    with suppress(OSError):
+        data_folder().mkdir(mode=0o700, exist_ok=True)
+        (data_folder() / "stores").mkdir(mode=0o700, exist_ok=True)
+        with replacing(data_folder() / "stores" / "primaries.json") as file:
+            file.write(text.encode())
