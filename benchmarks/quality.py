@@ -26,7 +26,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 from benchmarks import beam, locomo
 from benchmarks.locomo import Conversation, Item, Question
 from benchmarks.peers import PEERS
-from hanzo_recall.model.record import rarity
+from hanzo_recall.model.record import idf
 
 DEPTH = 10
 OURS = {"default": False, "memory": True}
@@ -66,7 +66,7 @@ def plain_bm25(conversation: Conversation) -> Answers:
     damping = {item: 1.2 * (0.25 + 0.75 * bag.total() / usual) for item, bag in bags.items()}
 
     def best(question: Question) -> list[Item]:
-        weights = {word: rarity(holders[word], len(bags)) for word in words(question.text)}
+        weights = {word: idf(holders[word], len(bags)) for word in words(question.text)}
         scores = {
             item: sum(weight * bag[word] / (bag[word] + damping[item]) for word, weight in weights.items())
             for item, bag in bags.items()

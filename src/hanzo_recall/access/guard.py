@@ -13,7 +13,7 @@ from hanzo_recall.access.grants import Grants
 from hanzo_recall.errors import BackendError, ConfigError, Forbidden, MissingDependency, Unavailable
 from hanzo_recall.model.memory import marked_id
 from hanzo_recall.model.packing import pack, unpack
-from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, rarity
+from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, idf
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.notices import gathering, notice
 from hanzo_recall.plugins.protocol import Store
@@ -87,7 +87,7 @@ class GuardedStore(Store):
         hits = [hit._replace(terms=shown.get(hit.id, hit.terms)) for hit in hits]
 
         def strength(hit: Hit) -> tuple[float, int]:
-            return fsum(rarity(counted[term], total) for term in counted.keys() & hit.terms.split()), hit.created_at
+            return fsum(idf(counted[term], total) for term in counted.keys() & hit.terms.split()), hit.created_at
 
         return Matches(total, list(counted.values()), nlargest(limit, (h for h in hits if strength(h)[0]), strength))
 

@@ -77,7 +77,7 @@ async def _merge_files(storage: Storage, table: AsyncTable, grace: float, full: 
     await optimize()
     if grace and not full:
         return
-    # Lance cleans up before it indexes, and spares the last millisecond, so one round leaves files behind.
+    # Lance cleans up before it indexes, and keeps the last millisecond, so one round leaves files behind.
     await asyncio.sleep(0.002)
     if full and not storage.remote:
         # While no write is under way, a file that no version names is one that a killed process left.

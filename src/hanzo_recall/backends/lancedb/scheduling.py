@@ -67,6 +67,7 @@ class Compactor:
     async def _run(self, grace: float, wanted: Callable[[], bool] = lambda: True) -> None:
         """One pass, if it is still wanted once it has the lock. Files younger than `grace` seconds are kept."""
         try:
+            # The lock has the name under which servers of format 1 take it.
             async with asyncio.timeout(_LONGEST_SECONDS), self._lock, self._storage.lock("upkeep"):
                 if await self._claim(wanted):
                     await self._watch(asyncio.create_task(compact(self._log, grace)))
