@@ -13,6 +13,7 @@ from hanzo_recall.transfer.importing import import_path
 from tests.harness import agent, cli, cli_json, contents
 from tests.test_credential_forms import NOISE, PEM
 from tests.transfer.stored import another_service, everything, exported, lines, write
+from tests.web.harness import Api, http_server, new_token
 
 TOKEN = "ghp_" + NOISE
 FIELDS = {"content": f"Push with {TOKEN}", "tags": [TOKEN], "metadata": {"a": [{TOKEN: TOKEN}]}, "thread": TOKEN}
@@ -59,6 +60,15 @@ async def test_the_tools_say_so_and_cannot_turn_it_off(home):
             {"action": "manage", "create_list": [{"content": TOKEN}]},
         ):
             assert (await tools.call("memory", **arguments))["redacted"] == ["content"]
+    assert not on_disk(home)
+
+
+def test_http_says_so_and_cannot_turn_it_off(home):
+    token = new_token("writer")
+    with http_server() as url:
+        api = Api(url, token)
+        assert api.call("remember", **FIELDS)["redacted"] == list(FIELDS)
+        assert api.post("remember", content=TOKEN, redact=False).status_code == 400
     assert not on_disk(home)
 
 

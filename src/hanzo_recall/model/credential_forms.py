@@ -92,7 +92,9 @@ ASSIGNMENT = (
 )
 """What follows a name: the link, such as `=`, and the value."""
 
-PASSWORD_NAME = r"(?:password|passwd|pass_?phrase|passcode|(?:^|_|db|ssh|require|store|key)(?:pass|pwd|pw))(?:_\d+)?$"
+PASSWORD_NAME = (
+    r"(?:passwor[dt]|passwd|pass_?phrase|passcode|(?:^|_|db|ssh|require|store|key)(?:pass|pwd|pw))(?:_\d+)?$"
+)
 SECRET_NAME = (
     r"(?:secret|token|credentials?|(?:api|access|secret|private|auth|account|signing|encryption|master|license|app"
     r"|client|admin|service|subscription|consumer|shared)_?key)(?:_(?:base|value|prod|production|staging|dev|\d+))?$"
@@ -126,11 +128,12 @@ COMMANDS = {
     "-cli": rf"\b(?:redis|valkey)-cli{_ARGUMENTS}-a {VALUE}",
     "sqlcmd": rf"\bsqlcmd{_ARGUMENTS}-P ?{VALUE}",
     "curl": rf"""\bcurl{_ARGUMENTS}(?:-u ?|--user[ =])["']?[^\s:]{{0,100}}:(?P<secret>[^\s"'`]{{1,200}}+)""",
+    "cookie: ": r"(?i:cookie: [^\n]{0,200}?(?:sess|sid)[\w.-]{0,30}=)(?P<secret>[\w%.+/=-]{16,}+)",
     "identified": rf"(?i:identified (?:with \w{{1,40}} )?by )(?=['\"]){VALUE}",
     "login ": rf"\b(?:machine \S{{1,200}}|default)\s{{1,9}}login \S{{1,200}}\s{{1,9}}password {VALUE}",  # .netrc
     "@tcp(": r"(?<![\w:])\w{1,60}:(?P<secret>[^\s:]{1,200})@tcp\((?P<host>[\w.-]*)",  # Go's MySQL driver
 }
-"""Where a password has no name, each under a word that the text must hold."""
+"""Where a credential has no telling name, each under a word that the text must hold."""
 
 PLACEHOLDER = (
     r"^(?:\$[{(]|\$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+|\d)(?![\w$!@#%^*])|\$env:|[<{\[(]|%[s(]|%\w+%|#\{|@\w+@$|op://)"

@@ -148,19 +148,24 @@ def _assigned(text: str, name: str, kind: str, position: int) -> Span | None:
     else:
         # Leave out what ends the value: the next parameter, a closing tag or punctuation.
         value = _compiled(r"[&;,][\w ]+=|</|\*\*$").split(value)[0].rstrip(".,;:)]}>")
-        if _compiled(forms.CODE).match(value) and not any(map(_is_long_and_random, value.split("."))):
+        variable = link == "=" and name.isupper() and bool(_compiled(r"[\w.]+\d\W?").fullmatch(value))
+        if _compiled(forms.CODE).match(value) and not (variable or any(map(_is_long_and_random, value.split(".")))):
             return None
         rest = text[start + len(value) : start + len(value) + 2]
         # A plain word is a password in a shell or a settings file, but a variable in code.
         shell = link == "=" and not rest.startswith((",", ")")) and (name.isupper() or "_" not in value)
         shell &= not (value.islower() and value.endswith(name))
-        setting = ":" in link and value.isalpha() and rest.lstrip(".")[:1] in "\r\n"
+        setting = ":" in link and value.replace("-", "").isalpha() and rest.lstrip(".")[:1] in "\r\n"
         literal = shell or setting or link == ">" or (name.startswith("--") and not value.islower())
     if "," in link and kind in ("possible", "vague") and not name.isupper():
         return None
     in_prose = link.isspace() and not (literal or name.isupper() or name.startswith(("-", "require")))
     if (in_prose and kind != "vague") or f"{name}{link}".lower() == "key=":
         kind = "possible"
+    # People choose some secrets as they do passwords, so these need no digit.
+    chosen = name.lower().endswith(("_secret", "pwd")) or (link == "=" and name.isupper())
+    if kind == "secret" and literal and chosen and _compiled(r"[A-Za-z-]{8,}").fullmatch(value):
+        kind = "password"
     return (start, start + len(value)) if _fits_name(kind, value, literal=literal) else None
 
 
