@@ -39,6 +39,13 @@ async def test_a_subfolder_follows_the_rules_above_it(service, repository):
     assert set(await live(service)) == {"docs/b.txt", "docs/team.local.txt"}
 
 
+async def test_the_users_own_rules_apply(service, repository, home):
+    (home / ".gitconfig").write_text("[core]\n\texcludesFile = ~/.gitignore_global\n")
+    (home / ".gitignore_global").write_text("b.txt\n")
+    await import_path(service, "docs")
+    assert set(await live(service)) == {"docs/team.local.txt"}
+
+
 async def test_an_ignored_file_or_folder_is_imported_when_it_is_named(service, repository):
     for path in "build/d", "x.local.txt":
         assert (await import_path(service, path))["ignored"] == 0

@@ -1,11 +1,13 @@
 """Facts about a repository, read from git's files so that git need not be installed."""
 
+import os
 import re
 from pathlib import Path
 
 _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
 # Both scheme://user@host:port/path and user@host:path. Credentials never become part of a scope.
 _ADDRESS = re.compile(r"\w[\w+]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)|(?:[^/]*@)?([^/:\\]{2,}):(?!//)(.+)")
+_EXCLUDES_FILE = re.compile(r'^\s*excludesfile\s*=\s*"?(.+?)"?\s*$', re.MULTILINE | re.IGNORECASE)
 _SUBMODULE_PATH = re.compile(r'^\s*path\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
 
 
@@ -39,6 +41,14 @@ def superproject(top: Path) -> Path | None:
     if parent and top.relative_to(parent).as_posix() in _SUBMODULE_PATH.findall(_text(parent / ".gitmodules")):
         return parent
     return None
+
+
+def exclude_files(git: Path) -> list[Path]:
+    """The files of ignore rules that apply besides each .gitignore: the user's own, then the repository's."""
+    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
+    configs = settings / "config", Path.home() / ".gitconfig", git / "config"
+    named = [settings / "ignore", *(path for file in configs for path in _EXCLUDES_FILE.findall(_text(file)))]
+    return [Path(os.path.expanduser(named[-1])), git / "info" / "exclude"]  # noqa: PTH111  It never raises.
 
 
 def initialized_at(git: Path) -> int | None:

@@ -1,13 +1,12 @@
 """The files that git ignores, which an import of a folder leaves out: they are often private or generated."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from hanzo_recall.model.git import git_dir
+from hanzo_recall.model.git import exclude_files, git_dir
 
 
 class _Rule(NamedTuple):
@@ -38,8 +37,7 @@ class IgnoreRules(NamedTuple):
         """The rules for what `folder` holds. A repository inside another has only its own."""
         rules, files = self.rules, [folder / ".gitignore"]
         if git := git_dir(folder):
-            settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-            rules, files = (), [settings / "git" / "ignore", git / "info" / "exclude", *files]
+            rules, files = (), [*exclude_files(git), *files]
         return IgnoreRules((*rules, *(rule for file in files if file.is_file() for rule in _rules_in(file, folder))))
 
     def ignores(self, path: Path, *, is_folder: bool = False) -> bool:
