@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import subprocess
 from pathlib import Path
@@ -84,6 +85,30 @@ def test_another_repository_at_the_same_path_inherits_nothing(remove, origins):
     repository("app", origins[1])
     assert set(before).isdisjoint(reads("app"))
     assert not Path("away").exists() or caller("away").reading("project") == before
+
+
+@pytest.mark.usefixtures("_any_file_system")
+@pytest.mark.parametrize("seed", range(3))
+def test_through_random_changes_a_repository_reads_all_that_it_wrote_and_nothing_else(seed):
+    rng, written = random.Random(seed), {}
+    for step in range(40):
+        name, other = rng.sample("abcd", 2)
+        change = rng.choice(["origin", "no origin", "rename", "replace"]) if name in written else "replace"
+        if change == "replace":
+            shutil.rmtree(name, ignore_errors=True)
+            repository(name)
+            written[name] = set()
+        elif change != "rename":
+            git("-C", name, "config", "remote.origin.url", f"git@example.com:{step}/app.git")
+            if change == "no origin":
+                git("-C", name, "remote", "remove", "origin")
+        elif other not in written:
+            Path(name).rename(other)
+            written[other] = written.pop(name)
+        for each, scopes in written.items():
+            scopes.add(writes(each))
+            assert set(caller(each).reading("project")) == scopes
+        assert len(set().union(*written.values())) == sum(map(len, written.values()))
 
 
 def test_a_fresh_clone_in_place_keeps_the_earlier_names():

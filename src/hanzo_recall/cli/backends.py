@@ -72,13 +72,13 @@ def use_command(name: str, force: bool) -> None:
 def migrate_command(name: str | None) -> None:
     """Bring the enabled backends, or the one named, to the present format. Older servers can then not use them."""
 
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         done = f"Migrated {', '.join(reply['migrated'])} to" if reply["migrated"] else "Everything already has"
         say(f"{done} format {reply['format']}.")
 
     with progress_bar("Migrating") as progress:
         reply = run(lambda service: service.migrate(name, progress))
-    show(reply, plainly)
+    show(reply, print_text)
 
 
 @command("trust")
@@ -87,20 +87,20 @@ def trust_command(revoke: bool) -> None:
     """Let the working directory's hanzo_config.json send or copy memories to the places that it names."""
     from hanzo_recall.config.writing import set_trust
 
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         say(f"{reply['file']} is {'now' if reply['trusted'] else 'no longer'} trusted.")
         for concern in reply["allows"]:
             say(f"  It {concern}.")
 
     file, allows = set_trust(config_file(), Path.cwd(), trusted=not revoke)
-    show({"file": str(file), "trusted": not revoke, "allows": allows}, plainly)
+    show({"file": str(file), "trusted": not revoke, "allows": allows}, print_text)
 
 
 def _change_backends(call: Callable[[MemoryService, Progress | None], Awaitable[Reply]]) -> None:
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         say(reply["message"], bold=True)
         show_backends(reply)
 
     with progress_bar("Working") as progress:
         reply = run(lambda service: call(service, progress))
-    show(reply, plainly)
+    show(reply, print_text)

@@ -39,12 +39,12 @@ def connect_command(client: str, hooks: bool, tools: str | None, only_print: boo
             click.echo(change.rewrite(""), nl=False)
         return
 
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         for file in reply["changed"]:
             say(f"Changed {file}")
         say("Restart the client to see it." if reply["changed"] else "Nothing needed changing.")
 
-    show({"changed": list(map(str, connect.apply(changes)))}, plainly)
+    show({"changed": list(map(str, connect.apply(changes)))}, print_text)
 
 
 @click.command("hook", context_settings={"ignore_unknown_options": True})

@@ -31,12 +31,12 @@ def wants_json() -> bool:
     return bool(click.get_current_context().meta.get("json"))
 
 
-def show(reply: Reply, plainly: Callable[[Reply], None]) -> None:
-    """Print a reply as JSON if that was asked for, and otherwise with `plainly`."""
+def show(reply: Reply, print_text: Callable[[Reply], None]) -> None:
+    """Print a reply as JSON if that was asked for, and otherwise with `print_text`."""
     if wants_json():
         click.echo(to_json(reply))
         return
-    plainly(reply)
+    print_text(reply)
     for notice in reply.get("notices", ()):
         say(f"Note: {notice}", fg="yellow", err=True)
 

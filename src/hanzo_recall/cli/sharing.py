@@ -23,36 +23,38 @@ T = TypeVar("T")
 @click.option("--private", metavar="SCOPE", help="Take over this private scope, such as a revoked token's.")
 def create_command(name: str, **grants: Any) -> None:
     """Make a token with a private scope, and print it once."""
-    token, text = _on_store(lambda store: tokens.create(store, name, **grants))
+    token, text = _with_store(lambda store: tokens.create(store, name, **grants))
 
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         say(text)
         say(f"Keep it now: only its hash is stored. Its private scope is {reply['private']}.", err=True)
         if any(scope in ("*", "private/*") for scope in token.grants.readable.patterns):
             say("It can read every other token's private scope.", fg="yellow", err=True)
 
-    show({"token": text, **token.described()}, plainly)
+    show({"token": text, **token.described()}, print_text)
 
 
 @command("list")
 def list_command() -> None:
     """List the tokens and their scopes."""
 
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         if not reply["tokens"]:
             say("There are no tokens. Make one with `hanzo-recall token create NAME`.")
             return
-        table([("name", "private", "read", "write", "admin", "created"), *map(_row, reply["tokens"])], heading=True)
+        table(
+            [("name", "private", "read", "write", "admin", "created"), *map(_token_row, reply["tokens"])], heading=True
+        )
 
-    show({"tokens": [token.described() for token in _on_store(tokens.every)]}, plainly)
+    show({"tokens": [token.described() for token in _with_store(tokens.every)]}, print_text)
 
 
 @command("revoke")
 @click.argument("name")
 def revoke_command(name: str) -> None:
-    """End a token at once, on every copy of the server."""
+    """Revoke a token at once, on every server that shares the store."""
     show(
-        _on_store(lambda store: tokens.revoke(store, name)).described(),
+        _with_store(lambda store: tokens.revoke(store, name)).described(),
         lambda reply: say(f"Revoked {name}. Its memories stay in {reply['private']}; `--private` hands them on."),
     )
 
@@ -75,13 +77,13 @@ def ui_command(port: int, launch: bool) -> None:
     asyncio.run(serve_page(new_service(), port, announce, launch=launch))
 
 
-def _on_store(call: Callable[[Store], Awaitable[T]]) -> T:
-    async def with_store(service: MemoryService) -> T:
+def _with_store(call: Callable[[Store], Awaitable[T]]) -> T:
+    async def on_store(service: MemoryService) -> T:
         return await call(await service.store())
 
-    return run(with_store)
+    return run(on_store)
 
 
-def _row(token: Reply) -> Sequence[str]:
+def _token_row(token: Reply) -> Sequence[str]:
     granted = ", ".join(token["read"]), ", ".join(token["write"]), "yes" if token["admin"] else ""
     return token["name"], token["private"], *granted, local_time(token["created_at"])

@@ -38,7 +38,7 @@ def import_command(path: str | None, undo: bool, listing: bool, **given: Any) ->
     from hanzo_recall.transfer.importing import embed_imported, import_path, list_imports, undo_import
 
     async def import_and_embed(service: MemoryService, path: str) -> Reply:
-        with _rereadable(path) as (file, name), progress_bar("Importing", "B") as progress:
+        with _as_regular_file(path) as (file, name), progress_bar("Importing", "B") as progress:
             report = await import_path(service, file, name=name, progress=progress, **given)
         if report["id"]:
             with progress_bar("Embedding") as progress:
@@ -92,7 +92,7 @@ def export_command(file: str | None, scope: Any, tags: Any, format: Any, force: 
 
 
 @contextmanager
-def _rereadable(path: str) -> Iterator[tuple[Path, str | None]]:
+def _as_regular_file(path: str) -> Iterator[tuple[Path, str | None]]:
     """A file is read more than once, so what comes through a pipe is saved first."""
     file = Path(path).expanduser()
     if path != "-" and not (file.is_fifo() or path == "/dev/stdin"):
@@ -101,7 +101,7 @@ def _rereadable(path: str) -> Iterator[tuple[Path, str | None]]:
     with tempfile.TemporaryDirectory() as folder, click.open_file(path, "rb") as pipe:
         with Path(folder, "input").open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
-        # Each has a name of its own, or one piped document would replace the last.
+        # A unique name, so that one piped document does not replace the previous one.
         yield Path(copy.name), f"input-{os.urandom(4).hex()}"
 
 

@@ -98,6 +98,7 @@ def _in_plain_folder(known: Checkouts, folder: Path, importing: bool) -> Project
         if checkout and top == folder:
             unsaved = checkout._replace(imported=False) if checkout.imported else None
             return Project(folder, reason, checkout.scopes, [], unsaved=unsaved)
+        # An ancestor of the home folder, such as /home, never takes in the folders below it.
         if checkout and not (importing and checkout.imported) and not _home().is_relative_to(top):
             member = Checkout(str(folder), "", [], checkout.scopes)
             reason = f"{top} is the nearest folder above that is a project"
@@ -119,7 +120,8 @@ def _plain_folder(known: Checkouts, folder: Path) -> Checkout | None:
 def _repository(known: Checkouts, git_dir: Path, clones: tuple[Path, ...] = ()) -> Checkout:
     """Bring a repository's record up to date. `clones` are the local clones whose origins led here."""
     origin, initialized_at = git.origin(git_dir), git.initialized_at(git_dir)
-    key, current = fingerprint(git_dir, initialized_at), [f"project/{origin}"] if isinstance(origin, str) else []
+    key = _unchanged_fingerprint(known, git_dir, initialized_at) or fingerprint(git_dir, initialized_at)
+    current = [f"project/{origin}"] if isinstance(origin, str) else []
     checkout = known.get(key) or _copied_repository(known, git_dir, current) or _new_repository(known, git_dir, key)
     if isinstance(origin, Path) and origin not in (git_dir, *clones):
         if git.exists(origin):
@@ -130,6 +132,12 @@ def _repository(known: Checkouts, git_dir: Path, clones: tuple[Path, ...] = ()) 
     scopes = list(dict.fromkeys([*(current or [checkout.local]), *checkout.scopes, checkout.local]))
     known[key] = checkout._replace(path=str(git_dir), scopes=scopes, initialized_at=initialized_at)
     return known[key]
+
+
+def _unchanged_fingerprint(known: Checkouts, git_dir: Path, initialized_at: int | None) -> str | None:
+    """The usual case, which spares each hook the milliseconds that asking Linux for a time of creation takes."""
+    same = (key for key, each in known.items() if (each.path, each.initialized_at) == (str(git_dir), initialized_at))
+    return next((key for key in same if initialized_at and key.startswith(f"{git_dir.stat().st_ino}:")), None)
 
 
 def _copied_repository(known: Checkouts, git_dir: Path, origin_scope: list[str]) -> Checkout | None:
