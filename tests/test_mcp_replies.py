@@ -20,6 +20,9 @@ async def test_a_long_memory_is_whole_in_python_and_cut_around_the_match_for_a_m
     assert memory["content"] == LONG
     assert LONG[memory["match_at"] :].startswith("needle")
     assert contents(cli_json("recall", "needle", "--whole")) == [LONG]
+    assert cli_json("update", memory["id"], "--pinned")["cut"]
+    assert cli_json("update", memory["id"], "--no-pinned", "--whole")["content"] == LONG
+    assert cli_json("get", memory["id"], "--limit", 1)["cursor"]
     async with agent() as client:
         for reply in await client.call("recall", query="needle"), cli_json("recall", "needle"):
             [short] = reply["memories"]

@@ -79,6 +79,26 @@ def test_the_description_comes_from_the_signatures(shared):
     schema = paths["/api/remember"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     assert (schema["required"], schema["properties"]["content"]["maxLength"]) == (["content"], 100_000)
     assert {"/api/recall", "/api/export", "/api/backends"} < paths.keys()
+    for path, methods in paths.items():
+        [content] = next(iter(methods.values()))["responses"]["200"]["content"].values()
+        assert "$ref" in content["schema"] or path == "/api/export"
+
+
+def test_a_batch_is_saved_whole_or_not_at_all(api):
+    assert api.post("remember_many", memories=[{"content": "a"}, {"content": "b", "scope": "board"}]).status_code == 403
+    assert api.call("status")["memories"] == 0
+    saved = api.call("remember_many", memories=[{"content": "a"}, {"content": "b"}])["saved"]
+    assert [api.call("get", id=each["id"])["content"] for each in saved] == ["a", "b"]
+
+
+def test_long_replies_are_shortened_unless_asked_for_whole(api):
+    text = "word " * 4_000
+    note = api.remember(text)
+    assert api.call("update", id=note, content=f"new {text}")["cut"]
+    assert api.call("get", id=note)["history"][0]["cut"]
+    assert api.call("get", id=note, whole=True)["history"][0]["content"] == text
+    assert api.call("recall")["memories"][0]["cut"]
+    assert contents(api.call("recall", whole=True)) == [f"new {text}"]
 
 
 def test_schemathesis_finds_no_server_error_and_nothing_undescribed(shared):

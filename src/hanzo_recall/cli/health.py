@@ -70,7 +70,7 @@ def doctor_command(recover: bool) -> None:
 
 
 async def _status(service: MemoryService) -> dict[str, Any]:
-    reply = await service.status()
+    reply: dict[str, Any] = dict(await service.status())
     notices = [*reply.get("notices", ()), *filter(None, [reply["memories"] is not None and await waiting(service)])]
     for extra in installing.left_behind():
         notices.append(f"{extra} was installed for another version of Python. {installing.hint(extra)}")
@@ -82,7 +82,7 @@ async def _diagnose(service: MemoryService) -> dict[str, Any]:
         report, problems = await _status(service), []
     except RecallError as error:
         # Status needs a working store. Without one, the backends still report what is wrong.
-        report, problems = await service.backends(), [str(error)]
+        report, problems = dict(await service.backends()), [str(error)]
         report["project"] = service.caller.project and service.caller.project.described()
     failures = [row["error"] for row in report["backends"] if "error" in row]
     if "sqlite" in service.config.enabled_backends and not failures:

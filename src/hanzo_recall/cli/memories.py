@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from hanzo_recall.cli.printing import Reply, counted, local_time, printable, say, show
+from hanzo_recall.cli.printing import Reply, counted, local_time, printable, say, show, wants_json
 from hanzo_recall.cli.running import TextCommand, command, join_lists, options_of, run, utf8
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.mcp_server import replies
@@ -41,6 +41,9 @@ def _save(call: Callable[[MemoryService], Awaitable[Any]], plainly: Callable[[Re
             say(f"A credential in its {' and '.join(reply['redacted'])} was redacted. To keep it, add --no-redact.")
 
     show(run(saving), with_redactions)
+
+
+_whole_option = click.option("--whole", is_flag=True, help="With --json: never shorten the text or the history.")
 
 
 @command("remember", cls=TextCommand)
@@ -105,9 +108,12 @@ def recall_command(query: tuple[str, ...], **given: Any) -> None:
 
 @command("get")
 @click.argument("memory_id", metavar="ID")
-def get_command(memory_id: str) -> None:
+@options_of(MemoryService.get, {"limit": "N: Show only this many changes.", "cursor": "TEXT: Go on to earlier ones."})
+@_whole_option
+def get_command(memory_id: str, whole: bool, **given: Any) -> None:
     """Show a memory with its history and links."""
-    show(run(lambda service: service.get(memory_id)), _show_detail)
+    whole = whole or not wants_json()
+    show(run(lambda service: replies.get(service, id=memory_id, whole=whole, **given)), _show_detail)
 
 
 @command("update")
@@ -122,9 +128,11 @@ def get_command(memory_id: str) -> None:
     },
 )
 @_no_redact
-def update_command(memory_id: str, no_redact: bool, **given: Any) -> None:
+@_whole_option
+def update_command(memory_id: str, whole: bool, no_redact: bool, **given: Any) -> None:
     """Change a memory, and keep its old version. An empty value clears a field."""
-    _save(lambda service: service.update(memory_id, **given), _show_detail, no_redact)
+    whole = whole or not wants_json()
+    _save(lambda service: replies.update(service, id=memory_id, whole=whole, **given), _show_detail, no_redact)
 
 
 @command("forget")
@@ -212,3 +220,5 @@ def _show_detail(memory: Reply) -> None:
     for version in reversed(memory["history"]):
         if "content" in version:
             say(f"until {local_time(version['until'])}:\n{textwrap.indent(version['content'], '  ')}", dim=True)
+    if "cursor" in memory:
+        say(f"For earlier changes, add --cursor {memory['cursor']}", dim=True)

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from hanzo_recall.recall.detail import history_page
 from hanzo_recall.recall.paging import next_cursor
-from hanzo_recall.recall.snippet import cut, shortened
+from hanzo_recall.recall.shortening import cut, shortened
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.operation import Reply, check
 

@@ -13,7 +13,7 @@ from hanzo_recall.errors import Conflict, InvalidInput, RecallError
 from hanzo_recall.mcp_server.replies import REPLY_BYTES
 from hanzo_recall.mcp_server.tools import INSTRUCTIONS, Tool, standard_tools
 from hanzo_recall.plugins.installing import DISTRIBUTION
-from hanzo_recall.recall.snippet import shortened
+from hanzo_recall.recall.shortening import shortened
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.briefing import briefing
 

@@ -10,7 +10,7 @@ from hanzo_recall.mcp_server.tools import Tool, tool, update
 from hanzo_recall.mcp_server.updating import Update
 from hanzo_recall.model.fields import Content, Contents, Ids, JsonObject, Limit, Name, Objects, Phrasings, Query, Tags
 from hanzo_recall.service import MemoryService
-from hanzo_recall.service.operation import Reply, check, operation
+from hanzo_recall.service.operation import Reply, check, check_each, operation
 
 INSTRUCTIONS = (
     "Long-term memory that outlasts this conversation. Use action recall before you start a task, and whenever the"
@@ -51,26 +51,27 @@ async def memory(
     list_type: Literal["memories", "kb"] = "memories",
     backend: Name | None = None,
 ) -> Reply:
-    # A session's memories outlive it here, so its reads cover those of earlier sessions too.
+    # With this tool, reading the scope `session` covers earlier sessions too.
     project = ["project"] if service.caller.aliases.get("project") else []
     reading = {"global": ["*"], "session": ["session/*", *project, "global"]}.get(scope or "session", [scope or ""])
     asked = [*filter(None, [query]), *(queries or ())]
     match action:
         case "create" | "summarize":
-            content = _needed(content, "content")
+            content = _required(content, "content")
             return await replies.remember(service, content=content, scope=scope, tags=tags, metadata=metadata)
         case "recall" | "facts":
-            first, *also = _needed(asked, "query or queries")
+            first, *also = _required(asked, "query or queries")
             among = reading if action == "recall" else [_KB + (kb or "*")]
             return await replies.recall(service, query=first, also=also, scope=among, limit=limit)
         case "delete":
-            return await service.forget(_needed([*filter(None, [id]), *(ids or ())], "id or ids"))
+            return dict(await service.forget(_required([*filter(None, [id]), *(ids or ())], "id or ids")))
         case "manage":
             return await _manage(service, scope, create_list or [], update_list or [], delete_ids or [])
         case "store":
-            texts, base = _needed([*filter(None, [fact]), *(facts or ())], "fact or facts"), kb or "default"
-            saved = [await service.remember(text, scope=_KB + base, tags=tags, metadata=metadata) for text in texts]
-            return {"kb": base, "ids": [each["id"] for each in saved]} | _combined(saved)
+            texts, base = _required([*filter(None, [fact]), *(facts or ())], "fact or facts"), kb or "default"
+            shared = {"scope": _KB + base, "tags": tags, "metadata": metadata}
+            batch = await service.remember_many([{"content": text, **shared} for text in texts])
+            return {"kb": base, "ids": [each["id"] for each in batch["saved"]]} | _combined([batch, *batch["saved"]])
         case "list" if list_type == "memories":
             return await replies.recall(service, scope=reading, limit=limit)
     return await _knowledge_bases(service, kb_action if action == "kb" else "list", name or kb)
@@ -78,7 +79,7 @@ async def memory(
 
 async def _run(service: MemoryService, /, **arguments: Any) -> Reply:
     if arguments.get("action") == "update":
-        _needed(arguments.get("id"), "id")
+        _required(arguments.get("id"), "id")
         return await update(service, **{name: arguments.get(name) for name in _UPDATE_ARGUMENTS})
     return await memory(service, **without_empty(arguments | {"clear": None}))
 
@@ -98,7 +99,7 @@ def unified_tools() -> list[Tool]:
     ]
 
 
-def _needed(value: Any, names: str) -> Any:
+def _required(value: Any, names: str) -> Any:
     if not value:
         raise InvalidInput(f"This action needs {names}.")
     return value
@@ -108,28 +109,29 @@ async def _manage(
     service: MemoryService, scope: str | None, creates: list[Reply], updates: list[Reply], deletes: list[str]
 ) -> Reply:
     """Everything is checked before anything is changed."""
-    _needed(creates or updates or deletes, "create_list, update_list or delete_ids")
-    creates = [check(MemoryService.remember, {"scope": scope, **without_empty(_spelled(each))}) for each in creates]
-    edits = [Update.parse(_spelled(each)) for each in updates]
+    _required(creates or updates or deletes, "create_list, update_list or delete_ids")
+    creates = [{"scope": scope, **without_empty(_with_our_names(each))} for each in creates]
+    check_each(MemoryService.remember, creates, "create_list")
+    edits = [Update.parse(_with_our_names(each)) for each in updates]
     for memory_id in (*(each.arguments["id"] for each in edits), *deletes):
         await service.get(memory_id)
-    created = [await service.remember(**each) for each in creates]
+    batch = await service.remember_many(creates)
     updated = [await each.run(service) for each in edits]
     reply = {
-        "created": [each["id"] for each in created],
+        "created": [each["id"] for each in batch["saved"]],
         "updated": [each["id"] for each in updated],
         "deleted": (await service.forget(deletes))["count"] if deletes else 0,
     }
-    return reply | _combined([*created, *updated])
+    return reply | _combined([batch, *batch["saved"], *updated])
 
 
 def _combined(replies: Sequence[Mapping[str, Any]]) -> Reply:
-    """What several replies say besides their ids, each thing once."""
+    """The `redacted` fields and the `notices` of several replies, without repeats."""
     said = {name: [item for each in replies for item in each.get(name, ())] for name in ("redacted", "notices")}
     return {name: list(dict.fromkeys(items)) for name, items in said.items() if items}
 
 
-def _spelled(item: Reply) -> Reply:
+def _with_our_names(item: Reply) -> Reply:
     return {"content" if key == "statement" else key: value for key, value in item.items()}
 
 
@@ -140,7 +142,7 @@ async def _knowledge_bases(service: MemoryService, action: str, name: str | None
     counts |= {scope.removeprefix(_KB): count for scope, count in scopes.items()}
     if action == "list":
         return {"knowledge_bases": [{"name": each, "facts": count} for each, count in sorted(counts.items())]}
-    name = str(_needed(name, "name"))
+    name = str(_required(name, "name"))
     check(MemoryService.update, {"id": name, "scope": _KB + name})
     if action == "create":
         await store.swap_state(_KB_NOTE + name, None, "1")

@@ -156,6 +156,11 @@ class CountResult(Result):
     scopes: NotRequired[dict[str, int]]
 
 
+class MoveResult(Result):
+    count: int
+    scope: str
+
+
 class OverviewResult(Result):
     scopes: dict[str, int]
     tags: dict[str, int]

@@ -1,6 +1,6 @@
 """Serving from a plugin that has only the six members."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -18,11 +18,16 @@ def covers(scopes: Collection[str] | None) -> bool:
     return not scopes or "*" in scopes or ("global" in scopes and ("project" in scopes or "session/*" in scopes))
 
 
-async def store(plugin: MemoryBackendPlugin, content: str, metadata: dict[str, Any]) -> str:
-    return str(await plugin.store_memory(content, metadata))
+def can_store(item: Mapping[str, Any]) -> bool:
+    """Whether these arguments of `remember` hold nothing that the plugin would lose."""
+    return not any(value for name, value in item.items() if name not in ("content", "metadata"))
 
 
-async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int, cursor: str | None) -> list[dict[str, Any]]:
+async def store(plugin: MemoryBackendPlugin, item: Mapping[str, Any]) -> str:
+    return str(await plugin.store_memory(item["content"], item["metadata"] or {}))
+
+
+async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int, cursor: str | None) -> list[Any]:
     seen = results_seen(cursor)
     rows = await plugin.retrieve_memory(query, seen + limit)
     try:

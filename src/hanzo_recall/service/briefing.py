@@ -13,8 +13,8 @@ from hanzo_recall.model.terms import terms_of
 from hanzo_recall.recall.browsing import newest
 from hanzo_recall.recall.search import search
 from hanzo_recall.recall.selection import select
+from hanzo_recall.recall.shortening import shortened
 from hanzo_recall.recall.similar import content_terms
-from hanzo_recall.recall.snippet import shortened
 from hanzo_recall.service.service import MemoryService
 
 BRIEFING_BYTES = 4_000

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from hanzo_recall.background.runner import Runner
 from hanzo_recall.config import PluginConfig, load_config
@@ -13,33 +13,19 @@ from hanzo_recall.embedding.meaning import Meaning
 from hanzo_recall.errors import BackendError, MissingDependency
 from hanzo_recall.model import times
 from hanzo_recall.model.caller import Caller
+from hanzo_recall.model.results import BackendsResult, BackendStatus, MigrationResult
 from hanzo_recall.notices import gathering
 from hanzo_recall.plugins import installing
 from hanzo_recall.plugins.protocol import FORMAT, MemoryBackendPlugin, Store
 from hanzo_recall.plugins.registry import PluginRegistry
 from hanzo_recall.routing.roles import Progress
 from hanzo_recall.routing.router import Router
-from hanzo_recall.service.operation import Reply
 from hanzo_recall.writing.retiring import purge_overdue
 
 log = logging.getLogger(__name__)
 
 _PURGE_EVERY = 3_600 * times.SECOND
 _PURGE_CHECK_SECONDS = 60
-
-
-class _Backends(Router):
-    """The router with the `backends` tool's operations, which most calls need not import."""
-
-    async def report(self) -> list[dict[str, Any]]:
-        from hanzo_recall.routing.report import report
-
-        return await report(self)
-
-    async def toggle(self, name: str, *, on: bool) -> None:
-        from hanzo_recall.routing.commands import toggle
-
-        await toggle(self, name, on=on)
 
 
 class Lifecycle:
@@ -54,7 +40,7 @@ class Lifecycle:
         self.registry = PluginRegistry(lambda name: self.config.settings_of(name))
         self.caller = caller or Caller.local()
         self._runner = Runner()
-        self._router = _Backends(config, self.registry, self._runner)
+        self._router = Router(config, self.registry, self._runner)
         self._router.handles.migrator.reach = "local" if migrate else "none"
         self.meaning = Meaning(self._router)
         self._guard: Callable[[Store], Store] | None = None
@@ -115,7 +101,7 @@ class Lifecycle:
         progress: Progress | None = None,
         *,
         install: bool = False,
-    ) -> Reply:
+    ) -> BackendsResult:
         """Add a backend as a mirror, or as a scope owner if its settings have `scopes`.
 
         The name `memory` stands for search by meaning. `install` first installs the extra of that name.
@@ -125,24 +111,24 @@ class Lifecycle:
         if install and installing.requirements(name):
             await asyncio.to_thread(installing.install, name)
         if name == MEANING:
-            return await self._changing(self._set_meaning(settings or {}, progress, on=True))
-        return await self._changing(commands.enable(self._router, name, settings or {}, progress))
+            return await self._report_after(self._set_meaning(settings or {}, progress, on=True))
+        return await self._report_after(commands.enable(self._router, name, settings or {}, progress))
 
-    async def disable(self, name: str) -> Reply:
+    async def disable(self, name: str) -> BackendsResult:
         """Turn a backend off, or with `memory` search by meaning. The data stays."""
         from hanzo_recall.routing import commands
 
         if name == MEANING:
-            return await self._changing(self._set_meaning({}, None, on=False))
-        return await self._changing(commands.disable(self._router, name))
+            return await self._report_after(self._set_meaning({}, None, on=False))
+        return await self._report_after(commands.disable(self._router, name))
 
-    async def use(self, name: str, progress: Progress | None = None, *, force: bool = False) -> Reply:
+    async def use(self, name: str, progress: Progress | None = None, *, force: bool = False) -> BackendsResult:
         """Copy everything to a backend and make it the primary, while others keep writing. `force` copies nothing."""
         from hanzo_recall.routing import commands
 
-        return await self._changing(commands.use(self._router, name, progress, force=force))
+        return await self._report_after(commands.use(self._router, name, progress, force=force))
 
-    async def migrate(self, name: str | None = None, progress: Progress | None = None) -> Reply:
+    async def migrate(self, name: str | None = None, progress: Progress | None = None) -> MigrationResult:
         """Bring the enabled backends, or the one named, to the present format. Older servers then stop writing."""
         handles, migrator = self._router.handles, self._router.handles.migrator
         usual, migrator.reach, migrator.progress, migrator.migrated = migrator.reach, "all", progress, []
@@ -180,11 +166,17 @@ class Lifecycle:
                     log.warning("Long-forgotten memories were not erased yet: %s", error)
         return _PURGE_CHECK_SECONDS
 
-    async def _changing(self, change: Awaitable[str]) -> Reply:
+    async def _report_after(self, change: Awaitable[str]) -> BackendsResult:
         with gathering() as notices:
-            reply = {"message": await change, "backends": await self._router.report()}
-        return reply | {"notices": notices} if notices else reply
+            reply: BackendsResult = {"message": await change, "backends": await self._report()}
+        return {**reply, "notices": notices} if notices else reply
+
+    async def _report(self) -> list[BackendStatus]:
+        from hanzo_recall.routing.report import report
+
+        return cast(list[BackendStatus], await report(self._router))
 
     async def _basic(self) -> MemoryBackendPlugin | None:
+        """The primary, if it has only the six members of `MemoryBackendPlugin`."""
         await self._router.start()
         return None if self._guard else self._router.basic

@@ -4,7 +4,7 @@ The checks, the tools' schemas, the command line's options and the HTTP API all 
 """
 
 import inspect
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -42,7 +42,11 @@ def operation(method: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, Corout
                 if notices:
                     raise NotFound(" ".join([str(error), *_visible_to(service.caller, notices)])) from error
                 raise
-        return {**reply, "notices": _visible_to(service.caller, notices)} if notices else reply
+        if not notices:
+            return reply
+        # An operation that calls another one passes on that one's notices too.
+        lines = [*reply.get("notices", ()), *_visible_to(service.caller, notices)]
+        return {**reply, "notices": list(dict.fromkeys(lines))}
 
     return cast(Callable[P, Coroutine[Any, Any, R]], checked)
 
@@ -62,6 +66,17 @@ def check(method: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any
         return model.model_validate(present).__dict__
     except ValidationError as error:
         raise InvalidInput(describe(error, list(model.model_fields))) from error
+
+
+def check_each(method: Callable[..., Any], items: Sequence[Mapping[str, Any]], name: str) -> list[dict[str, Any]]:
+    """`check` for each item of the list argument `name`. An error says which item it is about."""
+    checked = []
+    for at, item in enumerate(items):
+        try:
+            checked.append(check(method, item))
+        except InvalidInput as error:
+            raise InvalidInput(f"{name}.{at}: {error}") from error
+    return checked
 
 
 @cache

@@ -1,10 +1,11 @@
 """The operations that every interface calls. Each returns JSON data."""
 
 from collections import Counter
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, cast
 
 from hanzo_recall.errors import Forbidden, InvalidInput, NotFound
-from hanzo_recall.model import history, labels, times
+from hanzo_recall.model import labels, results, times
 from hanzo_recall.model.fields import (
     Content,
     EndTime,
@@ -13,6 +14,7 @@ from hanzo_recall.model.fields import (
     Limit,
     Links,
     Name,
+    Objects,
     Phrasings,
     Query,
     Scope,
@@ -25,30 +27,28 @@ from hanzo_recall.model.fields import (
     TimeOrBlank,
     Version,
 )
-from hanzo_recall.model.memory import Kind, Memory, tidy
+from hanzo_recall.model.memory import Kind, Memory
 from hanzo_recall.model.packing import unpack
-from hanzo_recall.model.record import Filter
+from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches, pages
 from hanzo_recall.recall import paging
 from hanzo_recall.recall.detail import detail, history_page
 from hanzo_recall.recall.selection import select
 from hanzo_recall.recall.similar import similar
-from hanzo_recall.service import basic, bulk
+from hanzo_recall.service import basic, bulk, saving
 from hanzo_recall.service.lifecycle import Lifecycle
-from hanzo_recall.service.operation import Reply, operation
-from hanzo_recall.service.redacting import redacting
+from hanzo_recall.service.operation import check_each, operation
+from hanzo_recall.service.redacting import redact_arguments, redacting
 from hanzo_recall.writing import editing, moving, retiring
-from hanzo_recall.writing.adding import Draft, add
 from hanzo_recall.writing.editing import existing
 
-# A backend's count, lag, place and errors tell of scopes that a caller may not see.
-_PUBLIC = ("name", "role", "health", "capabilities")
+# A backend's count, lag, place and errors reveal scopes that a caller may not see.
+_PUBLIC_FIELDS = ("name", "role", "health", "capabilities")
 
 
 class MemoryService(Lifecycle):
     @operation
-    @redacting
     async def remember(
         self,
         content: Content,
@@ -63,42 +63,34 @@ class MemoryService(Lifecycle):
         supersedes: Ids | None = None,
         key: Name | None = None,
         kind: Kind | None = None,
-    ) -> Reply:
+    ) -> results.RememberResult:
         """Save a memory. A repeat returns the stored one's id. `similar` lists what it may correct.
 
         Saving again under a `key` makes a new version of the memory that has it.
         """
         given = {
-            "key": key,
-            "kind": kind,
+            "content": content,
+            "scope": scope,
             "tags": tags,
+            "metadata": metadata,
             "thread": thread,
             "created_at": created_at,
             "expires_at": expires_at,
             "pinned": pinned,
+            "supersedes": supersedes,
+            "key": key,
+            "kind": kind,
         }
-        if (plugin := await self._basic()) and not (scope or supersedes or any(given.values())):
-            return {"id": await basic.store(plugin, content, metadata or {}), "similar": []}
-        store = await self.store()
-        scope = self.caller.writing(scope)
-        if supersedes:
-            await retiring.check_supersedable(store, supersedes)
-        memory = tidy({"content": content, "scope": scope, **given, "metadata": metadata, "author": self.caller.name})
-        vectors = await self.meaning.of_memories([content])
-        [(record, new, before, _)] = await add(
-            store, [Draft(memory, vectors[0] if vectors else None)], self.caller.salt
-        )
-        reply: Reply = {"id": record.id}
-        if key:
-            reply["version"] = history.version_of(unpack(record))
-        if not new and not (key and before):
-            reply["repeat"] = True
-        if supersedes:
-            moment = times.to_text(record.created_at if new else times.now())
-            ended = await retiring.supersede(store, supersedes, record.id, moment, self.caller.name)
-            reply["superseded"] = [memory["id"] for memory, _ in ended]
-        close = [{"id": each["id"], "content": each["content"]} for each in await similar(store, record, scope)]
-        return reply | {"similar": close}
+        [(saved, record)] = await self._save([given])
+        close = await similar(await self.store(), record, self.caller.writing(scope)) if record else []
+        shown = [{"id": each["id"], "content": each["content"]} for each in close]
+        return cast(results.RememberResult, {**saved, "similar": shown})
+
+    @operation
+    async def remember_many(self, memories: Objects) -> results.RememberManyResult:
+        """Save memories in one write. Each is a dict of `remember`'s arguments. If one is refused, none is saved."""
+        items = check_each(MemoryService.remember, memories, "memories")
+        return {"saved": [saved for saved, _ in await self._save(items)]}
 
     @operation
     async def recall(
@@ -119,7 +111,7 @@ class MemoryService(Lifecycle):
         explain: bool = False,
         whole: bool = False,
         forgotten: bool = False,
-    ) -> Reply:
+    ) -> results.RecallResult:
         """Find memories by a plain question, best first. With no query, list them, newest first.
 
         `forgotten` looks among those that can be restored. Python always gets whole memories; over HTTP and on the
@@ -144,13 +136,14 @@ class MemoryService(Lifecycle):
             return {"memories": await basic.retrieve(plugin, " ".join(phrasings), limit, cursor)}
         store = await self.store()
         selection = select(self.caller.reading(scope), forgotten=forgotten, **filters)
-        return await paging.page(store, self.meaning, phrasings, selection, limit=limit, cursor=cursor, explain=explain)
+        page = await paging.page(store, self.meaning, phrasings, selection, limit=limit, cursor=cursor, explain=explain)
+        return cast(results.RecallResult, page)
 
     @operation
-    async def get(self, id: Name, *, limit: Limit | None = None, cursor: Name | None = None) -> Reply:
+    async def get(self, id: Name, *, limit: Limit | None = None, cursor: Name | None = None) -> results.MemoryDetail:
         """One memory, whole, with its history and links. A `limit` gives only the last so many changes."""
         store = await self.store()
-        return history_page(await detail(store, await _present(store, id)), limit, cursor)
+        return cast(results.MemoryDetail, history_page(await detail(store, await _visible(store, id)), limit, cursor))
 
     @operation
     @redacting
@@ -169,7 +162,7 @@ class MemoryService(Lifecycle):
         links: Links | None = None,
         kind: Kind | None = None,
         if_version: Version | None = None,
-    ) -> Reply:
+    ) -> results.MemoryDetail:
         """Replace the fields that are given; an empty value clears one. The old values stay in the history.
 
         With `if_version`, it is refused if the memory has changed since that version.
@@ -190,27 +183,27 @@ class MemoryService(Lifecycle):
         if not changes:
             raise InvalidInput(f"There is nothing to change. Give one of: {', '.join(given)}.")
         store = await self.store()
-        before = await _present(store, id)
+        before = await _visible(store, id)
         await existing(store, [link["id"] for link in links or ()])
         vectors = next(iter(await self.meaning.of_memories([content]) or ()), None) if content else None
         after = await editing.update(store, before, changes, self.caller.name, vectors=vectors, if_version=if_version)
-        return await detail(store, after)
+        return cast(results.MemoryDetail, await detail(store, after))
 
     @operation
-    async def forget(self, ids: Ids, *, purge: bool = False) -> Reply:
+    async def forget(self, ids: Ids, *, purge: bool = False) -> results.CountResult:
         """Hide memories; `restore` undoes it for 30 days. `purge` erases them now, for good."""
-        store = await self._holding(ids)
+        store = await self._store_for_changing(ids)
         return {"count": await self._remove(store, ids, purge=purge)}
 
     @operation
-    async def restore(self, ids: Ids) -> Reply:
+    async def restore(self, ids: Ids) -> results.CountResult:
         """Bring back memories that were forgotten, superseded or have expired."""
-        return {"count": await retiring.restore(await self._holding(ids), ids, self.caller.name)}
+        return {"count": await retiring.restore(await self._store_for_changing(ids), ids, self.caller.name)}
 
     @operation
     async def clear(
         self, scope: StrictScopes, *, tags: StrictTags | None = None, purge: bool = False, dry_run: bool = False
-    ) -> Reply:
+    ) -> results.CountResult:
         """Forget, or purge, every memory in a scope, or those with all of the tags. `dry_run` only counts them."""
         store, count = await self.store(), 0
         where = bulk.everything_in(self.caller, scope, tags)
@@ -224,7 +217,9 @@ class MemoryService(Lifecycle):
         return {"count": count}
 
     @operation
-    async def move(self, scope: Scope, to: Scope, *, tags: StrictTags | None = None, dry_run: bool = False) -> Reply:
+    async def move(
+        self, scope: Scope, to: Scope, *, tags: StrictTags | None = None, dry_run: bool = False
+    ) -> results.MoveResult:
         """Move every memory in a scope, or those with all of the tags, to another. `dry_run` only counts them."""
         store, where, to = await self.store(), bulk.everything_in(self.caller, [scope], tags), self.caller.writing(to)
         where = where._replace(without=(*where.without, labels.scope(to)))
@@ -233,65 +228,87 @@ class MemoryService(Lifecycle):
         return {"count": await moving.move_all(store, where, to, self.caller.name), "scope": to}
 
     @operation
-    async def backends(self, action: Literal["list", "enable", "disable"] = "list", name: Name | None = None) -> Reply:
+    async def backends(
+        self, action: Literal["list", "enable", "disable"] = "list", name: Name | None = None
+    ) -> results.BackendsResult:
         """Each backend's role, capabilities, health, count and lag; or turn a configured one on or off."""
         if action != "list":
             if not self.caller.admin:
                 raise Forbidden("Only an admin token changes backends. Ask whoever runs the server.")
             if not name:
                 raise InvalidInput(f"name: say which backend to {action}.")
-            await self._router.toggle(name, on=action == "enable")
-        rows = await self._router.report()
-        if not self.caller.admin:
-            rows = [{name: row[name] for name in _PUBLIC if name in row} for row in rows]
-        return {"backends": rows}
+            from hanzo_recall.routing.commands import toggle
+
+            await toggle(self._router, name, on=action == "enable")
+        rows = await self._report()
+        if self.caller.admin:
+            return {"backends": rows}
+        public = [{name: value for name, value in row.items() if name in _PUBLIC_FIELDS} for row in rows]
+        return {"backends": cast(list[results.BackendStatus], public)}
 
     @operation
-    async def overview(self, *, scope: Scopes = "*") -> Reply:
+    async def overview(self, *, scope: Scopes = "*") -> results.OverviewResult:
         """How many live memories there are in each scope, with each tag and from each day."""
-        kinds = {"scopes": labels.SCOPES, "tags": labels.TAGS, "days": labels.DAYS}
-        counts = await (await self.store()).tally(list(kinds.values()), select(self.caller.reading(scope)).where)
-        return {
-            kind: {labels.value_of(label): count for label, count in sorted(counts.items()) if label.startswith(prefix)}
-            for kind, prefix in kinds.items()
-        }
+        where = select(self.caller.reading(scope)).where
+        counts = sorted((await (await self.store()).tally([labels.SCOPES, labels.TAGS, labels.DAYS], where)).items())
+
+        def under(prefix: str) -> dict[str, int]:
+            return {labels.value_of(label): count for label, count in counts if label.startswith(prefix)}
+
+        return {"scopes": under(labels.SCOPES), "tags": under(labels.TAGS), "days": under(labels.DAYS)}
 
     @operation
-    async def status(self) -> Reply:
+    async def status(self) -> results.StatusResult:
         """How many memories there are, where they are kept, and whether search by meaning is on."""
         if await self._basic():
-            return {"memories": None, "backends": await self._router.report()}
+            return {"memories": None, "backends": await self._report()}
         store = await self.store()
         live = sum((await store.tally([labels.CURRENT], Filter(live_at=times.now()))).values())
         counts = Counter(await store.tally([labels.STATES], Filter()))
-        summary: Reply = {
+        summary: results.StatusResult = {
             "memories": live,
             "superseded": counts[labels.SUPERSEDED],
             "expired": max(counts[labels.CURRENT] - live, 0),
             "forgotten": counts[labels.FORGOTTEN],
             "scope": self.caller.home,
         }
-        # The rest tells of the whole store.
+        # The other fields describe the whole store, which a token may not see.
         if self._guard:
             return summary
         if self.caller.project:
             summary["project"] = self.caller.project.described()
-        return summary | {"meaning": await self.meaning.status(), "backends": await self._router.report()}
+        return {**summary, "meaning": await self.meaning.status(), "backends": await self._report()}
 
     async def store_memory(self, content: str, metadata: dict[str, Any] | None = None) -> str:
         """`remember`, in the shape of the plugin protocol."""
-        return str((await self.remember(content, metadata=metadata))["id"])
+        return (await self.remember(content, metadata=metadata))["id"]
 
     async def retrieve_memory(self, query: str, limit: int = 10) -> list[dict[str, Any]]:
-        """`recall`, in the shape of the plugin protocol, and never cut."""
+        """`recall`, in the shape of the plugin protocol."""
         found = await self.recall(query, limit=limit)
         return [{"metadata": {}, "score": 0.0, **memory} for memory in found["memories"]]
+
+    async def _save(self, items: list[dict[str, Any]]) -> Sequence[tuple[results.SavedMemory, Record | None]]:
+        """Each item holds checked arguments of `remember`. A plugin with only the six members gives no records."""
+        cleaned = [
+            redact_arguments(MemoryService.remember, item) if self.config.redact else (item, []) for item in items
+        ]
+        items = [item for item, _ in cleaned]
+        done: Sequence[tuple[results.SavedMemory, Record | None]]
+        if (plugin := await self._basic()) and all(map(basic.can_store, items)):
+            done = [({"id": await basic.store(plugin, item)}, None) for item in items]
+        else:
+            done = await saving.save(await self.store(), self.meaning, self.caller, items)
+        for (saved, _), (_, redacted) in zip(done, cleaned, strict=True):
+            if redacted:
+                saved["redacted"] = redacted
+        return done
 
     async def _remove(self, store: Store, ids: list[str], *, purge: bool) -> int:
         return await (retiring.purge(store, ids) if purge else retiring.forget(store, ids, self.caller.name))
 
-    async def _holding(self, ids: list[str]) -> Store:
-        """The store, once it is sure that all these memories exist and may be changed."""
+    async def _store_for_changing(self, ids: list[str]) -> Store:
+        """The store, after checking that all these memories exist and may be changed."""
         if not ids:
             raise InvalidInput("ids: give at least one id. Use recall to find ids.")
         store = await self.store()
@@ -300,7 +317,7 @@ class MemoryService(Lifecycle):
         return store
 
 
-async def _present(store: Store, memory_id: str) -> Memory:
+async def _visible(store: Store, memory_id: str) -> Memory:
     [record] = await existing(store, [memory_id])
     memory = unpack(record)
     if "forgotten_at" in memory or memory.get("expires_at", "~") <= times.to_text(times.now()):

@@ -32,21 +32,26 @@ class SyncMemoryService:
     It closes with `shutdown()`, at the end of a `with` block, when it is garbage collected, or at interpreter exit.
     """
 
-    def __init__(self, config: PluginConfig | None = None, *, caller: Caller | None = None) -> None:
-        """With no config, it reads the config files as the command line does."""
-        self._service = MemoryService(config, caller=caller)
+    def __init__(
+        self, config: PluginConfig | None = None, *, caller: Caller | None = None, migrate: bool = True
+    ) -> None:
+        """The arguments are those of `MemoryService`."""
+        self._service = MemoryService(config, caller=caller, migrate=migrate)
         self._loop = LoopThread(self._service.shutdown)
         self.registry = self._service.registry
         weakref.finalize(self, self._loop.close)
 
     initialize = _blocking(MemoryService.initialize)
     remember = _blocking(MemoryService.remember)
+    remember_many = _blocking(MemoryService.remember_many)
     recall = _blocking(MemoryService.recall)
     get = _blocking(MemoryService.get)
     update = _blocking(MemoryService.update)
     forget = _blocking(MemoryService.forget)
     restore = _blocking(MemoryService.restore)
     clear = _blocking(MemoryService.clear)
+    move = _blocking(MemoryService.move)
+    migrate = _blocking(MemoryService.migrate)
     backends = _blocking(MemoryService.backends)
     overview = _blocking(MemoryService.overview)
     status = _blocking(MemoryService.status)

@@ -23,6 +23,7 @@ _CHUNK = 2**16
 
 OPERATIONS: list[Operation] = [
     MemoryService.remember,
+    MemoryService.remember_many,
     MemoryService.recall,
     MemoryService.get,
     MemoryService.update,

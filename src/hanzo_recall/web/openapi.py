@@ -80,4 +80,6 @@ def _arguments(run: Callable[..., Any]) -> dict[str, Any]:
             each.pop("default", None)
     if run in (MemoryService.get, MemoryService.update):
         schema["properties"]["whole"] = {"type": "boolean", "default": False}
+    if run is MemoryService.remember_many:
+        schema["properties"]["memories"]["items"] = _arguments(MemoryService.remember)
     return schema
