@@ -249,3 +249,10 @@ def test_a_newer_or_damaged_record_is_refused_untouched(home, text, cause):
     with pytest.raises(ConfigError, match=cause):
         writes("app")
     assert file.read_text() == text
+
+
+async def test_the_unified_tool_works_with_no_project(home, monkeypatch):
+    monkeypatch.chdir(home)
+    async with agent("--tools", "unified") as client:
+        await client.call("memory", action="create", content="likes tea")
+        assert contents(await client.call("memory", action="recall", query="tea")) == ["likes tea"]

@@ -17,6 +17,16 @@ def test_a_memory_from_start_to_end(api):
     assert api.send("POST", "/api/status").json()["memories"] == 1
 
 
+def test_a_move_is_held_to_the_tokens_scopes(shared):
+    one, two = shared.api(), shared.api()
+    note = one.remember("moving")
+    scope = one.call("get", id=note)["scope"]
+    assert two.call("move", scope=scope, to="private")["count"] == 0
+    assert one.post("move", scope="private", to="board").status_code == 403
+    assert one.call("move", scope="private", to="session")["count"] == 1
+    assert contents(one.call("recall", scope="session")) == ["moving"]
+
+
 def test_a_blank_filter_clears_and_exports_nothing(api):
     api.remember("tagged", tags=["a"])
     api.remember("plain")

@@ -22,7 +22,7 @@ from hanzo_recall.transfer.hanzo_store import waiting
 def status_command() -> None:
     """Count the memories, and show where they are kept."""
 
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         if reply["memories"] is not None:
             others = [f"{reply[kind]:,} {kind}" for kind in ("superseded", "expired", "forgotten") if reply[kind]]
             say(counted(reply["memories"]) + (f" (and {', '.join(others)})" if others else ""), bold=True)
@@ -30,7 +30,7 @@ def status_command() -> None:
             click.echo()
         show_backends(reply)
 
-    show(run(_status), plainly)
+    show(run(_status), print_text)
 
 
 @command("doctor")
@@ -52,7 +52,7 @@ def doctor_command(recover: bool) -> None:
     except RecallError as error:
         report["problems"] = [str(error)]
 
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         rows = [("hanzo-recall", reply["version"]), ("Python", reply["python"])]
         rows += [("Config", each["path"] + ("" if each["found"] else " (not there)")) for each in reply["config_files"]]
         table(rows + _state_rows(reply))
@@ -65,7 +65,7 @@ def doctor_command(recover: bool) -> None:
         if not reply["problems"]:
             say("No problems found.", fg="green")
 
-    show(report, plainly)
+    show(report, print_text)
     sys.exit(bool(report["problems"]))
 
 

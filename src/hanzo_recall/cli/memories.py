@@ -28,7 +28,9 @@ _FIELDS = {
 _no_redact = click.option("--no-redact", is_flag=True, help="Keep keys, tokens and passwords as they are.")
 
 
-def _save(call: Callable[[MemoryService], Awaitable[Any]], plainly: Callable[[Reply], None], no_redact: bool) -> None:
+def _save(
+    call: Callable[[MemoryService], Awaitable[Any]], print_text: Callable[[Reply], None], no_redact: bool
+) -> None:
     """Run a call that writes a memory, and say if it lost a credential."""
 
     async def saving(service: MemoryService) -> Any:
@@ -36,7 +38,7 @@ def _save(call: Callable[[MemoryService], Awaitable[Any]], plainly: Callable[[Re
         return await call(service)
 
     def with_redactions(reply: Reply) -> None:
-        plainly(reply)
+        print_text(reply)
         if "redacted" in reply:
             say(f"A credential in its {' and '.join(reply['redacted'])} was redacted. To keep it, add --no-redact.")
 
@@ -62,12 +64,12 @@ def remember_command(text: str, no_redact: bool, **given: Any) -> None:
     if text == "-":
         text = sys.stdin.buffer.read(4 * limits.CONTENT_CHARS + 4).decode("utf-8-sig", "surrogateescape")
 
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         say(f"{'Already saved as' if 'repeat' in reply else 'Saved'} {reply['id']}")
         for each in reply["similar"]:
             say(f"  close to {each['id']}: {textwrap.shorten(each['content'], 80)}", dim=True)
 
-    _save(lambda service: replies.remember(service, content=text, **given), plainly, no_redact)
+    _save(lambda service: replies.remember(service, content=text, **given), print_text, no_redact)
 
 
 @command("recall", cls=TextCommand)
@@ -94,7 +96,7 @@ def remember_command(text: str, no_redact: bool, **given: Any) -> None:
 def recall_command(query: tuple[str, ...], **given: Any) -> None:
     """Find memories, or list the newest."""
 
-    def plainly(reply: Reply) -> None:
+    def print_text(reply: Reply) -> None:
         for memory in reply["memories"]:
             _show_memory(memory)
             click.echo()
@@ -103,7 +105,7 @@ def recall_command(query: tuple[str, ...], **given: Any) -> None:
         if "cursor" in reply:
             say(f"For more, add --cursor {reply['cursor']}", dim=True)
 
-    show(run(lambda service: replies.recall(service, query=" ".join(query), **given)), plainly)
+    show(run(lambda service: replies.recall(service, query=" ".join(query), **given)), print_text)
 
 
 @command("get")

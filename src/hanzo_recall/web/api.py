@@ -30,6 +30,7 @@ OPERATIONS: list[Operation] = [
     MemoryService.forget,
     MemoryService.restore,
     MemoryService.clear,
+    MemoryService.move,
     MemoryService.backends,
     MemoryService.overview,
     MemoryService.status,
