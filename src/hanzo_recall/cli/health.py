@@ -2,6 +2,7 @@
 
 import asyncio
 import platform
+import shlex
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -100,10 +101,7 @@ def _recover() -> None:
     path = Path(current_config().settings_of("sqlite")["path"])
     target = path.with_stem(path.stem + "-recovered")
     reply = {"count": asyncio.run(recover(path, target)), "file": str(target)}
-    advice = (
-        f"To use it, stop every server, move {path.name} away with any -wal and -shm files beside it,"
-        f" and rename {target.name} to {path.name}."
-    )
+    advice = f"To use it: hanzo-recall backup --restore {shlex.quote(str(target))}"
     show(reply, lambda reply: say(f"Copied {counted(reply['count'])} to {target}.\n{advice}"))
 
 
