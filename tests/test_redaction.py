@@ -33,6 +33,13 @@ async def test_remember_and_update_redact_every_field_and_say_so(service, home):
     assert not on_disk(home)
 
 
+async def test_a_batch_is_redacted_memory_by_memory(service, home):
+    plain, secret = (await service.remember_many([{"content": "plain"}, FIELDS]))["saved"]
+    assert ("redacted" in plain, secret["redacted"]) == (False, list(FIELDS))
+    assert (await service.get(secret["id"])).items() >= HIDDEN.items()
+    assert not on_disk(home)
+
+
 async def test_what_is_redacted_still_keeps_to_the_limits(service):
     saved = await service.remember("Two tags", tags=[TOKEN, TOKEN + "1"])
     assert (await service.get(saved["id"]))["tags"] == ["[redacted]"]

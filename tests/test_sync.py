@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hanzo_recall import MemoryService, PluginConfig, SyncMemoryService
-from hanzo_recall.errors import NotFound, Unsupported
+from hanzo_recall.errors import NotFound, RecallError, Unsupported
+from hanzo_recall.testing.reference import ReferenceBackend
 from tests.harness import cli_json, contents
 
 
@@ -64,6 +65,16 @@ def test_threads_share_it_even_while_others_shut_it_down():
         list(pool.map(work, range(100)))
     with memory:
         assert memory.status()["memories"] == 100
+
+
+def test_the_registry_of_a_running_service_can_be_changed_from_the_callers_thread():
+    with SyncMemoryService() as memory:
+        memory.remember("kept")
+        memory.registry.register_plugin(mirror := ReferenceBackend())
+        assert memory.registry.enable_plugin(mirror.name)
+        assert {row["name"]: row["role"] for row in memory.backends()["backends"]}[mirror.name] == "mirror"
+        with pytest.raises(RecallError):
+            memory.registry.disable_plugin("sqlite")
 
 
 def test_a_plugin_that_calls_back_gets_an_error_and_no_deadlock():

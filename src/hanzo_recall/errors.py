@@ -16,11 +16,11 @@ class NotFound(RecallError, LookupError):
 
 
 class Conflict(RecallError):
-    """A memory has changed since the version that an edit was made from."""
+    """A memory has changed since the version that an edit was made from. `present` is the memory as it is now."""
 
-    def __init__(self, message: str, present: dict[str, Any]) -> None:
+    def __init__(self, message: str, present: dict[str, Any] | None = None) -> None:
         super().__init__(message)
-        self.present = present
+        self.present = present or {}
 
 
 class Forbidden(RecallError):
@@ -60,4 +60,4 @@ class NeedsMigration(BackendError):
 
 
 class Fenced(BackendError):
-    """The store has handed its role to another backend, and takes no more writes."""
+    """The store refuses writes, because another backend has taken over as the primary."""

@@ -68,7 +68,7 @@ def updated(memory: Reply) -> Reply:
 
 
 def _is_set(whole: Any) -> bool:
-    return bool(check(MemoryService.recall, {"whole": whole})["whole"])
+    return whole not in (None, False) and bool(check(MemoryService.recall, {"whole": whole})["whole"])
 
 
 def budget(limit: int) -> int:

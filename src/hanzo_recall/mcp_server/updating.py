@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.mcp_server.arguments import is_empty, without_empty
-from hanzo_recall.model.fields import comma_list
+from hanzo_recall.model.fields import split_commas
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.operation import check
 
@@ -31,10 +31,11 @@ class Update(NamedTuple):
     @classmethod
     def parse(cls, sent: Mapping[str, Any]) -> "Update":
         given = without_empty(sent)
-        clear = comma_list(given.pop("clear", []))
-        if not isinstance(clear, list) or not all(isinstance(name, str) and name in EMPTY_VALUES for name in clear):
+        named = split_commas(given.pop("clear", []))
+        clear = {str(name).strip() for name in (named if isinstance(named, list) else [named])} - {""}
+        if not clear.issubset(EMPTY_VALUES):
             raise InvalidInput(f"clear: give a list of any of {', '.join(EMPTY_VALUES)}.")
-        if both := [name for name in clear if name in given]:
+        if both := sorted(clear.intersection(given)):
             raise InvalidInput(f"{both[0]} has a new value and is also in clear. Leave out one of the two.")
         ignored = [name for name in EMPTY_VALUES if sent.get(name) is not None and is_empty(name, sent[name])]
         ignored = [name for name in ignored if name not in clear]

@@ -33,15 +33,11 @@ def decode_json(value: Any) -> Any:
 
 
 def _one_or_many(value: Any) -> Any:
+    """A single value stands for a list of one."""
     decoded = decode_json(value)
     if isinstance(decoded, str | dict | int):
         return [] if decoded == "" else [value]
     return decoded
-
-
-def comma_list(value: Any) -> Any:
-    value = decode_json(value)
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
 def _no_blanks(items: Any) -> Any:
@@ -52,12 +48,12 @@ def _no_blanks(items: Any) -> Any:
 
 
 def split_commas(value: Any) -> Any:
-    """Like `comma_list`, but blank items stay."""
+    """`a,b` as a list. Blank items stay, so that a strict filter can refuse them."""
     value = decode_json(value)
     return value.split(",") if isinstance(value, str) else value
 
 
-def _distinct(items: list[str]) -> list[str]:
+def _stripped_and_distinct(items: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, items))))
 
 
@@ -65,6 +61,7 @@ def _json_object(value: Any) -> dict[str, Any]:
     value = {} if value == "" else decode_json(value)
     if not isinstance(value, dict):
         raise ValueError('must be a JSON object, such as {"source": "chat"}')
+    # Depth is checked level by level, since recursion could overflow the stack on the input that this refuses.
     level: list[Any] = [value]
     for _ in range(limits.METADATA_DEPTH):
         inner = (node.values() if isinstance(node, dict) else node for node in level)
@@ -91,7 +88,7 @@ def _link(value: Any) -> Link:
     raise ValueError('a link looks like {"id": "ID", "type": "related"}')
 
 
-_TEXT = WithJsonSchema({"type": "string"})
+_STRING_SCHEMA = WithJsonSchema({"type": "string"})
 
 BLANK_IS_ABSENT = object()
 """Marks a type that has no empty value. Some clients send "" for each argument that they do not mean to give."""
@@ -105,16 +102,21 @@ Limit = Annotated[int, Field(ge=1, le=limits.RESULTS), BLANK_IS_ABSENT]
 
 Version = Annotated[int, Field(ge=1), BLANK_IS_ABSENT]
 # A validated time is always canonical text; `date` is there for callers in Python.
-Time = Annotated[str | date, PlainValidator(lambda value: times.canonical(value)), _TEXT, BLANK_IS_ABSENT]
-EndTime = Annotated[str | date, PlainValidator(lambda v: times.canonical(v, end_of_day=True)), _TEXT, BLANK_IS_ABSENT]
-TimeOrBlank = Annotated[str | date, PlainValidator(lambda v: "" if v == "" else times.canonical(v)), _TEXT]
+Time = Annotated[str | date, PlainValidator(lambda value: times.canonical(value)), _STRING_SCHEMA, BLANK_IS_ABSENT]
+EndTime = Annotated[
+    str | date, PlainValidator(lambda v: times.canonical(v, end_of_day=True)), _STRING_SCHEMA, BLANK_IS_ABSENT
+]
+TimeOrBlank = Annotated[str | date, PlainValidator(lambda v: "" if v == "" else times.canonical(v)), _STRING_SCHEMA]
 
-_Names = Annotated[list[Text], AfterValidator(_distinct)]
-Tags = Annotated[_Names, Field(max_length=limits.TAGS), BeforeValidator(comma_list)]
-Ids = Annotated[_Names, Field(max_length=limits.IDS), BeforeValidator(comma_list)]
+_Names = Annotated[list[Text], AfterValidator(_stripped_and_distinct)]
+Tags = Annotated[_Names, Field(max_length=limits.TAGS), BeforeValidator(split_commas)]
+Ids = Annotated[_Names, Field(max_length=limits.IDS), BeforeValidator(split_commas)]
 Phrasings = Annotated[list[Query], Field(max_length=limits.PHRASINGS), BeforeValidator(_one_or_many)]
 _Scopes = Annotated[
-    str | list[Query], BeforeValidator(_one_or_many), AfterValidator(lambda names: _scope_list(list(names))), _TEXT
+    str | list[Query],
+    BeforeValidator(_one_or_many),
+    AfterValidator(lambda names: _scope_list(list(names))),
+    _STRING_SCHEMA,
 ]
 Scopes = Annotated[_Scopes, BLANK_IS_ABSENT]
 # The filters of bulk changes and exports.
