@@ -1,6 +1,7 @@
 """Embedding in the background, and what the service does while it has no model."""
 
 import asyncio
+import json
 import subprocess
 import sys
 from collections import Counter
@@ -9,6 +10,7 @@ import pytest
 
 from hanzo_recall import MemoryService, PluginConfig
 from hanzo_recall.background.lease import Lease
+from hanzo_recall.config import load_config
 from hanzo_recall.config.embedding import EmbeddingConfig
 from hanzo_recall.embedding import backlog, loading, meaning
 from hanzo_recall.model.packing import unpack
@@ -101,6 +103,29 @@ async def test_servers_with_different_models_settle(fake, quick):
             assert await one.meaning.catch_up() == 0
             assert times_embedded(fake) == {2: 200}
         await embedded(one, 200)
+
+
+async def test_users_with_different_models_on_one_store_repeat_no_work(fake, tmp_path):
+    def user(name, model):
+        embedding = {"enabled": True, "embedder": "fake", "model": model}
+        (file := tmp_path / f"{name}.json").write_text(json.dumps({"embedding": embedding}))
+        return MemoryService(load_config(file))
+
+    async with user("ann", "a") as ann:
+        for text in NOTES[:5]:
+            await ann.remember(text)
+    for _ in range(2):
+        async with user("bob", "b") as bob, user("ann", "a") as ann:
+            assert "another model" in (await bob.recall("note"))["notices"][0]
+            assert "notices" not in await ann.recall("note")
+    assert times_embedded(fake) == {1: 5}
+    async with user("ann", "c") as ann:
+        assert "notices" not in await ann.recall("note")
+    async with user("bob", "b") as bob, user("ann", "c") as ann:
+        assert await bob.meaning.catch_up() == 5
+        await bob.shutdown()
+        assert "another model" in (await ann.recall("note"))["notices"][0]
+    assert times_embedded(fake) == {3: 5}
 
 
 async def test_a_shared_scope_has_one_lease_for_all_its_users(fake, tmp_path):

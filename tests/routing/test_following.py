@@ -2,16 +2,17 @@ import asyncio
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from hanzo_recall import MemoryService, PluginConfig
 from hanzo_recall.config import load_config
-from hanzo_recall.errors import BackendError, ConfigError, Forbidden, MissingDependency, Unavailable
+from hanzo_recall.errors import BackendError, ConfigError, Forbidden, InvalidInput, MissingDependency, Unavailable
 from hanzo_recall.plugins import installing
 from tests.harness import agent, cli, contents
-from tests.routing.stores import eventually, roles, save, told
+from tests.routing.stores import caught_up, eventually, roles, save, told
 from tests.routing.traffic import configure
 
 
@@ -81,6 +82,52 @@ def test_one_backend_loads_no_code_for_mirrors_or_switching():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     lazy = {f"hanzo_recall.routing.{name}" for name in ("mirrors", "replication", "failover", "owners", "commands")}
     assert not {"filelock", *lazy}.intersection(loaded)
+
+
+@pytest.mark.parametrize("arguments", [["hook", "UserPromptSubmit"], ["hook", "SessionStart"], ["recall", "ferry"]])
+def test_a_read_does_not_import_a_mirror(arguments):
+    cli("remember", "the ferry leaves at nine", "--scope", "global")
+    configure(enabled_backends=["sqlite", "lancedb"])
+    command = [sys.executable, "-X", "importtime", "-m", "hanzo_recall", *arguments]
+    prompt = json.dumps({"prompt": "when does the ferry leave?"})
+    done = subprocess.run(command, input=prompt, capture_output=True, text=True, check=True)
+    assert "nine" in done.stdout and "routing.router" in done.stderr and "lancedb" not in done.stderr
+
+
+async def test_the_registry_decides_what_a_running_service_uses(machine):
+    service = machine.service("one")
+    await save(service, "first")
+    assert service.registry.enable_plugin("two")
+    await service.recall()
+    await eventually(lambda: machine.equal("one", "two"))
+    assert [plugin.name for plugin in service.registry.get_active_plugins()] == service.config.enabled_backends
+    with pytest.raises(InvalidInput, match="one is the primary"):
+        service.registry.disable_plugin("one")
+    await caught_up(service, "two")
+    assert service.registry.disable_plugin("two")
+    await save(service, "second")
+    assert (await roles(service))["two"]["role"] == "off"
+    await service.shutdown()
+    assert (await machine.texts("one"), await machine.texts("two")) == (["first", "second"], ["first"])
+
+
+async def test_the_registry_chooses_the_primary_before_the_start(machine):
+    service = machine.service("one")
+    assert service.registry.enable_plugin("two") and service.registry.disable_plugin("one")
+    await save(service, "note")
+    assert await machine.texts("two") == ["note"] and not machine.file("one").exists()
+
+
+async def test_a_cancellation_that_a_backend_swallows_still_ends_the_call(machine):
+    async def swallow(name, method, values):
+        if method == "write":
+            saving.cancel()
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(0)
+
+    saving = asyncio.create_task(save(machine.service("one", hook=swallow), "first", "second"))
+    await asyncio.wait([saving])
+    assert saving.cancelled() and await machine.texts("one") == ["first"]
 
 
 async def test_a_change_keeps_the_rest_of_the_file_and_a_new_file_is_private(machine, home):

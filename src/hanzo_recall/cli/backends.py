@@ -84,7 +84,7 @@ def migrate_command(name: str | None) -> None:
 @command("trust")
 @click.option("--revoke", is_flag=True, help="Take the trust back.")
 def trust_command(revoke: bool) -> None:
-    """Let the working directory's hanzo_config.json send or copy memories to the places that it names."""
+    """Let the working directory's hanzo_config.json use the places and settings that it names."""
     from hanzo_recall.config.writing import set_trust
 
     def print_text(reply: Reply) -> None:

@@ -48,10 +48,14 @@ async def _handle(event: str, given: dict[str, Any], config_file: str | None) ->
         config = load_config(config_file, folder)
         # Loading a model would take several times as long as the rest. A server embeds the summaries.
         config.embedding.enabled = False
-        async with MemoryService(config, caller=Caller.working_in(folder), migrate=False) as service:
+        # Not `async with`, which would open every mirror.
+        service = MemoryService(config, caller=Caller.working_in(folder), migrate=False)
+        try:
             with gathering() as notices:
                 context = await _respond(service, event, given)
-            return "\n".join([context, *notices]).strip() if event == "sessionstart" else context
+        finally:
+            await service.shutdown()
+        return "\n".join([context, *notices]).strip() if event == "sessionstart" else context
     except RecallError as error:
         if event == "sessionstart":
             return f"Saved memories are unavailable: {error}"

@@ -3,7 +3,7 @@
 import asyncio
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
@@ -127,7 +127,7 @@ class Backend(Proxy):
     async def open_durable(self) -> None:
         """Open it as a primary or an owner, which must not lose what it has acknowledged."""
         if isinstance(plugin := await self.open(), RecordBackend) and not self._durable:
-            await self.calling(plugin.check_durable())
+            await self.calling(plugin.check_durable)
             self._durable = True
 
     async def close(self) -> None:
@@ -156,16 +156,22 @@ class Backend(Proxy):
         if not isinstance(plugin := self.plugin if self.up else await self.open(), Store):
             raise self.too_basic()
         try:
-            return await self.calling(call(plugin))
+            return await self.calling(lambda: call(plugin))
         except StoreReplaced:  # The call did nothing.
             self.up = False
             return await self.reading(call)
 
-    async def calling(self, call: Awaitable[T]) -> T:
-        """Await a call to the plugin. It keeps the backend open, and its failure is recorded."""
+    async def calling(self, call: Callable[[], Awaitable[T]]) -> T:
+        """Make a call to the plugin. It keeps the backend open, and its failure is recorded.
+
+        On Python 3.11 `asyncio.wait_for`, which redis-py uses, can swallow a cancellation, and with it a Ctrl-C. So
+        one that is pending is delivered before the call, and one that came during the call is raised after it.
+        """
         self._calls += 1
         try:
-            answer = await call
+            if cancellations := _cancellations():
+                await asyncio.sleep(0)
+            answer = await call()
         except RecallError as error:
             if isinstance(error, BackendError) and not isinstance(error, Fenced | StoreReplaced):
                 self.failure = error
@@ -176,6 +182,8 @@ class Backend(Proxy):
         finally:
             self._calls -= 1
         self.failure = None
+        if _cancellations() > cancellations:
+            raise asyncio.CancelledError
         return answer
 
     def too_basic(self) -> Unsupported:
@@ -219,10 +227,14 @@ class BasicBackend:
         await self._backend.open()
 
     async def store_memory(self, content: str, metadata: dict[str, Any]) -> str:
-        return await self._backend.calling((await self._backend.open()).store_memory(content, metadata))
+        return await self._backend.calling(partial((await self._backend.open()).store_memory, content, metadata))
 
     async def retrieve_memory(self, query: str, limit: int = 10) -> list[dict[str, Any]]:
-        return await self._backend.calling((await self._backend.open()).retrieve_memory(query, limit))
+        return await self._backend.calling(partial((await self._backend.open()).retrieve_memory, query, limit))
+
+
+def _cancellations() -> int:
+    return task.cancelling() if (task := asyncio.current_task()) else 0
 
 
 def local_file(name: str, location: str) -> Path:
