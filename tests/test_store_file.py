@@ -1,5 +1,6 @@
 """The SQLite store while people copy, delete, replace and protect its file."""
 
+import asyncio
 import os
 import random
 import shutil
@@ -13,7 +14,7 @@ import apsw
 import pytest
 
 from hanzo_recall import MemoryService, PluginConfig
-from hanzo_recall.backends.sqlite import database, file
+from hanzo_recall.backends.sqlite import database, file, wal
 from hanzo_recall.backends.sqlite.backup import back_up
 from hanzo_recall.backends.sqlite.recovery import damage
 from tests.harness import COMMAND, agent, cli, cli_json, contents
@@ -137,6 +138,20 @@ async def test_a_log_still_counts_for_an_exact_copy_of_its_file(path, monkeypatc
         run("sh", "-c", f"cp {path} copy.db; mv copy.db {path}")
         await service.remember("quince")
         assert await held(service) == ["pear", "plum", "quince"]
+
+
+async def test_a_save_waits_for_a_slow_copy(path, monkeypatch):
+    monkeypatch.setattr(wal, "_COPY_PAUSE_SECONDS", 3_600)
+    await save("other.db", "apple")
+    async with at(path) as service:
+        await service.remember("pear")
+        run("sh", "-c", f"head -c 8192 other.db > {path}")
+        saving = asyncio.create_task(service.remember("plum"))
+        await asyncio.sleep(0.02)
+        run("sh", "-c", f"tail -c +8193 other.db >> {path}")
+        await saving
+        assert await held(service) == ["apple", "plum"]
+    assert damage(path) is None
 
 
 async def test_a_server_that_only_read_sees_a_file_copied_over(path):

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import apsw
 
 from hanzo_recall.backends.sqlite.file import ReadOnlyCopy, StoreFile, is_read_only
+from hanzo_recall.backends.sqlite.wal import just_written
 from hanzo_recall.errors import BackendError, Unavailable
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import FORMAT, check_format
@@ -19,6 +20,7 @@ T = TypeVar("T")
 BUSY_SECONDS = 30
 _BUSY_PAUSE = 0.0025
 _SCRUB_SECONDS = 2
+_COPY_TRIES = 200
 
 # Hanzo's own tables may share the file, so ours are prefixed and `user_version` is left alone.
 _SCHEMA = f"""
@@ -216,12 +218,15 @@ def has_tables(connection: apsw.Connection, path: Path) -> bool:
 
 async def retrying(path: Path, work: Callable[[], T]) -> T:
     """Run work on the file at `path`, again while another process has it locked, and explain any failure."""
-    async for _ in Attempts(_BUSY_PAUSE, BUSY_SECONDS):
+    async for attempt in Attempts(_BUSY_PAUSE, BUSY_SECONDS):
         try:
             return work()
         except apsw.BusyError:
             continue
         except (apsw.Error, OSError, UnicodeDecodeError) as error:
+            # A file looks damaged while `cp` is filling it.
+            if isinstance(error, apsw.CorruptError | apsw.NotADBError) and attempt < _COPY_TRIES and just_written(path):
+                continue
             raise BackendError(f"The SQLite store {path} {_advice(error)}.") from error
     raise Unavailable(
         f"Another process has kept the SQLite store {path} locked for {BUSY_SECONDS} s."

@@ -128,9 +128,14 @@ def folder_lock(path: Path) -> Iterator[None]:
         os.close(folder)
 
 
+def just_written(path: Path) -> bool:
+    with suppress(OSError):
+        return abs(time.time() - path.stat().st_mtime) < _COPY_PAUSE_SECONDS
+    return False
+
+
 def _wait_for_copy(path: Path, header: bytes) -> None:
     """`cp` empties its target and then fills it, so a file that is too short and was just written may yet grow."""
-    status = path.stat()
     expected = int.from_bytes(header[16:18]) * int.from_bytes(header[28:32])  # page size * page count
-    if status.st_size < max(expected, 1) and abs(time.time() - status.st_mtime) < _COPY_PAUSE_SECONDS:
+    if path.stat().st_size < max(expected, 1) and just_written(path):
         raise apsw.BusyError("the file is being copied")
