@@ -31,7 +31,10 @@ def home(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
-    monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
+    for variable in "CLAUDE_PROJECT_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME":
+        monkeypatch.delenv(variable, raising=False)
+    for variable in "APPDATA", "LOCALAPPDATA":
+        monkeypatch.setenv(variable, str(folder / variable))
     monkeypatch.chdir(tmp_path / "work")
     return folder
 

@@ -24,12 +24,6 @@ JSON = """\ufeff{
 TOML = '# Kept\nmodel = "x"\n\n[mcp_servers.other] # the other server\ncommand = "x"\n'
 
 
-@pytest.fixture(autouse=True)
-def _own_settings(monkeypatch):
-    for variable in "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "APPDATA":
-        monkeypatch.delenv(variable, raising=False)
-
-
 def connect(*arguments, code=0):
     result = CliRunner().invoke(cli, ["connect", *arguments], catch_exceptions=False)
     assert result.exit_code == code, result.output
@@ -95,6 +89,8 @@ def test_hooks_go_beside_the_users_own(home):
     assert {event: len(groups) for event, groups in hooks.items()} == {
         "SessionStart": 2,
         "UserPromptSubmit": 1,
+        "PostToolUseFailure": 1,
+        "Stop": 1,
         "PostCompact": 1,
     }
     for event, given_input in ("PostCompact", {"compact_summary": "We chose pears"}), ("SessionStart", {}):

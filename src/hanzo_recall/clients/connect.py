@@ -1,9 +1,7 @@
-"""Adding the server, and the hooks, to a client's config files."""
+"""Where each client keeps its settings, and adding the server to them."""
 
 import codecs
 import os
-import re
-import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,10 +15,7 @@ from hanzo_recall.clients import jsonc, toml
 from hanzo_recall.errors import ConfigError
 
 NAME = "hanzo-recall"
-HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "PostCompact")
 
-_OUR_HOOK = re.compile(r"hanzo[-_]recall['\"]? hook ")
-_HOOK_SECONDS = 15
 _ADVICE = "It was left as it is. Fix it and try again, or add by hand what --print shows."
 
 Settings = dict[str, Any]
@@ -33,6 +28,11 @@ class Client(NamedTuple):
     section: str = "mcpServers"
     typed: bool = False
     """Its entries say `"type": "stdio"`."""
+    own_folder: Callable[[], Path] | None = None
+
+    def folder(self) -> Path:
+        """Where its hooks and transcripts are."""
+        return self.own_folder() if self.own_folder else self.file().parent
 
 
 class Change(NamedTuple):
@@ -71,13 +71,29 @@ def _app_data() -> Path:
     return _folder("APPDATA", "AppData/Roaming") if os.name == "nt" else _folder("XDG_CONFIG_HOME", ".config")
 
 
+def _claude_desktop() -> Path:
+    """Windows gives an app from an MSIX package its own copy of the settings folder."""
+    local = os.environ.get("LOCALAPPDATA")
+    packages = sorted(Path(local).glob("Packages/Claude_*")) if local else []
+    usual = _app_data() / "Claude" / "claude_desktop_config.json"
+    if not packages:
+        return usual
+    packaged = packages[0] / "LocalCache" / "Roaming" / "Claude" / usual.name
+    # Until the package has its own copy, it reads the usual file, and a new copy would hide the settings in that.
+    return usual if usual.exists() and not packaged.exists() else packaged
+
+
 CLIENTS = {
-    "claude-code": Client(lambda: _folder("CLAUDE_CONFIG_DIR", "") / ".claude.json", typed=True),
-    "claude-desktop": Client(lambda: _app_data() / "Claude" / "claude_desktop_config.json"),
+    "claude-code": Client(
+        lambda: _folder("CLAUDE_CONFIG_DIR", "") / ".claude.json",
+        typed=True,
+        own_folder=lambda: _folder("CLAUDE_CONFIG_DIR", ".claude"),
+    ),
+    "claude-desktop": Client(_claude_desktop),
     "codex": Client(lambda: _folder("CODEX_HOME", ".codex") / "config.toml", "mcp_servers"),
     "cursor": Client(lambda: Path.home() / ".cursor" / "mcp.json"),
     "vscode": Client(lambda: Path.cwd() / ".vscode" / "mcp.json", "servers", typed=True),
-    "gemini": Client(lambda: Path.home() / ".gemini" / "settings.json"),
+    "gemini": Client(lambda: _folder("GEMINI_CLI_HOME", "") / ".gemini" / "settings.json"),
 }
 
 
@@ -95,26 +111,6 @@ def server_change(client: Client, command: Sequence[str] | None) -> Change:
         return {(*path, key): value for key, value in entry.items() if present.get(key) != value}
 
     return Change(client.file(), edits)
-
-
-def hooks_change(command: Sequence[str] | None, options: Sequence[str] = ()) -> Change:
-    """The change that makes Claude Code run our hooks, or with None that removes them."""
-
-    def edits(settings: Settings) -> Edits:
-        changed: Edits = {}
-        for event in HOOK_EVENTS:
-            groups = settings.get("hooks", {}).get(event, [])
-            wanted = [rest for rest in map(_without_ours, groups) if rest is not None]
-            if command:
-                # Claude Code runs hooks through a POSIX shell, on Windows too.
-                line = shlex.join([*command, "hook", event, *options])
-                ours = {"hooks": [{"type": "command", "command": line, "timeout": _HOOK_SECONDS}]}
-                wanted = groups if ours in groups else [*wanted, ours]
-            if wanted != groups:
-                changed["hooks", event] = wanted or None
-        return changed
-
-    return Change(_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json", edits)
 
 
 def apply(changes: Sequence[Change]) -> list[Path]:
@@ -145,17 +141,3 @@ def _explaining_errors(file: Path) -> Iterator[None]:
         raise ConfigError(f"{file} does not have the layout that its client documents. {_ADVICE}") from error
     except (ValueError, RecursionError, TOMLKitError) as error:
         raise ConfigError(f"{file} cannot be parsed: {error}. {_ADVICE}") from error
-
-
-def _without_ours(group: Settings) -> Settings | None:
-    """A group of hooks without ours. None if it held only ours."""
-    hooks = group.get("hooks", [])
-    others = [hook for hook in hooks if not _is_ours(hook.get("command", ""))]
-    if others == hooks:
-        return group
-    return {**group, "hooks": others} if others else None
-
-
-def _is_ours(command: str) -> bool:
-    """A line that chains our hook with other commands is the user's own."""
-    return bool(_OUR_HOOK.search(command)) and not re.search(r"[;&|\n]", re.sub("'[^']*'", "", command))

@@ -1,4 +1,4 @@
-"""Claude Code's hooks. One runs before each prompt, so it imports little and never blocks the prompt."""
+"""Answering a client's hook. One runs before each prompt, so it imports little and never blocks the prompt."""
 
 import asyncio
 import json
@@ -6,79 +6,102 @@ import os
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import redirect_stdout
-from pathlib import Path
-from typing import Any, NoReturn
+from contextlib import redirect_stdout, suppress
+from typing import NoReturn
 
+from hanzo_recall.clients import events, state
+from hanzo_recall.clients.context import context_for
+from hanzo_recall.clients.events import Event
 from hanzo_recall.config import load_config
-from hanzo_recall.errors import InvalidInput, RecallError
-from hanzo_recall.model import limits
+from hanzo_recall.errors import RecallError
+from hanzo_recall.model import limits, times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.credentials import redact
 from hanzo_recall.notices import gathering
 from hanzo_recall.service import MemoryService
-from hanzo_recall.service.briefing import briefing, relevant
 
 _TIMEOUT_SECONDS = 8
 _MAX_INPUT_BYTES = 64 * 2**20
-_SUMMARY_TAG = "summary"
+_ERROR_CHARS = 500
 
 
 def run_hook(arguments: Sequence[str]) -> NoReturn:
-    """`EVENT [--config FILE]`. It exits 0 whatever happens, since any other code can block the prompt."""
-    deadline = threading.Timer(_TIMEOUT_SECONDS, os._exit, [0])
-    deadline.start()
+    """`EVENT [--client NAME] [--config FILE]`. It exits 0 whatever happens, since another code can block the prompt."""
+    client = _option(arguments, "--client") or "claude-code"
+    client, name, context = events.SPELLINGS.get(client, client), "", ""
+
+    def give_up() -> None:
+        _note(client, name, f"It gave up after {_TIMEOUT_SECONDS} seconds.")
+        _exit(events.render(client, name, ""))
+
+    threading.Timer(_TIMEOUT_SECONDS, give_up).start()
     try:
-        event, *options = arguments or [""]
-        config = options[options.index("--config") + 1] if "--config" in options else None
-        with redirect_stdout(sys.stderr):
-            context = asyncio.run(_handle(event, json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES)), config))
-        sys.stdout.buffer.write(f"{context}\n".encode() if context else b"")
-        sys.stdout.buffer.flush()
+        name = events.event_name(client, arguments[0] if arguments else "")
+        if event := events.parse(client, name, json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES))):
+            with redirect_stdout(sys.stderr):
+                context = asyncio.run(_handle(event, _option(arguments, "--config")))
+            _note(client, name)
     except BaseException as error:  # noqa: BLE001
-        print(f"hanzo-recall hook: {error}", file=sys.stderr, flush=True)
+        known = isinstance(error, RecallError)
+        if known and name.lower() == "sessionstart":
+            context = f"Saved memories are unavailable: {error}"
+        _note(client, name, str(error) if known else f"{type(error).__name__}: {error}")
+    finally:
+        _exit(events.render(client, name, context))
+
+
+def _option(arguments: Sequence[str], name: str) -> str | None:
+    for argument, following in zip(arguments, [*arguments[1:], None], strict=False):
+        if argument == name or argument.startswith(f"{name}="):
+            return argument.partition("=")[2] or following
+    return None
+
+
+def _note(client: str, name: str, error: str | None = None) -> None:
+    """Record the run for `doctor`, since clients hide the errors of a hook that exits with 0."""
+    run = {"event": name, "at": times.to_text(times.now())}
+    if client in events.EVENTS:
+        state.save(state.client_file(client, "run"), run)
+        if error:
+            state.save(state.client_file(client, "error"), run | {"message": redact(error)[:_ERROR_CHARS]})
+    if error:
+        with suppress(OSError):
+            print(f"hanzo-recall hook: {error}", file=sys.stderr, flush=True)
+
+
+def _exit(output: str) -> NoReturn:
+    try:
+        sys.stdout.buffer.write(f"{output}\n".encode() if output else b"")
+        sys.stdout.buffer.flush()
     finally:
         os._exit(0)
 
 
-async def _handle(event: str, given: dict[str, Any], config_file: str | None) -> str:
-    event = event.replace("-", "").replace("_", "").lower()
-    folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or given.get("cwd") or Path.cwd())
+async def _handle(event: Event, config_file: str | None) -> str:
+    config = load_config(config_file, event.folder)
+    # Loading a model would take several times as long as the rest. A server embeds what a hook saves.
+    config.embedding.enabled = False
+    # Not `async with`, which would open every mirror.
+    service = MemoryService(config, caller=Caller.working_in(event.folder), migrate=False)
+    context = ""
     try:
-        config = load_config(config_file, folder)
-        # Loading a model would take several times as long as the rest. A server embeds the summaries.
-        config.embedding.enabled = False
-        # Not `async with`, which would open every mirror.
-        service = MemoryService(config, caller=Caller.working_in(folder), migrate=False)
-        try:
-            with gathering() as notices:
-                context = await _respond(service, event, given)
-        finally:
-            await service.shutdown()
-        return "\n".join([context, *notices]).strip() if event == "sessionstart" else context
-    except RecallError as error:
-        if event == "sessionstart":
-            return f"Saved memories are unavailable: {error}"
-        raise
+        with gathering() as notices:
+            if event.takes_context or event.kind == "compaction":
+                context = await context_for(service, event)
+            if event.kind == "compaction":
+                await _save_summary(service, event.text, event.session or None)
+    finally:
+        await service.shutdown()
+    if event.kind == "session_start":
+        state.remove_old_sessions()
+        return "\n".join([context, *notices]).strip()
+    return context if event.takes_context else ""
 
 
-async def _respond(service: MemoryService, event: str, given: dict[str, Any]) -> str:
-    match event:
-        case "sessionstart":
-            return await briefing(service)
-        case "userpromptsubmit":
-            return await relevant(service, given["prompt"].encode(errors="replace").decode())
-        case "postcompact":
-            await _save_summary(service, given["compact_summary"], given.get("session_id"))
-            return ""
-    raise InvalidInput("The events are SessionStart, UserPromptSubmit and PostCompact.")
-
-
-async def _save_summary(service: MemoryService, summary: str, session: str | None) -> None:
-    text = summary.encode(errors="replace").decode()
+async def _save_summary(service: MemoryService, text: str, session: str | None) -> None:
     if service.config.redact:
         text = redact(text, captured=True)
     for start in range(0, len(text), limits.CONTENT_CHARS):
         await service.remember(
-            text[start : start + limits.CONTENT_CHARS], tags=[_SUMMARY_TAG], thread=session, kind="conversation"
+            text[start : start + limits.CONTENT_CHARS], tags=["summary"], thread=session, kind="conversation"
         )

@@ -1,0 +1,46 @@
+"""The small files that hooks keep between runs, under `~/.hanzo/hooks`. Losing one loses no memory."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hanzo_recall.model import labels
+from hanzo_recall.model.paths import data_folder
+
+_KEPT_SECONDS = 30 * 86_400
+
+
+def client_file(client: str, topic: str) -> Path:
+    return data_folder() / "hooks" / f"{client}.{topic}.json"
+
+
+def session_file(client: str, session: str, topic: str) -> Path:
+    return data_folder() / "hooks" / "sessions" / f"{labels.digest(client, session)}.{topic}.json"
+
+
+def load(file: Path) -> dict[str, Any]:
+    """Empty if the file is missing or damaged."""
+    with suppress(OSError, ValueError):
+        if isinstance(state := json.loads(file.read_bytes()), dict):
+            return state
+    return {}
+
+
+def save(file: Path, state: dict[str, Any]) -> None:
+    """Replace the file whole. It is not flushed to disk, since a prompt may be waiting."""
+    draft = file.with_name(f"{file.name}.{os.urandom(4).hex()}")
+    with suppress(OSError):
+        for folder in (data_folder(), data_folder() / "hooks", file.parent):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        draft.write_text(json.dumps(state))
+        draft.replace(file)
+
+
+def remove_old_sessions() -> None:
+    with suppress(OSError), os.scandir(data_folder() / "hooks" / "sessions") as files:
+        for file in files:
+            if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                Path(file).unlink()
