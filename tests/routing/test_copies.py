@@ -6,8 +6,8 @@ from itertools import count
 
 import pytest
 
-from hanzo_recall.errors import Forbidden, Unavailable
-from hanzo_recall.routing import fence, mirrors, replication
+from hanzo_recall.errors import Fenced, Forbidden, Unavailable
+from hanzo_recall.routing import fence, mirrors
 from tests.harness import contents
 from tests.routing.stores import caught_up, eventually, roles, save, told
 from tests.routing.traffic import configure
@@ -143,17 +143,18 @@ async def test_a_copier_that_stalls_while_its_mirror_is_promoted_is_refused(mach
     await reached.wait()
     await machine.service("one").use("two", force=True)
     freed.set()
-    with pytest.raises(replication.BackendError):
+    with pytest.raises(Fenced):
         await stalled
     assert await machine.texts("two") == []
 
 
+@pytest.mark.parametrize("marker", [True, False], ids=["with a marker", "as format 1 did"])
 @pytest.mark.parametrize("back", ["enable", "by hand", "force"])
-async def test_a_purge_reaches_a_backend_that_was_off(machine, back):
+async def test_a_purge_reaches_a_backend_that_was_off(machine, back, marker):
     service = machine.service()
     secret, _ = await save(service, "secret", "kept")
     await service.use("postgres")
-    await service.forget([secret], purge=True)
+    await (service.forget([secret], purge=True) if marker else (await service.store()).erase([secret]))
     if back == "enable":
         await service.enable("sqlite")
     elif back == "force":

@@ -6,7 +6,15 @@ from typing import Any
 
 from hanzo_recall.config import PluginConfig
 from hanzo_recall.config.writing import Edit, preview, save
-from hanzo_recall.errors import BackendError, ConfigError, Forbidden, InvalidInput, RecallError, UnknownBackend
+from hanzo_recall.errors import (
+    BackendError,
+    ConfigError,
+    Forbidden,
+    InvalidInput,
+    NeedsMigration,
+    RecallError,
+    UnknownBackend,
+)
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.catalog import DEFAULTS
 from hanzo_recall.routing import stranded
@@ -153,9 +161,11 @@ async def _opened(router: Router, config: PluginConfig, name: str) -> AsyncItera
             await backend.close()
         await backend.open()
         yield backend
-    except BaseException:
+    except BaseException as error:
         if backend not in [router.handles.get(router.config, each) for each in router.registry.enabled]:
             await backend.close()
+            if isinstance(error, NeedsMigration) and error is backend.failure:
+                raise NeedsMigration(f"{error} Since it is off, name it: `hanzo-recall migrate {name}`.") from error
         raise
 
 

@@ -10,6 +10,7 @@ from hanzo_recall.background.lease import Busy
 from hanzo_recall.config import files
 from hanzo_recall.config.settings import promoted
 from hanzo_recall.errors import RecallError
+from hanzo_recall.model import times
 from hanzo_recall.retrying import Attempts
 from hanzo_recall.routing import fence as notes
 from hanzo_recall.routing.backend import Backend
@@ -54,7 +55,7 @@ async def promote(backend: Backend) -> None:
     """Make a fenced store a primary as it is. With a new identity, it overwrites no store that is ahead of it."""
     while fence := await fence_of(backend):
         await notes.set_lineage(backend, [notes.new_identity()])
-        await put_note(backend, notes.FORKED_FROM, fence.source)
+        await put_note(backend, notes.FORKED_FROM, f"{fence.source} {times.to_text(times.now())}")
         await put_note(backend, notes.RECORDED, None)
         await swap_fence(backend, fence, None)
 

@@ -16,7 +16,7 @@ SHARED = "shared/"
 """Notes with this prefix are the user's data, such as tokens, and are copied with the memories."""
 LINEAGE = "lineage"
 FORKED_FROM = "forked-from"
-"""In a copy that was promoted as it was, the identity of the store that it was a copy of."""
+"""In a copy that was promoted as it was, the identity of the store that it was a copy of, and the time."""
 CHECKPOINT = "replicated/"
 """In a primary, one counter for each mirror. See `Fence.checkpoint`."""
 

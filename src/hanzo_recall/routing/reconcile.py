@@ -4,7 +4,9 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
 from hanzo_recall.background.runner import cancel, spawn
+from hanzo_recall.model.history import events_of
 from hanzo_recall.model.memory import marked_id, marker_id
+from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Changes, Record
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.routing.backend import Backend
@@ -15,6 +17,7 @@ from hanzo_recall.routing.fence import (
     is_copy_of,
     lineage_of,
     note,
+    put_note,
     set_lineage,
     swap_fence,
 )
@@ -91,10 +94,16 @@ async def count_stranded(former: Backend, primary: Backend) -> int:
     """Count what the primary lacks of a former one. A primary that is an old copy of it first gets its purges."""
     if await is_copy_of(primary, await fence_of(former)):
         return 0
-    if await note(primary, FORKED_FROM) in await lineage_of(former):
+    source, _, forked_at = (await note(primary, FORKED_FROM) or "").partition(" ")
+    if source in await lineage_of(former):
         async with aclosing(feed(former)) as pages:
             async for page in pages:
                 await merge_records(primary, [each for each in page.records if marked_id(each.id)])
+                # A purge of format 1 left no marker. A memory that has changed here since is wanted, and stays.
+                held = map(unpack, await primary.read(ids=page.erased) if page.erased else ())
+                if gone := [each["id"] for each in held if events_of(each)[-1]["at"] < forked_at]:
+                    await primary.erase(gone)
+        await put_note(primary, FORKED_FROM, None)
     return await count_unmerged(former, primary)
 
 
