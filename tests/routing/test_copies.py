@@ -54,6 +54,15 @@ async def test_two_moves_at_once_keep_both_edits(machine):
     assert (len(await machine.texts("one")), len(await machine.texts("team"))) == (5, 10)
 
 
+async def test_a_move_to_an_owner_that_is_down_leaves_nothing_to_finish(machine):
+    [note] = await save(service := machine.service("one", "team", team=TEAM), "mine")
+    machine.down.add("team")
+    with pytest.raises(Unavailable):
+        await service.update(note, scope="team/ops")
+    assert await machine.direct("one", lambda one: one.state("lease/")) == {}
+    assert (await service.get(note))["scope"] == "global"
+
+
 async def test_joining_that_dies_at_any_step_doubles_nothing_and_says_what_is_left(machine, tmp_path):
     for step in count(1):
         machine.folder, changes = tmp_path / f"step-{step}", 0

@@ -4,17 +4,16 @@ On one machine a file lock is best: it ends with its process, and never sooner. 
 shared store does the same, but outlives a dead holder until its term ends.
 """
 
-import asyncio
 import json
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from time import monotonic
 from typing import Any, Protocol
 
 from hanzo_recall.errors import ConfigError, Unavailable
 from hanzo_recall.model import times
+from hanzo_recall.retrying import Attempts
 
 
 class Busy(Unavailable):
@@ -37,18 +36,19 @@ async def file_lock(file: Path, doing: str, *, wait: float) -> AsyncIterator[Non
     """Raises `Busy` after `wait` seconds. `doing` completes the sentence "Another process is ..."."""
     from filelock import FileLock, Timeout
 
-    lock, deadline = FileLock(file, mode=0o600, thread_local=False), monotonic() + wait
-    while not lock.is_locked:
+    lock = FileLock(file, mode=0o600, thread_local=False)
+    async for _ in Attempts(pause=0.005, seconds=wait):
         try:
             for folder in file.parent.parent, file.parent:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock.acquire(blocking=False)
+            break
         except Timeout:
-            if monotonic() >= deadline:
-                raise Busy(doing) from None
-            await asyncio.sleep(0.005)
+            continue
         except OSError as error:
             raise ConfigError(f"No lock can be made in {file.parent} ({error.strerror}). Make it writable.") from error
+    else:
+        raise Busy(doing)
     try:
         yield
     finally:
@@ -76,16 +76,14 @@ class Lease:
 
     async def is_free(self, *, wait: float = 0) -> bool:
         """Read the note, for up to `wait` seconds, until no other holder has the lease."""
-        deadline, self._renewed = monotonic() + wait, None
-        while True:
+        self._renewed = None
+        async for _ in Attempts(pause=0.05, seconds=wait):
             self.note = (await self._store.state(self._key)).get(self._key)
             left = self.fields.get("lease", 0) - _now()
             # An end that is too far off was written by a wrong clock.
             if self.fields.get("holder") == self._holder or not 0 < left < 2 * self._term:
                 return True
-            if monotonic() >= deadline:
-                return False
-            await asyncio.sleep(0.05)
+        return False
 
     async def acquire(self, *, wait: float = 0, **fields: Any) -> bool:
         """Take the lease, or keep it. While most of the term is left, this makes no call to the store."""

@@ -5,6 +5,7 @@ edit that lands on the old copy meanwhile is merged too. One process moves at a 
 ids, so the next process can finish the move of one that died.
 """
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -26,6 +27,7 @@ MOVED = "is:moved"
 
 _LEASE = "lease/move"
 _LEASE_SECONDS = 30
+_FINISH_SECONDS = 3
 _DOING = "moving memories between backends"
 
 
@@ -42,6 +44,7 @@ class Mover:
     async def move(self, old: Store, new: Store, records: Sequence[Record]) -> set[str]:
         """Write the next revisions of records of `old` to `new`. Returns the ids that another writer changed first."""
         ids = [record.id for record in records]
+        await new.read(ids=ids[:1])  # If it is down, fail before there is a move for every later process to finish.
         async with self._leased(ids, wait=_LEASE_SECONDS + 5):
             stored = {each.id: each for each in await old.read(ids=ids) if not is_moved(each)}
             valid = [each for each in records if each.id in stored and each.revision == stored[each.id].revision + 1]
@@ -51,9 +54,9 @@ class Mover:
         return set(ids).difference(each.id for each in valid)
 
     async def finish_interrupted(self) -> None:
-        with suppress(RecallError):
+        with suppress(RecallError, TimeoutError):
             if await note(self._primary, _LEASE):
-                async with self._leased([], wait=0):
+                async with asyncio.timeout(_FINISH_SECONDS), self._leased([], wait=0):
                     pass
 
     @asynccontextmanager
