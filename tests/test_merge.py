@@ -7,11 +7,10 @@ from functools import reduce
 
 import pytest
 
+from hanzo_recall.export_format import checked_export, line_of
 from hanzo_recall.migrations import format1
 from hanzo_recall.model import history, limits, times
 from hanzo_recall.model.merge import conflicts, marker_for, merge, survivor
-from hanzo_recall.transfer.checking import checked_export
-from hanzo_recall.transfer.exporting import line_of
 
 START = times.to_micros("2026-01-01T00:00:00+00:00")
 SAVED = {"id": "m", "content": "first", "scope": "s", "created_at": times.to_text(START), "tags": ["a", "b"]}

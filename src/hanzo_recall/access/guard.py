@@ -8,9 +8,9 @@ from heapq import nlargest
 from math import fsum
 from typing import NoReturn, TypeVar
 
-from hanzo_recall.access import redaction
 from hanzo_recall.access.grants import Grants
 from hanzo_recall.errors import BackendError, ConfigError, Forbidden, MissingDependency, Unavailable
+from hanzo_recall.model import redaction
 from hanzo_recall.model.memory import marked_id
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, idf

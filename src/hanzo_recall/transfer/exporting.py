@@ -5,24 +5,20 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from pydantic_core import to_json
-
 from hanzo_recall.atomic import replacing
 from hanzo_recall.errors import InvalidInput
+from hanzo_recall.export_format import VERSION, line_of
 from hanzo_recall.model.fields import StrictScopes, StrictTags
-from hanzo_recall.model.history import earlier_versions
-from hanzo_recall.model.memory import Memory, is_live, kind_of
+from hanzo_recall.model.memory import is_live
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.bulk import everything_in
 from hanzo_recall.service.operation import check
 from hanzo_recall.transfer import readable
-from hanzo_recall.transfer.checking import VERSION, VERSION_FIELD
 from hanzo_recall.transfer.snapshot import Progress, snapshot
 from hanzo_recall.transfer.sources import HEAD_BYTES, store_files
 
 Format = Literal["jsonl", "markdown"]
 
-_ORDER = tuple(Memory.__annotations__)
 _LINES_START = re.compile(rb'\{"format_version":(\d{1,9}),"id":')
 
 
@@ -56,13 +52,6 @@ async def export_lines(
         if is_live(memory):
             yield readable.section(memory, previous)
             previous = memory
-
-
-def line_of(memory: Memory) -> str:
-    """`history` is there for readers of the file. An import goes by `events`."""
-    fields = {name: memory.get(name) for name in _ORDER if name in memory} | {"kind": kind_of(memory)}
-    versions = {"history": earlier} if (earlier := earlier_versions(memory)) else {}
-    return to_json({VERSION_FIELD: VERSION, **fields, **versions}).decode() + "\n"
 
 
 async def write_out(lines: AsyncIterator[str], stream: BinaryIO) -> int:

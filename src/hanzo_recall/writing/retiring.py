@@ -1,6 +1,6 @@
 """How a memory ends, and comes back: supersede, forget, restore and purge."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -50,8 +50,11 @@ async def supersede(
     return [(before[memory["id"]], memory) for memory in changed] + later
 
 
-async def break_cycles(store: Store, ids: Sequence[str]) -> None:
-    """Writers that do not see each other can make memories supersede each other. One of those must stay live."""
+async def break_cycles(store: Store, ids: Sequence[str], within: Container[str] | None = None) -> None:
+    """Writers that do not see each other can make memories supersede each other. One of those must stay live.
+
+    With `within`, only a memory in one of those scopes is changed.
+    """
     known, checked = await _with_successors(store, ids), set[str]()
     for memory_id in ids:
         chain = _chain(memory_id, known, checked)
@@ -59,6 +62,8 @@ async def break_cycles(store: Store, ids: Sequence[str]) -> None:
         checked.update(members)
         if chain and (again := chain[-1].get("superseded_by")) in members:
             winner = merge.uncycled(chain[members.index(again) :])
+            if within is not None and winner["scope"] not in within:
+                continue
             with suppress(Forbidden):
                 await edit(store, [winner["id"]], partial(merge.merge, other=winner))
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Container
 
-from hanzo_recall.access.grants import Scopes
 from hanzo_recall.model import history
 from hanzo_recall.model.memory import Event, Memory
 from hanzo_recall.model.merge import merge
 from hanzo_recall.model.record import Record
+from hanzo_recall.model.scopes import Scopes
 
 _TELLING = ('"links"', '"events"', '"superseded_by"')
 
@@ -58,12 +58,23 @@ def _shows(cell: str, value: object, visible: Container[str]) -> bool:
     return cell != "order.links" and (cell != "superseded_by" or value in visible)
 
 
+def last_hidden(events: list[Event], readable: Scopes) -> int | None:
+    """The place of the last event that left it in a hidden scope, if there is one.
+
+    Trimming drops the scope from a key's oldest events. Then those up to the next move count as hidden.
+    """
+    last, hidden = None, True
+    for place, event in enumerate(events):
+        if "scope" in event.get("set", ()):
+            hidden = event["set"]["scope"] not in readable
+        last = place if hidden else last
+    return last
+
+
 def _since_hidden(events: list[Event], readable: Scopes) -> list[Event]:
     """The event that moved it into view stands for all before it."""
-    moves = [(place, event["set"]["scope"]) for place, event in enumerate(events) if "scope" in event.get("set", ())]
-    hidden = [number for number, (_, scope) in enumerate(moves[:-1]) if scope not in readable]
-    if not hidden:
+    if (last := last_hidden(events, readable)) is None:
         return events
-    start = moves[hidden[-1] + 1][0]
+    start = min(last + 1, len(events) - 1)
     first = history.with_cells(events[start], history.replay(events[: start + 1]), [])
     return [{**first, "action": "save"}, *events[start + 1 :]]
