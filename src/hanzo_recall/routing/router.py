@@ -145,6 +145,8 @@ class Router:
 
                 roles, writable, problem = await resolve(self.handles, self.roles, writing=writing)
                 self._arrange(roles)
+                if roles.primary is not named:
+                    stranded.strike(named)  # A switch leaves nothing behind, so no call need wait for a count.
                 # A running server that is redirected says nothing: its config is about to change too.
                 name, stale_config = roles.primary.name, roles.primary is not named and not self._working
                 moved = (
