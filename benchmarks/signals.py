@@ -20,7 +20,7 @@ from unittest.mock import patch
 from benchmarks import corpus, locomo
 from benchmarks.locomo import Conversation, Item
 from hanzo_recall import MemoryService, PluginConfig
-from hanzo_recall.recall import search
+from hanzo_recall.recall import results
 from hanzo_recall.recall.signals import SIGNALS
 from hanzo_recall.writing.adding import Draft, add
 
@@ -37,7 +37,7 @@ async def fill(service: MemoryService, memories: Iterable[dict[str, str]]) -> li
     store, ids = await service.store(), []
     drafts = (Draft({**memory, "scope": "global"}) for memory in memories)
     while some := list(islice(drafts, 5_000)):
-        ids += [record.id for record, _ in await add(store, some)]
+        ids += [each.record.id for each in await add(store, some)]
     await service.meaning.catch_up()
     return ids
 
@@ -54,9 +54,9 @@ async def recall_at_10(stores: list[Loaded], every: int) -> float:
 def variants(options: argparse.Namespace) -> dict[str, AbstractContextManager[object]]:
     """Ways to rank, each as a change to the shipped one."""
     ways: dict[str, AbstractContextManager[object]] = {"as shipped": nullcontext()}
-    ways["every match scored"] = patch.object(search, "FIRST_DEPTH", 10**7)
+    ways["every match scored"] = patch.object(results, "FIRST_DEPTH", 10**7)
     # LoCoMo has no pins, and no question that is a memory word for word.
-    idle = {"pinned", "exact"} | (set() if options.meaning else {"meaning", "passage"})
+    idle = {"pinned", "exact", "latest", "rule"} | (set() if options.meaning else {"meaning", "passage"})
     for name, (signal, _) in SIGNALS.items():
         if not options.among and name not in idle:
             ways[f"without {name}"] = patch.dict(SIGNALS, {name: (signal, 0.0)})

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hanzo_recall.model import packing
+from hanzo_recall.model import history, packing, times
 from hanzo_recall.model.terms import PAST, terms_of
 
 
@@ -80,7 +80,8 @@ def test_marks(content, expected):
 
 
 def test_the_words_of_a_record_leave_out_its_marks_and_its_past():
-    history = [{"until": "2020", "content": "old port", "tags": ["draft"]}]
-    terms = packing.searchable({"content": "new port", "tags": ["ops"], "pinned": True, "history": history})
-    assert terms == "new port op !pinned !brief ~draft ~old"
+    old = {"id": "1", "scope": "a", "created_at": times.to_text(0), "content": "old port", "tags": ["draft"]}
+    new = history.revise(old, {"content": "new port", "tags": ["ops"], "pinned": True}, at=times.to_text(7))
+    terms = packing.searchable(new)
+    assert terms == "new port op !pinned !brief !restated:7 ~draft ~old"
     assert packing.words_of(terms) == "new port op"

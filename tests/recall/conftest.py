@@ -15,7 +15,7 @@ class Notebook:
         fields = [{"content": each} if isinstance(each, str) else each for each in memories]
         added = await add(await self.service.store(), [Draft({"scope": "global", **shared, **f}) for f in fields])
         await self.service.meaning.catch_up()
-        return [record.id for record, _ in added]
+        return [each.record.id for each in added]
 
     async def find(self, query, **options):
         return [memory["content"] for memory in (await self.service.recall(query, **options))["memories"]]

@@ -1,5 +1,6 @@
 import pytest
 
+from hanzo_recall.mcp_server import replies
 from hanzo_recall.model import limits
 
 NOTES = {
@@ -74,5 +75,6 @@ async def test_documents_with_every_word_leave_room_for_a_note_with_most_and_are
 
 async def test_the_reply_shows_the_part_of_a_long_text_that_matched(notes):
     await notes.add("Nothing much happened to the key. " * 900 + "The spare key is under the blue pot. " + "So. " * 900)
-    [shown] = await notes.find("where are the spare keys?")
-    assert "spare key is under the blue pot" in shown
+    [shown] = (await replies.recall(notes.service, query="where are the spare keys?"))["memories"]
+    assert shown["cut"]
+    assert "spare key is under the blue pot" in shown["content"]

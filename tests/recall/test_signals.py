@@ -1,5 +1,6 @@
 import pytest
 
+from hanzo_recall.mcp_server import replies
 from hanzo_recall.model import times
 from hanzo_recall.recall.search import search
 from hanzo_recall.recall.selection import select
@@ -159,5 +160,5 @@ async def test_meaning_finds_what_shares_no_word_and_nothing_unrelated(notes_wit
 async def test_meaning_shows_the_part_that_matched(notes_with_meaning):
     filler = "The committee reviewed the quarterly budget again. " * 300
     await notes_with_meaning.add(f"{filler}\n\n{'Tom gets hives whenever he eats shrimp. ' * 8}\n\n{filler}")
-    [shown] = await notes_with_meaning.find("seafood allergy")
-    assert "eats shrimp" in shown[:600]
+    [shown] = (await replies.recall(notes_with_meaning.service, query="seafood allergy"))["memories"]
+    assert "eats shrimp" in shown["content"][:600]

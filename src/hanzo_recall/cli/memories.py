@@ -67,7 +67,7 @@ def remember_command(text: str, no_redact: bool, **given: Any) -> None:
     def print_text(reply: Reply) -> None:
         say(f"{'Already saved as' if 'repeat' in reply else 'Saved'} {reply['id']}")
         for each in reply["similar"]:
-            say(f"  close to {each['id']}: {textwrap.shorten(each['content'], 80)}", dim=True)
+            _show_related("close to", each)
 
     _save(lambda service: replies.remember(service, content=text, **given), print_text, no_redact)
 
@@ -125,6 +125,7 @@ def get_command(memory_id: str, whole: bool, **given: Any) -> None:
     {
         "content": "TEXT: The new text.",
         **_FIELDS,
+        "supersedes": "ID...: A memory that this replaces.",
         "if_version": "N: Refuse if it has changed since this version.",
         "links": 'ID...: Links: ids, or [{"id": "ID", "type": "fixes"}].',
     },
@@ -196,14 +197,23 @@ def _show_memory(memory: Reply) -> None:
         local_time(memory.get("created_at", "")),
         memory.get("scope"),
         "pinned" if "pinned" in memory else None,
+        "superseded" if "superseded_by" in memory else None,
+        "weak match" if "weak" in memory else None,
     ]
     facts += [f"#{tag}" for tag in memory.get("tags", ())]
     heading = click.style(printable(memory.get("id", "")), fg="cyan")
     click.echo(f"{heading}  {click.style(printable('  '.join(filter(None, facts))), dim=True)}")
     say(textwrap.indent(memory["content"], "  "))
+    for name in "later", "replaced":
+        for each in memory.get(name, ()):
+            _show_related(name, each)
     if total := sum(map(abs, memory.get("explain", {}).values())):
         shares = ", ".join(f"{name} {part / total:.0%}" for name, part in memory["explain"].items())
         say(f"  score {memory['score']}: {shares}", dim=True)
+
+
+def _show_related(how: str, memory: Reply) -> None:
+    say(f"  {how} {memory['id']}: {textwrap.shorten(memory['content'], 80)}", dim=True)
 
 
 def _show_detail(memory: Reply) -> None:

@@ -18,13 +18,15 @@ from hanzo_recall.service.operation import Reply, check
 REPLY_BYTES = 9_000
 _BYTES_PER_EXTRA_RESULT = 400
 _SMALLEST_RESULT_BYTES = 600
-_RELATED_BYTES = 400
+_RELATED = {"similar": 400, "later": 400, "replaced": 250}
+"""The fields that list other memories, and the bytes for each of those."""
 _HISTORY_PAGE = 8
 _SMALLEST_HISTORY_BYTES = 2_000
 
 
 async def remember(service: MemoryService, /, **arguments: Any) -> Reply:
-    return _with_short(await service.remember(**arguments), "similar")
+    reply = await service.remember(**arguments)
+    return {**reply, **_short_related(reply)}
 
 
 async def recall(service: MemoryService, /, **arguments: Any) -> Reply:
@@ -33,7 +35,11 @@ async def recall(service: MemoryService, /, **arguments: Any) -> Reply:
     asked = check(MemoryService.recall, {name: arguments.get(name) for name in ("limit", "cursor", "whole")})
     if not asked["whole"]:
         found = reply["memories"]
-        reply["memories"] = fit([_with_short(each, "later") for each in found], budget(asked["limit"]))
+        # Related memories get their room first, so that they never squeeze out the text of their own result.
+        related = [_short_related(each) for each in found]
+        bare = [{name: value for name, value in each.items() if name not in _RELATED} for each in found]
+        room = max(budget(asked["limit"]) - sum(len(to_json(each)) for each in related if each), REPLY_BYTES // 3)
+        reply["memories"] = [item | more for item, more in zip(fit(bare, room), related, strict=False)]
         if len(reply["memories"]) < len(found) and (cursor := next_cursor(asked["cursor"], reply["memories"])):
             reply["cursor"] = cursor
     more = []
@@ -101,12 +107,9 @@ def _equal_share(sizes: list[int], room: int) -> int:
     return max(sizes)
 
 
-def _with_short(reply: Mapping[str, Any], field: str) -> Reply:
-    """Shorten the related memories that a reply lists under `field`."""
-    if not reply.get(field):
-        return dict(reply)
-    related = [cut(each, _RELATED_BYTES) if len(each["content"]) > _RELATED_BYTES else each for each in reply[field]]
-    return {**reply, field: related}
+def _short_related(reply: Mapping[str, Any]) -> Reply:
+    """The reply's lists of related memories, shortened."""
+    return {name: [shortened(each, room) for each in reply[name]] for name, room in _RELATED.items() if name in reply}
 
 
 def _with_short_history(memory: Reply) -> Reply:

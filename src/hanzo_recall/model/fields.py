@@ -102,11 +102,18 @@ Limit = Annotated[int, Field(ge=1, le=limits.RESULTS), BLANK_IS_ABSENT]
 
 Version = Annotated[int, Field(ge=1), BLANK_IS_ABSENT]
 # A validated time is always canonical text; `date` is there for callers in Python.
-Time = Annotated[str | date, PlainValidator(lambda value: times.canonical(value)), _STRING_SCHEMA, BLANK_IS_ABSENT]
-EndTime = Annotated[
-    str | date, PlainValidator(lambda v: times.canonical(v, end_of_day=True)), _STRING_SCHEMA, BLANK_IS_ABSENT
+Time = Annotated[
+    str | date, PlainValidator(lambda value: times.canonical(value, local=True)), _STRING_SCHEMA, BLANK_IS_ABSENT
 ]
-TimeOrBlank = Annotated[str | date, PlainValidator(lambda v: "" if v == "" else times.canonical(v)), _STRING_SCHEMA]
+EndTime = Annotated[
+    str | date,
+    PlainValidator(lambda v: times.canonical(v, end_of_day=True, local=True)),
+    _STRING_SCHEMA,
+    BLANK_IS_ABSENT,
+]
+TimeOrBlank = Annotated[
+    str | date, PlainValidator(lambda v: "" if v == "" else times.canonical(v, local=True)), _STRING_SCHEMA
+]
 
 _Names = Annotated[list[Text], AfterValidator(_stripped_and_distinct)]
 Tags = Annotated[_Names, Field(max_length=limits.TAGS), BeforeValidator(split_commas)]

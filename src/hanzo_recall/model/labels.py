@@ -4,7 +4,9 @@ A label is `kind:value`, in printable ASCII with no space or quote.
 """
 
 import json
+import re
 import struct
+import unicodedata
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -33,6 +35,10 @@ CHANGED_DAYS = "changed:"
 FORGOTTEN_DAYS = "forgot:"
 MODELS = "model:"
 SOURCES = "source:"
+
+_TAG_ALIASES = "alias:"
+# Between digits a separator counts: 1-12 is not 11-2.
+_TAG_SEPARATOR = re.compile(r"^#|(?<!\d)[-_ ]|[-_ ](?!\d)")
 
 
 def digest(*parts: str) -> str:
@@ -63,6 +69,16 @@ def of_scope(name: str) -> tuple[str, ...]:
 
 def tag(name: str) -> str:
     return _readable(TAGS, name)
+
+
+def tag_spellings(name: str) -> tuple[str, ...]:
+    """Labels of which a memory has one if it has this tag in any spelling: `bugfix`, `BugFix` or `bug-fix`."""
+    return tag(plain := _plain_tag(name)), _readable(_TAG_ALIASES, plain)
+
+
+@lru_cache(maxsize=1024)
+def _plain_tag(name: str) -> str:
+    return _TAG_SEPARATOR.sub("", unicodedata.normalize("NFC", name).casefold()) or name
 
 
 def kind(name: str) -> str:
@@ -141,7 +157,8 @@ def of_memory(memory: Memory) -> list[str]:
         found.append(thread(memory["scope"], memory["thread"]))
     if "superseded_by" in memory:
         found.append(link(memory["superseded_by"]))
-    found += map(tag, memory.get("tags", ()))
+    for name in memory.get("tags", ()):
+        found += (tag(name),) if name == _plain_tag(name) else (tag(name), tag_spellings(name)[1])
     for each in memory.get("links", ()):
         found.append(link(each["id"]))
     found += (source(*pair) for pair in memory.get("source", {}).items())

@@ -1,7 +1,7 @@
 """Limits on what one call may carry. docs/memories.md lists them."""
 
 CONTENT_CHARS = 100_000
-QUERY_CHARS = 10_000
+QUERY_CHARS = 250_000
 NAME_CHARS = 500
 METADATA_BYTES = 65_536
 METADATA_DEPTH = 32

@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.history import fields_of
 from hanzo_recall.model.memory import Memory, live_until
-from hanzo_recall.model.record import Record, Vectors
+from hanzo_recall.model.record import Hit, Record, Vectors
 from hanzo_recall.model.terms import PAST, terms_of
 
 # A slot is 39 bits that stand for the thread, then one that says there is a thread, then the position.
@@ -23,9 +23,21 @@ ASKS = "!asks"
 NAMES = "!names"
 """It has a name or a quoted title inside a sentence."""
 BRIEF = "!brief"
-"""It is a note, not a document."""
+"""It is short."""
+
+DOCUMENT = "!doc"
+SUPERSEDED = "!superseded"
+EXPIRES = "!expires:"
+"""Followed by a time in microseconds."""
+RESTATED = "!restated:"
+"""Followed by `stated_at`, if that is not when it was created."""
 
 _BRIEF_CHARS = 600
+# Words from this length get a `compound_key`. In English only longer ones do: few are compounds, and keys take room.
+_COMPOUND = re.compile(r"(?<!\S)[^\W\d]{8,}(?!\S)")
+_ENGLISH_COMPOUND_LETTERS = 12
+_ENGLISH = re.compile(r"(?<!\S)(?:the|and|to|with|that|it|from)(?!\S)")
+_SHORTEST_KEY = 4
 _LAST_QUESTION = re.compile(r"(?:\?(?!\S)|[？؟])[^.!?。！？؟]*$")
 _NAME = re.compile(r' (?<=[a-zа-я] )["“A-ZА-Я]\w')
 
@@ -79,6 +91,34 @@ def with_vectors(record: Record, vectors: Vectors) -> Record:
     return record._replace(labels=" ".join([*kept, labels.model(vectors.model)]), vectors=vectors)
 
 
+def stated_at(memory: Memory) -> int:
+    """When its text was last given as true: saved, edited or repeated."""
+    events = memory.get("events", ())[1:]
+    restated = (event["at"] for event in events if event["action"] == "repeat" or "content" in event.get("set", ()))
+    return times.to_micros(max([memory["created_at"], *restated]))
+
+
+def hit_stated_at(hit: Hit) -> int:
+    return _marked_time(hit, RESTATED) if RESTATED in hit.terms else hit.created_at
+
+
+def has_expired(hit: Hit, now: int) -> bool:
+    return EXPIRES in hit.terms and _marked_time(hit, EXPIRES) <= now
+
+
+def _marked_time(hit: Hit, mark: str) -> int:
+    return int(hit.terms.partition(mark)[2].partition(" ")[0])
+
+
+def compound_key(term: str) -> str:
+    """A word backwards and without its likely ending, or nothing if it is too short.
+
+    A store finds terms by their start. The key of "Datenbankpasswort" starts with that of "Passwort".
+    """
+    root = term.rstrip("aeinrs")
+    return f"{MARK}<{root[::-1]}" if len(root) >= _SHORTEST_KEY else ""
+
+
 def words_of(terms: str) -> str:
     """A record's terms without the marks and the earlier versions."""
     return f" {terms}".partition(f" {MARK}")[0].partition(f" {PAST}")[0][1:]
@@ -97,6 +137,15 @@ def searchable(memory: Memory) -> str:
         groups.append(NAMES)
     if len(content) <= _BRIEF_CHARS:
         groups.append(BRIEF)
+    groups += _compound_keys(content, groups[0])
+    if memory.get("kind") == "document":
+        groups.append(DOCUMENT)
+    if "superseded_at" in memory:
+        groups.append(SUPERSEDED)
+    if "expires_at" in memory:
+        groups.append(f"{EXPIRES}{times.to_micros(memory['expires_at'])}")
+    if "events" in memory and (moment := stated_at(memory)) != times.to_micros(memory["created_at"]):
+        groups.append(f"{RESTATED}{moment}")
     if "events" in memory:
         earlier = (fields_of(event.get("set", {})) for event in memory["events"])
         words = {
@@ -105,3 +154,12 @@ def searchable(memory: Memory) -> str:
         gone = set(terms_of(" ".join(words)).split()).difference(" ".join(groups).split())
         groups += (PAST + term for term in sorted(gone))
     return " ".join(filter(None, groups))
+
+
+def _compound_keys(content: str, terms: str) -> list[str]:
+    """For the long words of a text. An identifier has none, since its parts are terms already."""
+    words = _COMPOUND.findall(terms)
+    if words and _ENGLISH.search(terms):
+        words = [word for word in words if len(word) >= _ENGLISH_COMPOUND_LETTERS]
+    plain = (word for word in dict.fromkeys(words) if word[1:] in content or not content.isascii())
+    return list(map(compound_key, plain))

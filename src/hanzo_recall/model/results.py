@@ -31,6 +31,12 @@ class MemoryText(TypedDict, total=False):
     cut: bool
 
 
+class SimilarMemory(MemoryText, total=False):
+    """`weak` says that it is only loosely related."""
+
+    weak: bool
+
+
 class MemoryFields(TypedDict, total=False):
     id: Required[str]
     kind: Required[Kind]
@@ -50,8 +56,15 @@ class MemoryFields(TypedDict, total=False):
 
 
 class Ranking(TypedDict, total=False):
-    """Only a search gives these. `match_at` is the offset, in a long content, of the part that matched."""
+    """Only a search gives these. `match_at` is the offset, in a long content, of the part that matched.
 
+    `weak` marks a match that is likely to be chance. `later` has newer notes that may correct this memory, and
+    `replaced` the superseded memories that it was found by.
+    """
+
+    weak: bool
+    later: list[MemoryText]
+    replaced: list[MemoryText]
     score: float
     explain: dict[str, float]
     match_at: int
@@ -110,6 +123,7 @@ class MemoryDetail(MemoryText, MemoryFields, Result, total=False):
     changes: Required[list[Change]]
     cursor: str
     superseded_at: str
+    superseded: list[str]
     source: dict[str, str]
     redacted: list[str]
 
@@ -140,7 +154,7 @@ class SavedMemory(TypedDict, total=False):
 
 
 class RememberResult(SavedMemory, Result):
-    similar: list[MemoryText]
+    similar: list[SimilarMemory]
 
 
 class RememberManyResult(Result):

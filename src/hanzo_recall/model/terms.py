@@ -6,7 +6,7 @@ Terms are stored, so a change here needs a new store format.
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import filterfalse, pairwise
 
 import Stemmer
@@ -35,33 +35,47 @@ _HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 # Past forms, plurals, short forms and spellings that no stemmer can undo, each after its base. Those with a
-# second meaning (left, bit, rose) are not here.
+# second meaning (left, bit, rose), or whose base has one (Go, Make), are not here.
 _IRREGULAR_FORMS = """
     become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
-    child children kid kids, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
+    child children, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
     eat ate eaten, fall fell fallen, feel felt, fight fought, find found, fly flew flown, forget forgot forgotten,
-    freeze froze frozen, get got gotten, give gave given, go goes went gone, grow grew grown, hang hung, hear heard,
-    hide hid hidden, hold held, keep kept, know knew known, lose lost, make made, mean meant, meet met, pay paid,
+    freeze froze frozen, get got gotten, give gave given, grow grew grown, hang hung, hear heard,
+    hide hid hidden, hold held, keep kept, know knew known, lose lost, mean meant, meet met, pay paid,
     rebuild rebuilt, rewrite rewrote rewritten, ride rode ridden, run ran, say said, see saw seen, sell sold,
     send sent, sing sang sung, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
     swim swam, take took taken, teach taught, tell told, think thought, throw threw thrown, understand understood,
     wake woke, wear wore worn, win won, write wrote written, man men, woman women, foot feet, tooth teeth, mouse mice,
-    index indices, mother mom moms mum, father dad dads, grandmother grandma, grandfather grandpa, puppy pup pups,
-    picture pic pics, favorite favourite favourites fav fave, color colour colours, behavior behaviour,
+    index indices, favorite favourite favourites, color colour colours, behavior behaviour,
     neighbor neighbour neighbours, center centre, license licence, gray grey, database db dbs, repository repo repos,
     configuration config configs, environment env, production prod, postgresql postgres, directory dir,
     dependency deps
 """
 _IRREGULAR = {form: base for base, *forms in map(str.split, _IRREGULAR_FORMS.split(",")) for form in forms}
 
-_english = Stemmer.Stemmer("english", 0)
-_russian = Stemmer.Stemmer("russian", 0)
+# A script that mostly serves one language is stemmed as that language, and Latin script as English. Inflections in
+# other languages are matched when searching: see `recall/variants.py`.
+_SCRIPTS = (
+    ("\u0370", "\u03ff", "greek"),
+    ("\u0400", "\u04ff", "russian"),
+    ("\u0530", "\u058f", "armenian"),
+    ("\u0600", "\u06ff", "arabic"),
+    ("\u0900", "\u097f", "hindi"),
+    ("\u0b80", "\u0bff", "tamil"),
+)
+# Normalising a run of combining marks takes time that grows with the square of its length.
+_NORMALIZED_AT_ONCE = 256
 
 
 def terms_of(text: str) -> str:
     """The terms of a text, in order and with repeats, joined by spaces."""
     made = [_cached(chunk) if len(chunk) < 32 else _chunk_terms(chunk) for chunk in text.split()]
     return " ".join(filter(None, made))
+
+
+def folded(word: str) -> str:
+    """A word in lower case and without accents."""
+    return word.lower() if word.isascii() else _without_accents(word).casefold().translate(_LETTERS)
 
 
 def _chunk_terms(chunk: str) -> str:
@@ -88,6 +102,9 @@ def _any_script_terms(chunk: str) -> Iterator[str]:
 
 
 def _without_accents(text: str) -> str:
+    if len(text) > _NORMALIZED_AT_ONCE:
+        starts = range(0, len(text), _NORMALIZED_AT_ONCE)
+        return "".join(_without_accents(text[start : start + _NORMALIZED_AT_ONCE]) for start in starts)
     # Russian й is a letter of its own, which the stemmer needs.
     apart = unicodedata.normalize("NFKD", text).replace("и\u0306", "й").replace("И\u0306", "Й")
     return unicodedata.normalize("NFC", re.sub(_ACCENT, "", apart))
@@ -114,6 +131,15 @@ def _word_terms(word: str) -> Iterator[str]:
 
 def _stem(word: str) -> str:
     word = word.casefold().translate(_LETTERS)
-    if not word.isalpha():
+    language = "english"
+    if not word.isascii():
+        language = next((name for first, last, name in _SCRIPTS if first <= word[-1] <= last), language)
+    # The vowel signs of Indic scripts are not letters to `isalpha`.
+    if not word.isalpha() and language not in ("hindi", "tamil"):
         return word
-    return str((_russian if "а" <= word[-1] <= "я" else _english).stemWord(_IRREGULAR.get(word, word)))
+    return str(_stemmer(language).stemWord(_IRREGULAR.get(word, word))) or word
+
+
+@cache
+def _stemmer(language: str) -> Stemmer.Stemmer:
+    return Stemmer.Stemmer(language, 0)

@@ -26,14 +26,40 @@ def to_micros(text: str) -> int:
     return (datetime.fromisoformat(text) - _EPOCH) // _TICK
 
 
-def canonical(value: object, *, end_of_day: bool = False) -> str:
-    """Respell a time that a user gave. One with no offset is UTC."""
+def local_day(micros: int) -> int:
+    """The day of a time in this machine's time zone, as an ordinal."""
+    return min(max((micros + _utc_offset(micros)) // DAY + _EPOCH.toordinal(), 1), date.max.toordinal())
+
+
+def day_start(day: int) -> int:
+    """When a day, given as an ordinal, begins in this machine's time zone."""
+    midnight = (day - _EPOCH.toordinal()) * DAY
+    # Where the clocks change near midnight, the offsets of the day before and the day after differ.
+    starts = sorted(midnight - _utc_offset(midnight + shift) for shift in (-DAY, DAY))
+    return next((start for start in starts if start + _utc_offset(start) >= midnight), starts[-1])
+
+
+def local_date(text: str) -> str:
+    """The date of a canonical time in this machine's time zone."""
+    return date.fromordinal(local_day(to_micros(text))).isoformat()
+
+
+def _utc_offset(micros: int) -> int:
+    # Windows knows no local time before 1970 or after 3000.
+    return time.localtime(min(max(micros // SECOND, 86_400), 2**34)).tm_gmtoff * SECOND
+
+
+def canonical(value: object, *, end_of_day: bool = False, local: bool = False) -> str:
+    """Respell a time that a user gave. One with no offset is UTC, but with `local` a bare date is this machine's."""
     text = value.isoformat() if isinstance(value, date) else str(value).strip()
     try:
         if not isinstance(value, str | date):
             raise ValueError(text)
         moment = datetime.fromisoformat(text)
-        if end_of_day and len(text) <= len("2027-03-05"):
+        bare = len(text) <= len("2027-03-05")
+        if bare and local:
+            return to_text(day_start(moment.toordinal() + end_of_day) - end_of_day)
+        if bare and end_of_day:
             moment += timedelta(days=1) - _TICK
         return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
     except (ValueError, OverflowError):

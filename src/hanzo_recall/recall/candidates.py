@@ -1,13 +1,16 @@
 """The candidates for one query, with the features that ranking reads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from math import sqrt
 
+from hanzo_recall.model.packing import DOCUMENT, THREADED
 from hanzo_recall.model.record import Hit
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.recall.query import ParsedQuery
 from hanzo_recall.recall.semantic import QueryEmbedding
+from hanzo_recall.recall.variants import Variant
 
 NEIGHBOURS = (-2, -1, 1, 2)
 """The offsets from a match, in its thread, of the memories that also become candidates."""
@@ -16,6 +19,10 @@ NEIGHBOURS = (-2, -1, 1, 2)
 _SATURATION = 0.3
 # Length normalisation starts above this many terms.
 _NOTE_LENGTH = 60
+# These count characters of terms: where a term's `opening` weight has halved, and about one long sentence.
+_OPENING_CHARS, _WINDOW_CHARS = 12, 200
+_WINDOW_WEIGHT = 0.8
+_MOST_OCCURRENCES = 50
 
 
 class IdfShares(dict[int, float]):
@@ -31,13 +38,26 @@ class Candidates:
     """Parallel lists, with one entry for each candidate."""
 
     def __init__(
-        self, query: ParsedQuery, embedding: QueryEmbedding | None, idfs: Mapping[str, float], threshold: float
+        self,
+        query: ParsedQuery,
+        embedding: QueryEmbedding | None,
+        idfs: Mapping[str, float],
+        variants: Sequence[Variant],
+        *,
+        found_share: float,
+        threshold: float,
     ) -> None:
-        """`idfs` has the query terms that occur in some memory. `threshold` is the least similarity that matches."""
-        self.query, self.embedding, self.threshold = query, embedding, threshold
+        """`idfs` has the query terms that some memory holds, as they are or as one of the `variants`.
+
+        Those have `found_share` of the whole query's idf. `threshold` is the least similarity that matches.
+        """
+        self.query, self.embedding, self.threshold, self.found_share = query, embedding, threshold, found_share
         self.bits = {term: 1 << at for at, term in enumerate(idfs)}
         whole = sum(idfs.values())
         self.shares = IdfShares({0: 0.0} | {self.bits[term]: value / whole for term, value in idfs.items()})
+        self.needles = [(f" {term} ", bit, 1.0) for term, bit in self.bits.items()]
+        """What to look for in `texts`, the query terms that it stands for, and its weight. The weightiest are first."""
+        self.needles += [(f" {text} ", sum(map(self.bits.__getitem__, terms)), w) for text, terms, w in variants]
         self.hits: list[Hit] = []
         self.texts: list[str] = []
         """Its terms, with a space at each end too, so that `in` can find a whole term."""
@@ -47,27 +67,33 @@ class Candidates:
         self.length_norm: list[float] = []
         """The weight of one occurrence of a term: 1 in a short text, and less in a long one."""
         self.bm25: list[float] = []
-        """Its BM25 score, where 1 is a note that holds each term once."""
+        """Its BM25 score, where 1 is a note that holds each term once. A long text may count by its best sentence."""
+        self.opening: list[float] = []
+        """Its share of the query, each term counting less the later it first occurs."""
         self.similarity: list[float] = []
 
     def add(self, hits: Iterable[Hit]) -> None:
-        needles = [(f" {term} ", bit) for term, bit in self.bits.items()]
-        hits = list(hits)
+        hits, needles, shares = list(hits), self.needles, self.shares
         for hit in hits:
             text = f" {hit.terms} "
             length = text.count(" ") - text.count(PAST)
             damping = _SATURATION * (length / _NOTE_LENGTH if length > _NOTE_LENGTH else 1)
-            matched, bm25 = 0, 0.0
-            for needle, bit in needles:
-                if needle in text:
-                    matched |= bit
-                    times = text.count(needle)
-                    bm25 += self.shares[bit] * times / (times + damping)
+            matched, bm25, opening = 0, 0.0, 0.0
+            for needle, bits, weight in needles:
+                if needle in text and (new := bits & ~matched):
+                    matched |= new
+                    times, share = text.count(needle), weight * shares[new]
+                    bm25 += share * times / (times + damping)
+                    opening += share * _OPENING_CHARS / (_OPENING_CHARS + text.find(needle))
+            bm25 *= 1 + _SATURATION
+            if length > _NOTE_LENGTH and matched & (matched - 1):
+                bm25 = max(bm25, _WINDOW_WEIGHT * self._best_window(text))
+            self.opening.append(opening)
             self.texts.append(text)
             self.matched.append(matched)
             self.lengths.append(length)
             self.length_norm.append((1 + _SATURATION) / (1 + damping))
-            self.bm25.append(bm25 * (1 + _SATURATION))
+            self.bm25.append(bm25)
         self.hits += hits
         self.similarity += (
             self.embedding.similarity([hit.vectors for hit in hits]) if self.embedding else [0.0] * len(hits)
@@ -77,11 +103,52 @@ class Candidates:
         """How well each matches on its own."""
         return [words + meaning for words, meaning in zip(self.bm25, self.similarity, strict=True)]
 
+    def term_weights(self, at: int) -> dict[str, float]:
+        """The query terms that one candidate holds: 1 for the term itself, and less for a variant."""
+        held = [(bits, weight) for needle, bits, weight in self.needles if needle in self.texts[at]]
+        return {
+            term: next(weight for bits, weight in held if bits & bit)
+            for term, bit in self.bits.items()
+            if bit & self.matched[at]
+        }
+
+    def _best_window(self, text: str) -> float:
+        """The greatest share of the query that one short stretch of a text holds, if that is over one term."""
+        found = sorted((at, bits) for needle, bits, _ in self.needles for at in _occurrences(needle, text))
+        best = 0.0
+        for first, (start, held) in enumerate(found):
+            for at, bits in islice(found, first + 1, None):
+                if at > start + _WINDOW_CHARS:
+                    break
+                held |= bits
+            if held & (held - 1):
+                best = max(best, self.shares[held])
+        return best
+
+    # Read the rest only after the last `add`.
+
     @cached_property
     def centered(self) -> list[float]:
-        """Its similarity after mean-centering over all candidates. Read it only after the last `add`."""
+        """Its similarity after mean-centering over all candidates."""
         return self.embedding.centered([hit.vectors for hit in self.hits]) if self.embedding else self.similarity
 
+    @cached_property
+    def in_chat(self) -> list[bool]:
+        """Whether it is a message among others, and not a note by itself or a part of a document."""
+        return [bool(hit.slot & THREADED) and DOCUMENT not in hit.terms for hit in self.hits]
+
+    @cached_property
     def scale(self) -> float:
-        """A factor that raises keyword scores when even the best candidate covers little of a long query."""
-        return 1 / sqrt(max(self.bm25, default=0) or 1)
+        """A factor that raises keyword scores when even the best candidate covers little of a long query.
+
+        With an embedding, words that no memory holds lower it: the query is then likely to be a paraphrase.
+        """
+        return (self.found_share if self.embedding else 1) / sqrt(max(self.bm25, default=0) or 1)
+
+
+def _occurrences(needle: str, text: str) -> Iterator[int]:
+    at = -1
+    for _ in range(_MOST_OCCURRENCES):
+        if (at := text.find(needle, at + 1)) < 0:
+            return
+        yield at

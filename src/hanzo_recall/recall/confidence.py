@@ -2,8 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
+from hanzo_recall.model import times
 from hanzo_recall.recall.candidates import Candidates
-from hanzo_recall.recall.similar import content_terms
+from hanzo_recall.recall.corrections import content_terms
+
+CLEAR = 0.5
+"""From this confidence, a memory is clearly relevant."""
+WEAK = 0.25
+"""Below this confidence, a match is likely to be chance."""
 
 # A long prompt can share fewer terms than this with a memory by chance.
 _TOPIC_WORDS = 4
@@ -11,25 +17,36 @@ _SAME_MEANING = 0.85
 
 
 class Confidence:
-    """The greatest of: the share of the query in the memory, the share of the memory in the query, and similarity."""
+    """The greatest of: the share of the query in the memory, the share of the memory in the query, and similarity.
+
+    A memory from the time that the query asks about gains too.
+    """
 
     def __init__(self, candidates: Candidates, idf: Callable[[str], float]) -> None:
-        self._candidates = candidates
-        self._rarest = idf("")
-        self._phrasings = [{term: idf(term) for term in terms} for terms in candidates.query.phrasings if terms]
+        self._candidates, self._rarest = candidates, idf("")
+        weights = candidates.query.weights
+        self._phrasings = [
+            {term: idf(term) * weights[term] for term in terms} for terms in candidates.query.phrasings if terms
+        ]
 
     def __call__(self, at: int) -> float:
-        candidates = self._candidates
-        matched = [term for term, bit in candidates.bits.items() if bit & candidates.matched[at]]
+        candidates, query = self._candidates, self._candidates.query
+        share = max(self._shares(candidates.term_weights(at), at), default=0.0)
         # Half of the words are often there by chance, so the curve is steeper than a share.
-        words: float = max(self._shares(matched, at), default=0.0) ** 1.5 * min(candidates.length_norm[at] * 1.5, 1)
-        return min(
-            max(words, (candidates.similarity[at] - candidates.threshold) / (_SAME_MEANING - candidates.threshold)), 1.0
-        )
+        words: float = share**1.5 * min(candidates.length_norm[at] * 1.5, 1)
+        meaning = (candidates.similarity[at] - candidates.threshold) / (_SAME_MEANING - candidates.threshold)
+        value = min(max(words, meaning), 1.0)
+        if query.latest or (query.days and times.local_day(candidates.hits[at].created_at) in query.days):
+            return value + (1 - value) * CLEAR / max(len(query.weights) - 1, 1)
+        # A query of stop words alone is about nothing, unless a memory quotes it.
+        if not self._phrasings and any(f" {terms} " in candidates.texts[at] for terms in query.verbatim):
+            return max(value, WEAK)
+        return value
 
-    def _shares(self, matched: list[str], at: int) -> Iterable[float]:
+    def _shares(self, held: dict[str, float], at: int) -> Iterable[float]:
         for idfs in self._phrasings:
-            shared, whole = sum([idfs.get(term, 0) for term in matched]), sum(idfs.values())
+            shared, whole = sum([idfs.get(term, 0) * weight for term, weight in held.items()]), sum(idfs.values())
             yield shared / whole
             if whole > _TOPIC_WORDS * self._rarest:
-                yield shared / (self._rarest * max(len(content_terms(self._candidates.hits[at].terms)), _TOPIC_WORDS))
+                own = len(content_terms(self._candidates.hits[at].terms))
+                yield shared / (self._rarest * max(own, _TOPIC_WORDS))

@@ -1,4 +1,4 @@
-"""The dates that a query names, as spans of whole UTC days."""
+"""The dates that a query names, as spans of whole days."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,10 +8,13 @@ from functools import partial
 from typing import NamedTuple
 
 _MOST_SPANS = 4
+_YEARS_AHEAD = 10
 _LONGEST = timedelta(days=3_660)
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+# The month in which each starts, in the northern hemisphere.
+_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 
 _MONTH = f"(?P<month>{'|'.join(_MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\\b\\.?"
@@ -20,10 +23,14 @@ _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _WITHIN = "in|during|(?:start|beginning|middle|end|week|weekend) of"
 _COUNT = f"(?P<count>\\d{{1,3}}|an?|{'|'.join(_NUMBERS)})"
 _UNIT = f"(?P<unit>{'|'.join(_UNIT_DAYS)})"
+_WEEKDAY = f"(?P<name>{'|'.join(_WEEKDAYS)})"
+_SEASON = f"(?P<season>{'|'.join(_SEASONS)})"
+# In "in 2048 byte blocks" and "in 2000 rows", the number counts something.
+_NO_COUNT = r"(?! (?:[kmgt]i?b|m?s|px|bit|byte|char|line|row|token|word|(?!was|does|its|this)[a-z]{2,}s)\b)"
 _GAP = "\x1f"  # White space, to `terms_of`.
 _RANGE = re.compile(f"between {_GAP} and {_GAP}|from {_GAP} (?:to|until) {_GAP}", re.IGNORECASE)
 # Most queries name no date, and this tells so in one pass.
-_HINT = re.compile(rf"\b(?:{_YEAR}|{_MONTH}|today|tonight|yesterday|ago|last|past|this (?:morning|{_UNIT}))")
+_HINT = re.compile(rf"\b(?:{_YEAR}|{_MONTH}|{_WEEKDAY}|today|tonight|yesterday|ago|last|past|this |weekend|{_SEASON})")
 
 
 class Span(NamedTuple):
@@ -96,10 +103,37 @@ def _either_order(parts: dict[str, str], today: date) -> Iterator[Span]:
 
 def _named_day(parts: dict[str, str], today: date) -> Iterator[Span]:
     if parts["name"] in _WEEKDAYS:
-        back = (today.weekday() - _WEEKDAYS.index(parts["name"]) - 1) % 7 + 1
+        back = (today.weekday() - _WEEKDAYS.index(parts["name"])) % 7 or 7 * (parts.get("which") == "last")
+        # "What is on Friday?" is answered by a memory that speaks of Friday.
+        spelling = "" if parts.get("which") == "last" else parts["name"]
     else:
-        back = parts["name"] in ("yesterday", "last night")
-    yield Span(today - timedelta(back), today - timedelta(back))
+        back, spelling = {"yesterday": 1, "last night": 1, "day before yesterday": 2}.get(parts["name"], 0), ""
+    yield Span(today - timedelta(back), today - timedelta(back), spelling)
+
+
+def _weekend(parts: dict[str, str], today: date) -> Iterator[Span]:
+    saturday = today - timedelta((today.weekday() - 5) % 7)
+    yield Span(saturday, saturday + timedelta(1))
+
+
+def _year(parts: dict[str, str], today: date) -> Iterator[Span]:
+    if int(parts["year"]) <= today.year + _YEARS_AHEAD:
+        yield from _calendar(parts, today)
+
+
+def _season(parts: dict[str, str], today: date) -> Iterator[Span]:
+    """Three months. A winter lies in two years, so a year names both of its own."""
+    month = _SEASONS[parts["season"]]
+
+    def span(year: int) -> Span:
+        return Span(date(year, month, 1), date(year + (month + 2) // 12, (month + 2) % 12 + 1, 1) - timedelta(1))
+
+    if year := int(parts.get("year") or 0):
+        years = (year - 1, year) if parts["season"] == "winter" else (year,)
+        yield from (span(each)._replace(spelling=f"{parts['season']} {year}") for each in years)
+    else:
+        begun = span(today.year - (month > today.month))
+        yield span(begun.first.year - 1) if parts["which"] == "last" and today <= begun.last else begun
 
 
 def _period(parts: dict[str, str], today: date) -> Iterator[Span]:
@@ -133,12 +167,16 @@ _ABSOLUTE: list[tuple[str, _Parser]] = [
     (rf"(?:on (?:the )?|(?!\d+ may)){_DAY} (?:of )?{_MONTH}", _calendar),
     (rf"{_MONTH} {_DAY}", _calendar),
     (rf"(?:{_WITHIN}|last) {_MONTH}", _calendar),
-    (rf"(?:{_WITHIN}|(?:spring|summer|autumn|fall|winter)(?: of)?) {_YEAR}", _calendar),
+    (rf"{_SEASON}(?: of)? {_YEAR}", _season),
+    (rf"(?:{_WITHIN}) {_YEAR}{_NO_COUNT}", _year),
 ]
 _RELATIVE: list[tuple[str, _Parser]] = [
-    (r"(?P<name>today|tonight|this morning|yesterday|last night)", _named_day),
-    (rf"last (?P<name>{'|'.join(_WEEKDAYS)})", _named_day),
+    (r"(?P<name>day before yesterday|today|tonight|this (?:morning|afternoon)|yesterday|last night)", _named_day),
+    (rf"(?P<which>last|on|this) {_WEEKDAY}", _named_day),
+    (rf"{_WEEKDAY}(?=['’]s)", _named_day),
+    (r"(?:last|this|(?:over|at|on) the) weekend", _weekend),
+    (rf"(?P<which>last|this) {_SEASON}", _season),
     (rf"{_COUNT} {_UNIT}s? (?P<ago>ago)", _counted),
     (rf"(?:past|last(?= {_COUNT.replace('P<count>', ':')} )) (?:{_COUNT} )?{_UNIT}s?", _counted),
-    (r"(?P<which>this|last) (?P<unit>week|month|year)(?:end)?", _period),
+    (r"(?P<which>this|last) (?P<unit>week|month|year)", _period),
 ]

@@ -10,8 +10,10 @@ from typing import Any
 from hanzo_recall.embedding.meaning import Meaning
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import limits, times
+from hanzo_recall.model.memory import kind_of
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall.browsing import newest
+from hanzo_recall.recall.confidence import WEAK
 from hanzo_recall.recall.detail import without_dead_links
 from hanzo_recall.recall.reply import shown
 from hanzo_recall.recall.search import ScoredMemory, search
@@ -19,6 +21,8 @@ from hanzo_recall.recall.selection import Selection, narrowed
 
 _RANK_CURSOR = re.compile(r"n(\d{1,5})", re.ASCII)
 _TIME_CURSOR = re.compile(r"t(-?\d{1,18})\.([^\0]+)", re.ASCII)
+# A first page of nothing but weak matches is cut short, unless more than usual were asked for.
+_WEAK_SHOWN, _USUAL_LIMIT = 3, 10
 _DEEPEST = 10 * limits.RESULTS
 _BAD_CURSOR = "cursor: this is not from an earlier page of the same recall. Leave it out to start again."
 
@@ -39,12 +43,19 @@ async def page(
     if phrasings:
         seen = results_seen(cursor)
         results = (await search(store, meaning, phrasings, selection, seen + limit + 1))[seen:]
+        if not seen and _WEAK_SHOWN < limit <= _USUAL_LIMIT and all(map(_is_chance, results)):
+            limit = _WEAK_SHOWN
     else:
         results = [ScoredMemory(memory) for memory in await newest(store, selection, limit + 1, _last_seen(cursor))]
     memories = await without_dead_links(store, [each.memory for each in results[:limit]])
     items = [shown(each._replace(memory=m), explain=explain) for m, each in zip(memories, results, strict=False)]
     following = next_cursor(cursor, items) if len(results) > limit else None
     return {"memories": items, "cursor": following} if following else {"memories": items}
+
+
+def _is_chance(found: ScoredMemory) -> bool:
+    """In a chat, the message that answers a question often has none of its words."""
+    return found.confidence < WEAK and ("thread" not in found.memory or kind_of(found.memory) == "document")
 
 
 def next_cursor(cursor: str | None, items: Sequence[Mapping[str, Any]]) -> str | None:

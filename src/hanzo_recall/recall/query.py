@@ -6,24 +6,37 @@ from datetime import date
 from typing import Literal, NamedTuple
 
 from hanzo_recall.model.terms import terms_of
-from hanzo_recall.recall.dates import dates_in
-from hanzo_recall.recall.words import STOP
+from hanzo_recall.recall import pasted
+from hanzo_recall.recall.dates import Span, dates_in
+from hanzo_recall.recall.words import STOP, without_stop_words
 
-Answer = Literal["time", "number", "name"]
+Answer = Literal["time", "version", "number", "name"]
 
-_FILLER = re.compile(r"\b(?:what|which) (?:kind|type|sort)s? of\b", re.IGNORECASE)
 _ANSWERS: dict[Answer, re.Pattern[str]] = {
-    "time": re.compile(r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|date|day|time)\b", re.IGNORECASE),
-    "number": re.compile(r"\bhow (?:many|much|old)\b", re.IGNORECASE),
-    "name": re.compile(r"\b(?:where|who|which|names?|called)\b", re.IGNORECASE),
+    "time": re.compile(r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|date|day|time)\b"),
+    "version": re.compile(r"\bversions?\b(?! control)"),
+    "number": re.compile(r"\bhow (?:many|much|old)\b|\b(?:what|which) (?:port|size|number)\b"),
+    "name": re.compile(r"\b(?:where|who|which|names?|called)\b"),
 }
+_QUESTION = re.compile(r"\?|^\W*(?:wh(?:at|ere|en|y|o|ich)|how|is|are|does|did|was|were)\b")
+_SENTENCE = re.compile(r"\w (?:the|an?|this|that|it|these|and|my|our|all) \w")
+_PAST_TENSE = re.compile(r"\b(?:did|was|were|had|happened|got|went)\b")
+_EARLIER = re.compile(r"\b(?:before|previous(?:ly)?|original(?:ly)?|former(?:ly)?|initially|old|at first|back when)\b")
+_USED_TO = re.compile(r"\b(?:we|i|you|it|they|he|she) used to\b|\bdid \w+ use to\b")
+_LATEST = re.compile(
+    r"\b(?:(?:leave|left) off|where (?:were we|was i|we were)(?=\W*$)|(?:last|previous) session"
+    r"|(?:were we|was i) (?:working on|doing)(?: last)?(?=\W*$)|(?:work on|do) (?:last|recently)(?=\W*$))\b",
+    re.IGNORECASE,
+)
 
 
 class ParsedQuery(NamedTuple):
     texts: Sequence[str]
-    """Each phrasing, as it was written."""
+    """Each phrasing as it was written, or for a pasted one its gist."""
     phrasings: list[list[str]]
     """For each phrasing, the terms that are worth searching for, in order."""
+    weights: dict[str, float]
+    """Each distinct term, and how much it counts beside its idf: 1, or less in the lesser parts of pasted text."""
     verbatim: list[str]
     """For each phrasing, all its terms."""
     days: frozenset[int]
@@ -32,10 +45,18 @@ class ParsedQuery(NamedTuple):
     """For each date, the terms of a memory that speaks of it."""
     answer: Answer | None
     """What its question word calls for."""
+    past: bool
+    """It asks what happened."""
+    instruction: bool
+    """It is a sentence, and no question: "commit this and push"."""
+    earlier: bool
+    """It asks how things stood before a change: "what did we use before?"."""
+    latest: bool
+    """It asks for the latest work: "where did we leave off?"."""
 
     @property
     def terms(self) -> list[str]:
-        return list(dict.fromkeys(term for phrasing in self.phrasings for term in phrasing))
+        return list(self.weights)
 
     def without(self, terms: set[str]) -> list[str]:
         """Each text less the words that only say these terms, unless nothing worth searching for would be left."""
@@ -48,20 +69,41 @@ class ParsedQuery(NamedTuple):
         return texts
 
 
-def parse(texts: Sequence[str], today: date) -> ParsedQuery:
-    phrasings, spellings = [], []
+def parse(given: Sequence[str], today: date) -> ParsedQuery:
+    texts, spellings = [], []
+    phrasings: list[list[str]] = []
+    weights: dict[str, float] = {}
     days: set[int] = set()
-    for text in texts:
-        # The words of a date are no keywords: "10" is not 10 May, and "yesterday" meant another day when it was saved.
-        spans, rest = dates_in(text, today)
-        terms = terms_of(_FILLER.sub("what", rest)).split()
-        phrasings.append([term for term in terms if term not in STOP])
+    latest = False
+    for text in given:
+        if pasted.is_pasted(text):
+            # The dates in a log say when it was written, and ask for nothing.
+            spans, parts = list[Span](), pasted.parts_of(text)
+            texts.append(pasted.gist(parts))
+        else:
+            # The words of a date are no keywords: "10" is not 10 May, and a saved "yesterday" was another day.
+            spans, rest = dates_in(text, today)
+            rest, found = _LATEST.subn(" ", rest)
+            parts, latest = [pasted.Part(rest, 1.0)], latest or bool(found)
+            texts.append(text)
+        said = [(terms_of(part.text).split(), part.weight) for part in parts]
+        phrasings.append([])
+        for terms, weight in said:
+            for term in without_stop_words(terms):
+                phrasings[-1].append(term)
+                weights[term] = max(weight, weights.get(term, 0))
         for first, last, spelling in spans:
             days.update(range(first.toordinal(), last.toordinal() + 1))
-            if spelling or not terms:
+            if spelling or not said[0][0]:
                 spellings.append(terms_of(spelling or text).split())
     verbatim = list(map(terms_of, texts))
-    if not (days or any(phrasings)):
-        phrasings = [terms.split() for terms in verbatim]
-    answer = next((kind for kind, pattern in _ANSWERS.items() if pattern.search(texts[0])), None)
-    return ParsedQuery(texts, phrasings, verbatim, frozenset(days), spellings, answer)
+    if not (days or latest or weights):
+        weights = dict.fromkeys(" ".join(verbatim).split(), 1.0)
+    asked = "" if pasted.is_pasted(given[0]) else given[0].lower()
+    answer = next((kind for kind, pattern in _ANSWERS.items() if pattern.search(asked)), None)
+    past = bool(_PAST_TENSE.search(asked))
+    instruction = bool(_SENTENCE.search(asked)) and not _QUESTION.search(asked)
+    earlier = not latest and bool((past and _EARLIER.search(asked)) or _USED_TO.search(asked))
+    return ParsedQuery(
+        texts, phrasings, weights, verbatim, frozenset(days), spellings, answer, past, instruction, earlier, latest
+    )

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
+from hanzo_recall.model.packing import hit_stated_at
 from hanzo_recall.recall import signals
 from hanzo_recall.recall.candidates import NEIGHBOURS, Candidates
-from hanzo_recall.recall.similar import are_near_duplicates, content_terms
+from hanzo_recall.recall.corrections import are_near_duplicates, content_terms
 
 _NEAR_DUPLICATES_AMONG = 20
 # These signals vary by chance between two wordings of one fact, so they cannot keep the older one first.
-_WORDING = ("phrase", "subject", "statement", "answer", "thread")
+_WORDING = ("phrase", "opening", "subject", "statement", "answer", "thread")
 _LARGEST_GAP = 1.0
 
 
@@ -27,7 +28,7 @@ class _TermSets(dict[int, set[str]]):
         self._hits = candidates.hits
 
     def __missing__(self, at: int) -> set[str]:
-        return self.setdefault(at, content_terms(self._hits[at].terms))
+        return self.setdefault(at, set(content_terms(self._hits[at].terms)))
 
 
 def rank(candidates: Candidates) -> Ranking:
@@ -37,8 +38,10 @@ def rank(candidates: Candidates) -> Ranking:
         if (values := signal(candidates))
     }
     scores: list[float] = list(map(sum, zip(*parts.values(), strict=True)))
-    keys = [(score, hit.created_at, hit.id) for score, hit in zip(scores, candidates.hits, strict=True)]
-    order = sorted(_matching(candidates, parts.get("date")), key=keys.__getitem__, reverse=True)
+    keys = [(score, hit_stated_at(hit), hit.id) for score, hit in zip(scores, candidates.hits, strict=True)]
+    order = sorted(_matching(candidates, parts.get("date") or parts.get("latest")), key=keys.__getitem__, reverse=True)
+    if candidates.query.earlier:
+        return Ranking(order, scores, parts)
     parts["newer"] = _promote_newer(candidates, order[:_NEAR_DUPLICATES_AMONG], scores, parts)
     order[:_NEAR_DUPLICATES_AMONG] = sorted(
         order[:_NEAR_DUPLICATES_AMONG], key=lambda at: (scores[at], keys[at][1:]), reverse=True
@@ -74,13 +77,13 @@ def _promote_newer(
         reasons |= {
             at: reasons[at] - parts["meaning"][at] - parts["passage"][at] for at in best if matched[at] == whole
         }
-    term_sets = _TermSets(candidates)
+    term_sets, stated = _TermSets(candidates), {at: hit_stated_at(hits[at]) for at in best}
     for place, newer in enumerate(best):
-        created_at, lacking = hits[newer].created_at, ~matched[newer]
+        moment, lacking = stated[newer], ~matched[newer]
         for older in best[:place]:
             if (
                 not matched[older] & lacking
-                and hits[older].created_at < created_at
+                and stated[older] < moment
                 and 0.5 < lengths[older] / lengths[newer] < 2
                 and reasons[older] - reasons[newer] < _LARGEST_GAP
                 and are_near_duplicates(term_sets[older], term_sets[newer])

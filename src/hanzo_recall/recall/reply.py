@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from hanzo_recall.model.memory import kind_of
+from hanzo_recall.model.memory import Memory, kind_of
+from hanzo_recall.recall.confidence import WEAK
 from hanzo_recall.recall.search import ScoredMemory
 
 _SHOWN = (
@@ -17,8 +18,15 @@ def shown(found: ScoredMemory, *, explain: bool = False) -> dict[str, Any]:
     item = {name: fields[name] for name in _SHOWN if name in fields} | {"kind": kind_of(found.memory)}
     if found.signals is not None:
         item["score"] = round(found.score, 3)
+        if found.confidence < WEAK:
+            item["weak"] = True
         if explain:
             item["explain"] = {name: round(part, 3) for name, part in found.signals.items() if part}
     if found.snippet_at:
         item["match_at"] = found.snippet_at
-    return item
+    related = {"later": found.later, "replaced": found.replaced}
+    return item | {name: list(map(_text, memories)) for name, memories in related.items() if memories}
+
+
+def _text(memory: Memory) -> dict[str, str]:
+    return {"id": memory["id"], "content": memory["content"], "created_at": memory["created_at"]}

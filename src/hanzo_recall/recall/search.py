@@ -1,6 +1,7 @@
 """Recall with a query."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from datetime import date
 from math import inf
 from typing import NamedTuple
@@ -10,16 +11,21 @@ from hanzo_recall.model import times
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall.confidence import Confidence
+from hanzo_recall.recall import successors
+from hanzo_recall.recall.corrections import MOST_LATER
+from hanzo_recall.recall.later import Corrector
 from hanzo_recall.recall.query import parse
-from hanzo_recall.recall.ranking import rank
+from hanzo_recall.recall.results import Match, Results
 from hanzo_recall.recall.retrieval import Retriever
-from hanzo_recall.recall.selection import Selection
+from hanzo_recall.recall.selection import Selection, only_notes, without_notes
 from hanzo_recall.recall.semantic import embed_query
 from hanzo_recall.recall.snippets import snippet_start
 
-FIRST_DEPTH = 64
-_GROWTH = 6
+WITH_LATER = 3
+"""How many of the first results carry `later`."""
+
+# A document or a conversation goes before a note only if its confidence, times this, is still the greater.
+_OTHER_KINDS = 0.3
 
 
 class ScoredMemory(NamedTuple):
@@ -30,44 +36,100 @@ class ScoredMemory(NamedTuple):
     snippet_at: int = 0
     """The offset in the content of the passage that matched."""
     confidence: float = 0.0
-    """From 0 to 1, and comparable between queries as scores are not. From 0.5, it is clearly relevant."""
+    """From 0 to 1, and comparable between queries as scores are not. See `confidence.CLEAR` and `WEAK`."""
+    later: Sequence[Memory] = ()
+    """Newer notes on its subject, which may correct it, and are not above it in the list."""
+    replaced: Sequence[Memory] = ()
+    """Memories that it superseded, and that bear on the query."""
 
 
 async def search(
     store: Store, meaning: Meaning, phrasings: Sequence[str], selection: Selection, count: int
 ) -> list[ScoredMemory]:
-    """The best `count` memories for a query and its other phrasings.
-
-    The candidates grow in fixed steps, and each step appends to the results. So the order never depends on `count`.
-    """
-    query = parse(phrasings, date.fromisoformat((selection.as_of or times.to_text(times.now()))[:10]))
-    retriever = Retriever(store, meaning, query, await embed_query(meaning, phrasings), selection)
+    """The best `count` memories for a query and its other phrasings. A longer list starts with the shorter."""
+    query = parse(phrasings, date.fromordinal(times.local_day(_moment(selection))))
+    embedding = await embed_query(meaning, query.texts)
+    # Notes are ranked among themselves, so that nothing imported or captured changes their idf or their order.
+    notes, others = (
+        Results(store, Retriever(store, meaning, query, embedding, selection, kinds(selection.where)), selection)
+        for kinds in (only_notes, without_notes)
+    )
+    corrector = Corrector(store, selection, embedding)
+    if await notes.peek():
+        await corrector.promote(notes.waiting)
     found: list[ScoredMemory] = []
-    settled: set[str] = set()
-    size, complete, last_score = FIRST_DEPTH, False, inf
-    while len(found) < count and not complete:
-        candidates, complete = await retriever.retrieve(size)
-        order, scores, parts = rank(candidates)
-        # Only the better half is safe to list: memories that were not retrieved may outrank the rest.
-        trusted = order if complete else order[: min(len(order), size) // 2]
-        waiting = [at for at in trusted if candidates.hits[at].id not in settled]
-        # A deeper retrieval may find a better memory than the last one listed, yet scores must descend.
-        shrink = min(last_score / scores[waiting[0]], 1) if waiting and scores[waiting[0]] else 1
-        confidence = Confidence(candidates, retriever.idf)
-        while batch := waiting[: count - len(found)]:
-            del waiting[: len(batch)]
-            ids = [candidates.hits[at].id for at in batch]
-            settled.update(ids)
-            # Candidates may come from a mirror that lags, so each is checked against the store.
-            records = {record.id: record for record in await store.read(ids=ids) if selection.where.passes(record)}
-            for at, record in zip(batch, map(records.get, ids), strict=True):
-                if record and (memory := selection.admit(unpack(record))):
-                    last_score = min(last_score, shrink * scores[at])
-                    shares = {name: shrink * part[at] for name, part in parts.items() if part[at]}
-                    found.append(
-                        ScoredMemory(
-                            memory, last_score, shares, snippet_start(memory["content"], candidates, at), confidence(at)
-                        )
-                    )
-        size *= _GROWTH
+    async with aclosing(_merged(notes, others)) as matches:
+        while len(found) < count:
+            batch = [each for _ in range(count - len(found)) if (each := await anext(matches, None))]
+            if not batch:
+                break
+            found += await _read(store, selection, corrector, batch, found)
+    return found
+
+
+def _moment(selection: Selection) -> int:
+    return times.to_micros(selection.as_of) if selection.as_of else times.now()
+
+
+async def _merged(notes: Results, others: Results) -> AsyncGenerator[tuple[Match, float], None]:
+    """Both lists as one, each match with its confidence. The other kinds are not searched while no match could pass."""
+    listed = set()
+    while True:
+        source, note = notes, await notes.peek()
+        confidence = note.confidence if note else -1.0
+        if (
+            confidence < _OTHER_KINDS
+            and (other := await others.peek())
+            and other.confidence * _OTHER_KINDS > confidence
+        ):
+            source, confidence = others, other.confidence
+        if not source.waiting:
+            return
+        # A successor may be of another kind than the memory that it replaced, and so be in both lists.
+        if (match := source.waiting.popleft()).hit.id not in listed:
+            listed.add(match.hit.id)
+            yield match, confidence
+
+
+async def _read(
+    store: Store,
+    selection: Selection,
+    corrector: Corrector,
+    batch: list[tuple[Match, float]],
+    above: list[ScoredMemory],
+) -> list[ScoredMemory]:
+    """The memories of these matches, which follow those `above`.
+
+    Candidates may come from a mirror that lags, so each is checked against the store.
+    """
+    ids = [match.hit.id for match, _ in batch]
+    records = {record.id: record for record in await store.read(ids=ids)}
+    found: list[ScoredMemory] = []
+    last_score = above[-1].score if above else inf
+    for match, confidence in batch:
+        where = successors.with_superseded(selection.where) if match.successor else selection.where
+        record = records.get(match.hit.id)
+        if not (record and where.passes(record) and (memory := selection.admit(unpack(record)))):
+            continue
+        candidates, (_, scores, parts), _ = match.scored
+        # A match from a deeper retrieval, or of another kind, may outscore the last one listed. Scores must descend.
+        score = scores[match.rank_of]
+        shrink = last_score / score if score > last_score else 1
+        last_score = min(last_score, score)
+        signals = {name: shrink * part[match.at] for name, part in parts.items() if part[match.at]}
+        if lift := score - scores[match.at]:
+            name = "older" if candidates.query.earlier else "newer"
+            signals[name] = signals.get(name, 0) + shrink * lift
+        own = candidates.hits[match.at].id == record.id
+        start = snippet_start(memory["content"], candidates, match.at) if own else 0
+        later: Sequence[Memory] = ()
+        replaced = match.replaced[:1]
+        if len(above) + len(found) < WITH_LATER:
+            before = [*above, *found]
+            share = last_score / before[0].score if before and before[0].score else 1
+            later = await corrector.later(match, {each.memory["id"] for each in before}, share)
+            replaced = match.replaced
+            if candidates.query.earlier and not replaced and selection.where.live_at is not None:
+                replaced = await successors.predecessors(store, selection, record.id)
+        found.append(ScoredMemory(memory, last_score, signals, start, confidence, later, replaced[:MOST_LATER]))
     return found

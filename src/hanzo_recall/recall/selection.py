@@ -20,6 +20,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 _OPERATORS = ("eq", "ne", "in", "exists", *_COMPARISONS)
 _SYMBOLS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "!=": "ne", "=": "eq", "==": "eq"}
 _MOST_CONDITIONS = 1_000
+_OTHER_KINDS = labels.kind("document"), labels.kind("conversation")
 
 
 class Comparison(NamedTuple):
@@ -72,9 +73,9 @@ def select(
     if since and until and since > until:
         raise InvalidInput(f"since ({since}) is after until ({until}). Swap them.")
     wanted, comparisons = _conditions(where or {})
-    wanted = wanted._replace(labels=(*wanted.labels, *((labels.tag(tag),) for tag in tags)))
+    wanted = wanted._replace(labels=(*wanted.labels, *map(labels.tag_spellings, tags)))
     if kind == "note":
-        wanted = wanted._replace(without=(*wanted.without, labels.kind("document"), labels.kind("conversation")))
+        wanted = only_notes(wanted)
     elif kind:
         wanted = wanted.having(labels.kind(kind))
     if key:
@@ -88,6 +89,14 @@ def select(
     if scopes is not None:
         stored = stored.having(*map(labels.scope, scopes))
     return Selection(stored, comparisons, as_of, wanted)
+
+
+def only_notes(where: Filter) -> Filter:
+    return where._replace(without=(*where.without, *_OTHER_KINDS))
+
+
+def without_notes(where: Filter) -> Filter:
+    return where.having(*_OTHER_KINDS)
 
 
 async def narrowed(store: Store, selection: Selection) -> Selection:

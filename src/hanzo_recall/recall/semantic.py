@@ -37,6 +37,11 @@ class QueryEmbedding(NamedTuple):
     def model(self) -> str:
         return self.vectors[0].model
 
+    def of_memory(self, vectors: bytes | None) -> "QueryEmbedding | None":
+        """The first part of a memory from the same model, as a query."""
+        first = [self.vectors[0]._replace(data=vectors[: self.vectors[0].dims])] if vectors else None
+        return QueryEmbedding(first, first, self.baseline) if first else None
+
     def similarity(self, texts: Sequence[bytes | None]) -> list[float]:
         """For each text's vectors, how close its best part is: 0 if unrelated or unknown, and 1 if the same."""
         return self._of_best_parts(texts, self._similarity)
@@ -97,8 +102,17 @@ def match_threshold(count: int) -> float:
 
 async def embed_query(meaning: Meaning, phrasings: Sequence[str]) -> QueryEmbedding | None:
     """None while meaning is off."""
-    if not (vectors := await meaning.of_queries(phrasings)):
-        return None
+    vectors = await meaning.of_queries(phrasings)
+    return await _with_baseline(meaning, vectors) if vectors else None
+
+
+async def embed_memory(meaning: Meaning, vectors: Vectors | None) -> QueryEmbedding | None:
+    """A stored memory as a query, from the vectors of its record."""
+    embedding = await _with_baseline(meaning, [vectors]) if vectors else None
+    return embedding.of_memory(vectors.data) if vectors and embedding else None
+
+
+async def _with_baseline(meaning: Meaning, vectors: list[Vectors]) -> QueryEmbedding | None:
     model = vectors[0].model
     if model not in _baselines:
         questions, statements = await meaning.of_queries(_QUESTIONS), await meaning.of_memories(_STATEMENTS)

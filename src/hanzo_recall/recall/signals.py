@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import lru_cache
+from heapq import nlargest
 from itertools import filterfalse, pairwise
 from math import sqrt
 
@@ -11,19 +12,25 @@ from hanzo_recall.model import times
 from hanzo_recall.model.labels import LONG_CHARS
 from hanzo_recall.model.packing import ASKS, NAMES, PINNED, POSITION_BITS, THREADED, words_of
 from hanzo_recall.recall.candidates import NEIGHBOURS, Candidates
-from hanzo_recall.recall.words import NUMBER, STOP, TIME
+from hanzo_recall.recall.words import NUMBER, RULE, STOP, TIME
 
 Values = Sequence[float]
 """One for each candidate, or none if the signal has nothing to say."""
 
-EPOCH_DAY = date(1970, 1, 1).toordinal()
+LATEST = 10
+"""How many of the newest memories answer "where did we leave off?"."""
+
+_THAT_DAY = 3.0
+_USUAL_STATEMENT = 0.75
+_LONG_MESSAGE = 60
 _DIGITS = re.compile(r" \d")
+_VERSION = re.compile(r" v?\d+(?:\.\d+){1,2} ")
 _DATE = re.compile(r" (?:19|20)\d\d ")
 
 
 def keywords(candidates: Candidates) -> Values:
     """BM25: how much of the query it holds, rare words counting most."""
-    scale = candidates.scale()
+    scale = candidates.scale
     return [scale * bm25 for bm25 in candidates.bm25]
 
 
@@ -56,9 +63,15 @@ def exact(candidates: Candidates) -> Values:
     return [float(hit.terms.startswith(queries) and words_of(hit.terms) in queries) for hit in candidates.hits]
 
 
+def opening(candidates: Candidates) -> Values:
+    """The query's words come early in it, where a note names its subject."""
+    return [candidates.scale * share for share in candidates.opening]
+
+
 def subject(candidates: Candidates) -> Values:
-    """It opens with the first word of the query that opens any: who is speaking, or what it is about."""
-    openers = [text[1 : text.find(" ", 1)] for text in candidates.texts]
+    """In a chat: it opens with the first word of the query that opens any, such as the name of who is speaking."""
+    texts = zip(candidates.texts, candidates.in_chat, strict=True)
+    openers = [text[1 : text.find(" ", 1)] if in_chat else "" for text, in_chat in texts]
     term = next(filter(set(openers).__contains__, candidates.bits), None)
     if term is None:
         return ()
@@ -68,14 +81,14 @@ def subject(candidates: Candidates) -> Values:
 
 
 def context(candidates: Candidates) -> Values:
-    """What it lacks of the query is in its neighbours, above all in a question just before it."""
+    """In a chat: what it lacks of the query is in its neighbours, above all in a question just before it."""
     slots = [hit.slot for hit in candidates.hits]
-    notes = zip(slots, candidates.matched, candidates.length_norm, strict=True)
-    matched = {slot: bits for slot, bits, length_norm in notes if slot & THREADED and length_norm > 0.75}
+    messages = zip(slots, candidates.matched, candidates.length_norm, candidates.in_chat, strict=True)
+    matched = {slot: bits for slot, bits, length_norm, in_chat in messages if in_chat and length_norm > 0.75}
     if not matched:
         return ()
     asking = {slot for slot, text in zip(slots, candidates.texts, strict=True) if ASKS in text}
-    shares, scale, at = candidates.shares, candidates.scale(), matched.get
+    shares, scale, at = candidates.shares, candidates.scale, matched.get
     values = []
     for slot, own in zip(slots, candidates.matched, strict=True):
         # Each mask adds more distant neighbours to the one before. A term counts once, at its nearest distance.
@@ -92,7 +105,7 @@ def context(candidates: Candidates) -> Values:
 def thread(candidates: Candidates) -> Values:
     """The best match in its thread. A memory in no thread is a thread of one."""
     threads = [hit.slot >> POSITION_BITS if hit.slot & THREADED else hit.id for hit in candidates.hits]
-    scale = candidates.scale()
+    scale = candidates.scale
     best: dict[object, float] = {}
     for name, bm25, centered in zip(threads, candidates.bm25, candidates.centered, strict=True):
         if (strength := scale * bm25 + 2 * centered) >= best.get(name, 0):
@@ -107,15 +120,18 @@ def dated(candidates: Candidates) -> Values:
     near = nearby_days(named)
     spellings = [[f" {term} " for term in terms] for terms in candidates.query.spellings]
 
+    # In "what did we fix on Monday?" the day matters more than any word.
+    on_day = _THAT_DAY if candidates.query.past and len(named) == 1 and len(candidates.query.weights) < 3 else 1.0
+
     def value(day: int, text: str) -> float:
         if day in named:
-            return 1.0
+            return on_day
         if any(all(map(text.__contains__, needles)) for needles in spellings):
             return 0.7
         return (0.7 if _tells_time(text) else 0.3) if day in near else 0.0
 
     return [
-        value(hit.created_at // times.DAY + EPOCH_DAY, text)
+        value(times.local_day(hit.created_at), text)
         for hit, text in zip(candidates.hits, candidates.texts, strict=True)
     ]
 
@@ -125,6 +141,8 @@ def answer(candidates: Candidates) -> Values:
     match candidates.query.answer:
         case "time":
             return [float(_tells_time(text)) for text in candidates.texts]
+        case "version":
+            return [float(bool(_VERSION.search(text, 0, LONG_CHARS))) for text in candidates.texts]
         case "number":
             return [0.7 * _holds_any(text, NUMBER, _DIGITS) for text in candidates.texts]
         case "name":
@@ -133,13 +151,45 @@ def answer(candidates: Candidates) -> Values:
 
 
 def statement(candidates: Candidates) -> Values:
-    """It tells something: it is no question, is more than a few words, and speaks for its writer."""
+    """In a chat: it is no question, is more than a few words, and speaks for its writer."""
+    if not any(candidates.in_chat):
+        return ()
     return [
         (0.0 if ASKS in text else 0.35)
         + (length / 100 if length < 40 else 0.4)
         + (0.25 if " i " in text or " my " in text or " we " in text else 0.0)
-        for text, length in zip(candidates.texts, candidates.lengths, strict=True)
+        if in_chat
+        else _USUAL_STATEMENT
+        for text, length, in_chat in zip(candidates.texts, candidates.lengths, candidates.in_chat, strict=True)
     ]
+
+
+def brevity(candidates: Candidates) -> Values:
+    """In a chat: it is not long. People state facts in short messages, and long answers go over them again."""
+    if not any(candidates.in_chat) or max(candidates.lengths) <= _LONG_MESSAGE:
+        return ()
+    return [
+        sqrt(_LONG_MESSAGE / length) if in_chat and length > _LONG_MESSAGE else 1.0
+        for length, in_chat in zip(candidates.lengths, candidates.in_chat, strict=True)
+    ]
+
+
+def rule(candidates: Candidates) -> Values:
+    """It lays down a rule, and the query is an instruction that the rule may bear on."""
+    if not candidates.query.instruction:
+        return ()
+    return [
+        sqrt(candidates.scale * bm25) + similarity if not RULE.isdisjoint(text[:LONG_CHARS].split()) else 0.0
+        for text, bm25, similarity in zip(candidates.texts, candidates.bm25, candidates.similarity, strict=True)
+    ]
+
+
+def latest(candidates: Candidates) -> Values:
+    """It is among the newest, for a query that asks where the work stands."""
+    if not candidates.query.latest:
+        return ()
+    newest = nlargest(LATEST, range(len(candidates.hits)), key=lambda at: candidates.hits[at].created_at)
+    return [1 - newest.index(at) / LATEST if at in newest else 0.0 for at in range(len(candidates.hits))]
 
 
 def pinned(candidates: Candidates) -> Values:
@@ -164,12 +214,16 @@ SIGNALS: dict[str, tuple[Callable[[Candidates], Values], float]] = {
     "keywords": (keywords, 4.5),
     "phrase": (phrase, 1.2),
     "exact": (exact, 2.0),
+    "opening": (opening, 2.0),
+    "rule": (rule, 5.0),
+    "brevity": (brevity, 4.0),
     "subject": (subject, 2.0),
     "context": (context, 4.3),
     "thread": (thread, 2.0),
     "date": (dated, 3.7),
     "answer": (answer, 1.7),
     "statement": (statement, 1.4),
+    "latest": (latest, 8.0),
     "pinned": (pinned, 2.0),
     "meaning": (meaning, 7.0),
     "passage": (passage, 4.0),

@@ -1,5 +1,8 @@
 """Choosing the snippet of a long memory that a reply shows."""
 
+from functools import reduce
+from operator import or_
+
 from hanzo_recall.embedding import parts
 from hanzo_recall.model.terms import terms_of
 from hanzo_recall.recall.candidates import Candidates
@@ -15,15 +18,15 @@ def snippet_start(content: str, candidates: Candidates, at: int) -> int:
         return 0
     starts = parts.starts(content)
     passages = [content[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
-    needles = {f" {term} ": bit for term, bit in candidates.bits.items() if bit & candidates.matched[at]}
+    needles = {needle: bits for needle, bits, _ in candidates.needles if needle in candidates.texts[at]}
 
     def share(text: str) -> float:
         terms = f" {terms_of(text)} "
-        return candidates.shares[sum(bit for needle, bit in needles.items() if needle in terms)]
+        return candidates.shares[reduce(or_, [bit for needle, bit in needles.items() if needle in terms], 0)]
 
     def guess(place: int) -> float:
         text = passages[place].lower()
-        return candidates.shares[sum([bit for root, bit in roots if root in text])]
+        return candidates.shares[reduce(or_, [bit for root, bit in roots if root in text], 0)]
 
     values = [0.0] * len(passages)
     if needles and len(passages) > 1:

@@ -5,16 +5,16 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from hanzo_recall.model import labels
+from hanzo_recall.model import labels, times
 from hanzo_recall.model.credentials import redact
 from hanzo_recall.model.memory import Memory, kind_of
 from hanzo_recall.model.packing import searchable
 from hanzo_recall.model.terms import terms_of
 from hanzo_recall.recall.browsing import newest
+from hanzo_recall.recall.corrections import content_terms
 from hanzo_recall.recall.search import search
 from hanzo_recall.recall.selection import select
 from hanzo_recall.recall.shortening import shortened
-from hanzo_recall.recall.similar import content_terms
 from hanzo_recall.service.service import MemoryService
 
 BRIEFING_BYTES = 4_000
@@ -56,7 +56,7 @@ async def relevant(service: MemoryService, prompt: str) -> str:
         [
             _entry(service, each.memory, each.snippet_at)
             for each in found
-            if each.confidence >= _CONFIDENT and len(asked & content_terms(searchable(each.memory))) >= needed
+            if each.confidence >= _CONFIDENT and len(asked.keys() & content_terms(searchable(each.memory))) >= needed
         ]
     )
 
@@ -66,7 +66,7 @@ def _entry(service: MemoryService, memory: Memory, snippet_at: int = 0) -> str:
     # A credential can be in the store whole: from format 1, from an export, or saved with `--no-redact`.
     if service.config.redact:
         content = redact(content, captured="source" in memory or kind_of(memory) != "note")
-    item: dict[str, Any] = {"id": memory["id"], "date": memory["created_at"][:10], "content": content}
+    item: dict[str, Any] = {"id": memory["id"], "date": times.local_date(memory["created_at"]), "content": content}
     item |= {"pinned": True} if "pinned" in memory else {}
     text = to_json(shortened(item, _ENTRY_BYTES, snippet_at)).decode()
     # Still the same JSON, but no memory can close the element around it.

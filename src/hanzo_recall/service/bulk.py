@@ -11,7 +11,10 @@ from hanzo_recall.recall.selection import select
 
 def everything_in(caller: Caller, scopes: Sequence[str], tags: Sequence[str] | None) -> Filter:
     """The memories in these scopes that have all the tags, whether they are live or not."""
-    where = select(caller.reading(scopes, inherited=False), tags=tags or ()).where
+    where = select(caller.reading(scopes, inherited=False)).where
+    # Unlike a recall, a change to many memories takes each tag exactly as it is spelled.
+    for tag in tags or ():
+        where = where.having(labels.tag(tag))
     return where._replace(live_at=None, without=(*where.without, labels.PURGED))
 
 

@@ -28,15 +28,16 @@ from hanzo_recall.model.fields import (
     Version,
 )
 from hanzo_recall.model.memory import Kind, Memory
-from hanzo_recall.model.packing import unpack
+from hanzo_recall.model.packing import stated_at, unpack
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches, pages
 from hanzo_recall.recall import paging
+from hanzo_recall.recall.browsing import count_by_day
 from hanzo_recall.recall.detail import detail, history_page
 from hanzo_recall.recall.selection import select
-from hanzo_recall.recall.similar import similar
 from hanzo_recall.service import basic, bulk, saving
+from hanzo_recall.service.correcting import check_successor, similar_to
 from hanzo_recall.service.lifecycle import Lifecycle
 from hanzo_recall.service.operation import check_each, operation
 from hanzo_recall.service.redacting import redact_arguments, redacting
@@ -82,9 +83,11 @@ class MemoryService(Lifecycle):
             "kind": kind,
         }
         [(saved, record)] = await self._save([given])
-        close = await similar(await self.store(), record, self.caller.writing(scope)) if record else []
-        shown = [{"id": each["id"], "content": each["content"]} for each in close]
-        return cast(results.RememberResult, {**saved, "similar": shown})
+        similar = []
+        if record:
+            store, repeat = await self.store(), "repeat" in saved
+            similar = await similar_to(store, self.meaning, record, repeat=repeat, by=self.caller.name)
+        return cast(results.RememberResult, {**saved, "similar": similar})
 
     @operation
     async def remember_many(self, memories: Objects) -> results.RememberManyResult:
@@ -161,11 +164,13 @@ class MemoryService(Lifecycle):
         pinned: bool | None = None,
         links: Links | None = None,
         kind: Kind | None = None,
+        supersedes: Ids | None = None,
         if_version: Version | None = None,
     ) -> results.MemoryDetail:
         """Replace the fields that are given; an empty value clears one. The old values stay in the history.
 
-        With `if_version`, it is refused if the memory has changed since that version.
+        `supersedes` names memories that this one replaces. With `if_version`, it is refused if the memory has
+        changed since that version.
         """
         given = {
             "content": content,
@@ -180,14 +185,22 @@ class MemoryService(Lifecycle):
             "kind": kind,
         }
         changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-        if not changes:
-            raise InvalidInput(f"There is nothing to change. Give one of: {', '.join(given)}.")
+        if not (changes or supersedes):
+            raise InvalidInput(f"There is nothing to change. Give one of: {', '.join(given)}, supersedes.")
         store = await self.store()
         before = await _visible(store, id)
         await existing(store, [link["id"] for link in links or ()])
+        if supersedes:
+            await check_successor(store, before, supersedes)
         vectors = next(iter(await self.meaning.of_memories([content]) or ()), None) if content else None
         after = await editing.update(store, before, changes, self.caller.name, vectors=vectors, if_version=if_version)
-        return cast(results.MemoryDetail, await detail(store, after))
+        superseded = {}
+        if supersedes:
+            # What it replaces stopped being true when it was stated, however much later that is noticed.
+            moment = times.to_text(min(stated_at(after), times.now()))
+            ended = await retiring.supersede(store, supersedes, id, moment, self.caller.name)
+            superseded = {"superseded": [memory["id"] for memory, _ in ended]}
+        return cast(results.MemoryDetail, await detail(store, after) | superseded)
 
     @operation
     async def forget(self, ids: Ids, *, purge: bool = False) -> results.CountResult:
@@ -249,13 +262,14 @@ class MemoryService(Lifecycle):
     @operation
     async def overview(self, *, scope: Scopes = "*") -> results.OverviewResult:
         """How many live memories there are in each scope, with each tag and from each day."""
-        where = select(self.caller.reading(scope)).where
-        counts = sorted((await (await self.store()).tally([labels.SCOPES, labels.TAGS, labels.DAYS], where)).items())
+        store, where = await self.store(), select(self.caller.reading(scope)).where
+        counts = sorted((await store.tally([labels.SCOPES, labels.TAGS, labels.DAYS], where)).items())
 
         def under(prefix: str) -> dict[str, int]:
             return {labels.value_of(label): count for label, count in counts if label.startswith(prefix)}
 
-        return {"scopes": under(labels.SCOPES), "tags": under(labels.TAGS), "days": under(labels.DAYS)}
+        days = await count_by_day(store, where, under(labels.DAYS))
+        return {"scopes": under(labels.SCOPES), "tags": under(labels.TAGS), "days": days}
 
     @operation
     async def status(self) -> results.StatusResult:

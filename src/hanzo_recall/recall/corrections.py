@@ -1,0 +1,138 @@
+"""Pairing a note with earlier notes that it may correct, and with later ones that may correct it.
+
+Neither words nor a small model can tell a correction from a note about a sibling. So a pair is only ever shown,
+for an agent or a person to judge.
+"""
+
+from collections.abc import Iterable, Sequence, Set
+from math import sqrt
+from typing import NamedTuple
+
+from hanzo_recall.model import labels
+from hanzo_recall.model.memory import Memory
+from hanzo_recall.model.packing import hit_stated_at, unpack, words_of
+from hanzo_recall.model.record import Filter, Hit, idf
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall.selection import Selection, only_notes
+from hanzo_recall.recall.semantic import QueryEmbedding
+from hanzo_recall.recall.words import WEEKDAYS, without_stop_words
+
+LISTED = 0.44
+"""The least affinity of a pair that is worth showing."""
+LIKELY = 0.53
+"""Below this affinity a pair is shown as weak: few such pairs are corrections."""
+
+MOST_EARLIER, MOST_LATER = 3, 2
+
+_SEARCHED_TERMS = 16
+_CANDIDATES = 12
+# In a small store every word looks common, so idf is taken as if it had this many more notes.
+_SMOOTHING = 30
+_OPENING, _OTHER_VALUE = 0.1, 0.05
+# The share of meaning in an affinity, and what brings a similarity to the scale of the words.
+_MEANING, _MEANING_OFFSET = 0.8, 0.15
+_SHARE_OF_BEST = 0.6
+_SHORT_NOTE = 8
+
+
+class Pair(NamedTuple):
+    affinity: float
+    """How surely two notes are on one subject. See `LISTED` and `LIKELY`."""
+    other: Hit
+    shared: Sequence[tuple[str, float]] = ()
+    """The terms that both hold, each with its idf as a share of the greatest."""
+
+
+async def earlier(
+    store: Store, selection: Selection, note: Hit, embedding: QueryEmbedding | None = None, count: int = MOST_EARLIER
+) -> list[Pair]:
+    """The notes that `note` may correct, the likeliest first. `embedding` is its own: see `embed_memory`."""
+    moment = hit_stated_at(note)
+    pairs = await on_same_subject(store, selection.where, note, embedding)
+    return shortlist([pair for pair in pairs if hit_stated_at(pair.other) <= moment], count)
+
+
+async def later(store: Store, selection: Selection, note: Hit, embedding: QueryEmbedding | None = None) -> list[Pair]:
+    """Up to two notes that may correct `note`, the likeliest first."""
+    moment = hit_stated_at(note)
+    pairs = await on_same_subject(store, selection.where, note, embedding)
+    return shortlist([pair for pair in pairs if hit_stated_at(pair.other) > moment], MOST_LATER)
+
+
+def shortlist(pairs: Iterable[Pair], count: int) -> list[Pair]:
+    """The pairs that are worth showing: from `LISTED`, and not far below the best."""
+    chosen = best(pairs, count, LISTED)
+    return [pair for pair in chosen if pair.affinity >= _SHARE_OF_BEST * chosen[0].affinity]
+
+
+def best(pairs: Iterable[Pair], count: int, least: float) -> list[Pair]:
+    """The `count` with the greatest affinity, from `least` on. Of equals, the newest come first."""
+    passing = [pair for pair in pairs if pair.affinity >= least]
+    return sorted(passing, key=lambda pair: (pair.affinity, pair.other.created_at, pair.other.id), reverse=True)[:count]
+
+
+async def memories_of(store: Store, selection: Selection, pairs: Sequence[Pair]) -> list[Memory]:
+    """The other memory of each pair, less those that have changed since and no longer pass."""
+    records = await store.read(ids=[pair.other.id for pair in pairs]) if pairs else []
+    memories = {record.id: selection.admit(unpack(record)) for record in records if selection.where.passes(record)}
+    return [memory for pair in pairs if (memory := memories.get(pair.other.id))]
+
+
+async def on_same_subject(store: Store, where: Filter, note: Hit, embedding: QueryEmbedding | None) -> list[Pair]:
+    """The notes that share the most with `note`, of any age and in any order."""
+    terms = content_terms(note.terms)
+    # A number is what a correction changes, so it says nothing of the subject.
+    searched = [term for term in terms if not term[0].isdigit()][:_SEARCHED_TERMS]
+    where = only_notes(where)
+    # A long text holds many words by chance.
+    where = where if len(note.terms) > labels.LONG_CHARS // 2 else where._replace(without=(*where.without, labels.LONG))
+    model = embedding.model if embedding else None
+    total, counts, hits = await store.match(searched, where, _CANDIDATES, model) if searched else (0, [], [])
+    if embedding:
+        hits = [*hits, *await store.nearest(embedding.vectors[0], where, _CANDIDATES // 2)]
+    others = list({hit.id: hit for hit in hits if hit.id != note.id}.values())
+    rarest = idf(1, total + _SMOOTHING)
+    weights = {term: idf(count, total + _SMOOTHING) / rarest for term, count in zip(searched, counts, strict=True)}
+    pairs = [_by_words(terms, other, weights) for other in others]
+    if embedding:
+        for at, similarity in enumerate(embedding.similarity([other.vectors for other in others])):
+            if others[at].vectors:
+                mixed = (1 - _MEANING) * pairs[at].affinity + _MEANING * (similarity + _MEANING_OFFSET)
+                pairs[at] = pairs[at]._replace(affinity=mixed)
+    return pairs
+
+
+def content_terms(terms: str) -> dict[str, int]:
+    """The distinct terms that say what a memory is about, each with its place. For a document, those of its opening."""
+    distinct = dict.fromkeys(without_stop_words(words_of(terms[: labels.LONG_CHARS]).split()))
+    return dict(zip(distinct, range(len(distinct)), strict=True))
+
+
+def are_near_duplicates(one: Set[str], other: Set[str]) -> bool:
+    """Whether they share about half of their terms. Very short ones may share less: "plan is Pro"."""
+    shared = len(one & other)
+    return shared > 0 and 3 * shared + 1 >= len(one) + len(other)
+
+
+def _by_words(one: dict[str, int], hit: Hit, weights: dict[str, float]) -> Pair:
+    """The root of a cosine over idf weights.
+
+    More if the shared terms open a note, as its subject does, and if the two give different values of one type.
+    """
+    other = content_terms(hit.terms)
+    if not (shared := [(term, weight) for term, weight in weights.items() if term in other]):
+        return Pair(0.0, hit)
+    # One shared word is a large part of two short notes, yet is often chance.
+    if (size := sqrt(len(one) * len(other))) < _SHORT_NOTE and not are_near_duplicates(one.keys(), other.keys()):
+        size = _SHORT_NOTE
+    cosine = sum([weight * weight for _, weight in shared]) / size
+    opening = sqrt(sum([2 * weight / (2 + one[term]) for term, weight in shared]))
+    opening += sqrt(sum([2 * weight / (2 + other[term]) for term, weight in shared]))
+    values = _gives_value(one.keys() - other.keys()) & _gives_value(other.keys() - one.keys())
+    return Pair(sqrt(cosine) + _OPENING * opening + _OTHER_VALUE * bool(values), hit, shared)
+
+
+def _gives_value(terms: set[str]) -> int:
+    """A bit for a number among the terms, and one for a day of the week."""
+    # Digits sort before letters.
+    return (min(terms, default="a") < ":") | 2 * (not WEEKDAYS.isdisjoint(terms))

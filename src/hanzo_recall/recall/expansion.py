@@ -1,0 +1,59 @@
+"""Choosing the variants of a query's words to search for, among those that the reader's memories hold."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from hanzo_recall.model.packing import BRIEF, words_of
+from hanzo_recall.model.record import Filter, Hit
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall import variants
+from hanzo_recall.recall.query import ParsedQuery
+from hanzo_recall.recall.variants import Variant
+from hanzo_recall.recall.words import STOP, is_foreign
+
+_FOR_EACH_TERM = 4
+_HITS_FOR_LANGUAGE = 4
+_NOTES_FOR_ACRONYM = 500
+_COUNTED_AT_ONCE = 400
+
+
+async def expand(
+    store: Store, where: Filter, query: ParsedQuery, counts: Mapping[str, int], hits: Sequence[Hit], *, few: bool
+) -> dict[Variant, int]:
+    """Variants, each with the number of memories that hold it.
+
+    `counts` and `hits` are the outcome of searching for the query as it is, and `few` says that it found little.
+    Words that no memory holds are always expanded. Others are if little was found, or the text is not in English.
+    """
+    samples = [*query.verbatim, *(hit.terms for hit in hits[:_HITS_FOR_LANGUAGE])]
+    foreign = any(map(is_foreign, samples)) or any(char.isalpha() for char in query.texts[0] if char > "\x7f")
+    if not (few or foreign) and all(map(counts.get, query.weights)):
+        return {}
+    typed = variants.spellings_of(query.texts, query.terms)
+    words = [variants.word_of(term, word, bool(counts.get(term))) for term, word in typed.items()]
+    doubtful = [word for word in words if few or foreign or not word.known]
+    guesses = list(variants.derived(words))
+    if prefixes := variants.prefixes_for(doubtful, any_first_letter=not hits):
+        vocabulary = await store.vocabulary(sorted(prefixes), where)
+        guesses += (each for word in doubtful for each in variants.in_vocabulary(word, vocabulary, foreign=foreign))
+    held = await _counted(store, where, [each for each in guesses if each.text not in STOP and each.text not in counts])
+    if acronyms := [word for word in words if not word.known and variants.may_be_acronym(typed[word.term])]:
+        # No index finds a phrase by its initials. It is sought where the other words are, and in the newest notes.
+        newest = (await store.match([BRIEF], where, _NOTES_FOR_ACRONYM)).hits
+        texts = [words_of(hit.terms) for hit in {hit.id: hit for hit in (*hits, *newest)}.values()]
+        held |= {each: count for word in acronyms for each, count in variants.spelled_out(word, texts).items()}
+    taken = Counter[tuple[str, ...]]()
+    chosen = {}
+    for each in sorted(held, key=lambda each: (-each.weight, -held[each], each)):
+        taken[each.stands_for] += 1
+        if taken[each.stands_for] <= _FOR_EACH_TERM:
+            chosen[each] = held[each]
+    return chosen
+
+
+async def _counted(store: Store, where: Filter, guesses: list[Variant]) -> dict[Variant, int]:
+    terms, counts = sorted({each.text for each in guesses if each.text and " " not in each.text}), dict[str, int]()
+    for start in range(0, len(terms), _COUNTED_AT_ONCE):
+        some = terms[start : start + _COUNTED_AT_ONCE]
+        counts.update(zip(some, (await store.match(some, where, 0)).counts, strict=True))
+    return {each: counts[each.text] for each in guesses if counts.get(each.text)}

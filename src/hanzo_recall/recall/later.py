@@ -1,0 +1,125 @@
+"""Keeping a search from showing a stale note without its correction."""
+
+from collections import deque
+from collections.abc import Collection, Sequence
+
+from hanzo_recall.model.memory import Memory
+from hanzo_recall.model.packing import PINNED, hit_stated_at
+from hanzo_recall.model.record import Hit
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall import corrections
+from hanzo_recall.recall.corrections import MOST_LATER, Pair, content_terms
+from hanzo_recall.recall.results import Match
+from hanzo_recall.recall.selection import Selection
+from hanzo_recall.recall.semantic import QueryEmbedding
+from hanzo_recall.recall.words import CHANGE
+
+_LONGEST_CHAIN = 2
+# The least affinity for `later`: for a result that scores near the first one, and for any other.
+_NEAR_FIRST, _FOR_BEST, _FOR_OTHERS = 0.85, 0.38, 0.56
+# What adds to an affinity, and what it must then reach for the other note to rank first.
+_MATCHES_QUERY, _CHANGES_OTHER = 0.1, 0.4
+_NEWER_FIRST, _OLDER_FIRST = 0.75, 0.6
+_CLEARLY_CLOSER = 0.15
+
+
+class Corrector:
+    """Finds the notes on the same subject as one search's first results."""
+
+    def __init__(self, store: Store, selection: Selection, embedding: QueryEmbedding | None) -> None:
+        self._store, self._selection, self._embedding = store, selection, embedding
+        self._pairs: dict[str, list[Pair]] = {}
+
+    async def promote(self, matches: deque[Match]) -> None:
+        """Put a note before the first match if the evidence is strong that it corrects it.
+
+        If the query asks how things stood before, put first the note that it corrects.
+        """
+        for _ in range(_LONGEST_CHAIN):
+            first = matches[0]
+            query = first.scored.candidates.query
+            better = await (self._older(first, matches) if query.earlier else self._newer(first))
+            if not better:
+                return
+            listed = next((match for match in matches if match.hit.id == better.id), None)
+            if listed:
+                matches.remove(listed)
+            matches.appendleft((listed or Match(better, first.scored, first.at))._replace(in_place_of=first.rank_of))
+            if query.earlier:
+                return
+
+    async def later(self, match: Match, above: Collection[str], share_of_best: float) -> list[Memory]:
+        """`share_of_best` is its score as a share of the first result's."""
+        if match.successor:
+            pairs = [Pair(1.0, match.successor)]
+        else:
+            least = _FOR_BEST if share_of_best >= _NEAR_FIRST else _FOR_OTHERS
+            pairs = corrections.best(await self._newer_pairs(match), MOST_LATER + len(above), least)
+        pairs = [pair for pair in pairs if pair.other.id not in above][:MOST_LATER]
+        return await corrections.memories_of(self._store, self._selection, pairs)
+
+    async def _newer(self, first: Match) -> Hit | None:
+        candidates, (_, _, parts), _ = first.scored
+        query = candidates.query
+        # These ask for one memory in particular.
+        if query.days or query.latest or query.instruction or PINNED in first.hit.terms or parts["exact"][first.at]:
+            return None
+        pairs = corrections.best(await self._newer_pairs(first), MOST_LATER, _NEWER_FIRST - _MATCHES_QUERY)
+        pairs = [Pair(self._evidence(first, pair), pair.other) for pair in pairs]
+        return next((pair.other for pair in corrections.best(pairs, 1, _NEWER_FIRST)), None)
+
+    def _evidence(self, first: Match, pair: Pair) -> float:
+        """The pair's affinity, adjusted for this query. 0 if the newer note cannot be the better answer."""
+        candidates, (_, scores, parts), _ = first.scored
+        at = next((at for at, hit in enumerate(candidates.hits) if hit.id == pair.other.id), None)
+        old, new = content_terms(first.hit.terms), content_terms(pair.other.terms)
+        lacking = [term for term in candidates.bits if term in old and term not in new]
+        quoted = any(f" {terms} " in candidates.texts[first.at] for terms in candidates.query.verbatim)
+        if (lacking and quoted) or any(_is_replaced(term, list(old), list(new)) for term in lacking):
+            return 0.0
+        if candidates.query.answer == "time" and at is not None and parts["answer"][at] < parts["answer"][first.at]:
+            return 0.0
+        if self._embedding and candidates.bm25[first.at] * candidates.found_share < 0.6:
+            # The first was chosen by its meaning, so the other must mean about as much.
+            [similarity] = self._embedding.similarity([pair.other.vectors])
+            if similarity < candidates.similarity[first.at] - _CLEARLY_CLOSER:
+                return 0.0
+        matches_query = min(scores[at] / (scores[first.at] or 1), 1) if at is not None else 0
+        # A note that reports a change names what it changes. If that is nothing of the first, it is something else.
+        names_old = max((weight for term, weight in pair.shared if term not in candidates.query.weights), default=0)
+        changes_other = 0 if CHANGE.isdisjoint(pair.other.terms.split()) else 1 - names_old
+        return pair.affinity + _MATCHES_QUERY * matches_query - _CHANGES_OTHER * changes_other
+
+    async def _older(self, first: Match, matches: Sequence[Match]) -> Hit | None:
+        if first.successor:
+            return None
+        if superseded := next((each for each in matches if each.successor and each.successor.id == first.hit.id), None):
+            return superseded.hit
+        older = [pair for pair in await self._all_pairs(first) if hit_stated_at(pair.other) < hit_stated_at(first.hit)]
+        return next((pair.other for pair in corrections.best(older, 1, _OLDER_FIRST)), None)
+
+    async def _newer_pairs(self, match: Match) -> list[Pair]:
+        moment = hit_stated_at(match.hit)
+        return [pair for pair in await self._all_pairs(match) if hit_stated_at(pair.other) > moment]
+
+    async def _all_pairs(self, match: Match) -> list[Pair]:
+        hit = match.hit
+        if hit.id not in self._pairs:
+            embedding = self._embedding.of_memory(hit.vectors) if self._embedding else None
+            self._pairs[hit.id] = await corrections.on_same_subject(self._store, self._selection.where, hit, embedding)
+        return self._pairs[hit.id]
+
+
+def _is_replaced(term: str, old: list[str], new: list[str]) -> bool:
+    """Whether the new note has another word where the old has this one, as a note on a sibling does.
+
+    "Staging listens on 5433" and "Production listens on 5432" differ in the word before "listens".
+    """
+    at = old.index(term)
+    places = [
+        new.index(old[at + step]) - step for step in (-1, 1) if 0 <= at + step < len(old) and old[at + step] in new
+    ]
+    others = (new[place] for place in places if 0 <= place < len(new))
+    return any(
+        word not in old and word not in CHANGE and (term[0].isdigit() or not word[0].isdigit()) for word in others
+    )
