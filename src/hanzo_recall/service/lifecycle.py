@@ -15,7 +15,7 @@ from hanzo_recall.model import times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.results import BackendsResult, BackendStatus, MigrationResult
 from hanzo_recall.notices import gathering
-from hanzo_recall.plugins import installing
+from hanzo_recall.plugins import catalog, installing
 from hanzo_recall.plugins.protocol import FORMAT, MemoryBackendPlugin, Store
 from hanzo_recall.plugins.registry import PluginRegistry
 from hanzo_recall.routing.roles import Progress
@@ -105,6 +105,7 @@ class Lifecycle:
         """Add a backend as a mirror, or as a scope owner if its settings have `scopes`.
 
         The name `memory` stands for search by meaning. `install` first installs the extra of that name.
+        An extra that is no backend, such as `documents`, needs only to be installed.
         """
         from hanzo_recall.routing import commands
 
@@ -112,6 +113,8 @@ class Lifecycle:
             await asyncio.to_thread(installing.install, name)
         if name == MEANING:
             return await self._report_after(self._set_meaning(settings or {}, progress, on=True))
+        if installing.requirements(name) and name not in catalog.offered():
+            return await self._report_after(self._check_extra(name))
         return await self._report_after(commands.enable(self._router, name, settings or {}, progress))
 
     async def disable(self, name: str) -> BackendsResult:
@@ -139,6 +142,12 @@ class Lifecycle:
         finally:
             migrator.reach, migrator.progress = usual, None
         return {"format": FORMAT, "migrated": migrator.migrated}
+
+    async def _check_extra(self, name: str) -> str:
+        installing.refresh()
+        if not installing.present(name):
+            raise MissingDependency(f"The `{name}` extra is not installed. {installing.hint(name)}")
+        return f"The `{name}` extra is installed."
 
     async def _set_meaning(self, settings: Mapping[str, Any], progress: Progress | None, *, on: bool) -> str:
         from hanzo_recall.config.writing import Edit, preview, save
