@@ -1,6 +1,6 @@
 """Keeping the stored parts of a document in step with its file."""
 
-import os
+import unicodedata
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches, pages
+from hanzo_recall.transfer.moves import edited_moves, is_gone, is_within
 from hanzo_recall.transfer.reading import Entry
 from hanzo_recall.writing.editing import edit
 from hanzo_recall.writing.repeats import edited_cells
@@ -27,16 +28,21 @@ class _Part(NamedTuple):
     tags: list[str] | None
     metadata: dict[str, Any] | None
     links: Sequence[tuple[str, str]]
+    content_hash: int
 
 
 class Documents:
     """Hears of each part that a run reads. `settle` then deals with what the parts alone do not say."""
 
-    def __init__(self, run: str, earlier_names: Mapping[str, Sequence[str]]) -> None:
-        self._run, self._earlier_names = run, earlier_names
+    def __init__(self, run: str, earlier_names: Mapping[str, Sequence[str]], path: str, folder: str | None) -> None:
+        """`path` is what is being imported. `folder` is the same, if it is a folder or zip that was listed in full."""
+        self._run, self._earlier_names, self._path, self._folder = run, earlier_names, path, folder
         self._now = times.to_text(times.now())
         self._parts: dict[str, _Part] = {}
+        self._contents: dict[str, str] = {}
+        self._file_names: dict[str, str] = {}
         self._names: dict[str, str] = {}
+        self._moved_folders: set[str] = set()
         self._scopes: set[str] = set()
         self._whole: set[str] = set()
         self._files: set[str] = set()
@@ -44,15 +50,20 @@ class Documents:
 
     def saw(self, memory: Memory, entry: Entry) -> None:
         place = memory["source"], memory.get("thread"), memory.get("position")
-        part = _Part(*place, memory.get("tags"), memory.get("metadata"), entry.links)
+        part = _Part(*place, memory.get("tags"), memory.get("metadata"), entry.links, hash(memory["content"]))
         self._parts.setdefault(memory["id"], part)
         self._scopes.add(memory["scope"])
-        for name in entry.names:
-            self._names.setdefault(name.casefold(), memory["id"])
+        for number, name in enumerate(entry.names):
+            (self._names if number else self._file_names).setdefault(_folded(name), memory["id"])
 
-    def found(self, stored: Record) -> None:
-        """Hears of what was stored already. A part of a moved document still has the old path."""
+    def found(self, stored: Record, offered: Memory) -> None:
+        """Hears of what was stored already.
+
+        A part of a moved document still has the old path. One whose properties or page changed has the old content.
+        """
         part = self._parts.get(stored.id)
+        if part and part.content_hash == hash(offered["content"]) and unpack(stored)["content"] != offered["content"]:
+            self._contents[stored.id] = offered["content"]
         if part and labels.source("file", part.source["file"]) not in stored.labels:
             self._strays.add(stored.id)
 
@@ -63,41 +74,55 @@ class Documents:
             self._whole.update(files)
 
     async def settle(
-        self, store: Store, scope: str, folder: str | None, present: Collection[str]
+        self, store: Store, scope: str, present: Collection[str], earlier: Collection[str]
     ) -> AsyncIterator[list[tuple[Memory, Memory]]]:
         """Retire, revive, move and link parts, and yield those that are older than the run, before and after.
 
-        The documents that an earlier import found in `folder`, and that are not `present`, are retired too.
+        The documents that an earlier import found in the folder, and that are not `present`, are retired too.
+        `earlier` holds the paths of earlier imports.
         """
-        async for page in self._stored(store, scope, folder):
+        async for page in self._stored(store, scope, earlier):
             stored = {record.id: unpack(record) for record in page}
             stale = [key for key, memory in stored.items() if self._settled(memory, present) is not memory]
             changed = await edit(store, stale, lambda memory: self._settled(memory, present))
             yield [(stored[new["id"]], new) for new in changed if not self._is_new(new)]
 
-    async def _stored(self, store: Store, scope: str, folder: str | None) -> AsyncIterator[list[Record]]:
+    async def _stored(self, store: Store, scope: str, earlier: Collection[str]) -> AsyncIterator[list[Record]]:
         scopes = {name for each in (scope, *self._scopes) for name in (each, *self._earlier_names.get(each, ()))}
         within = Filter().having(*map(labels.scope, scopes))
         groups = [[labels.source("file", file) for file in some] for some in batches(sorted(self._files))]
-        groups += map(list, batches(await self._moved(store, within, folder)))
-        for group in [*groups, *([[labels.source("folder", folder)]] if folder else [])]:
+        moved = await self._moved(store, within._replace(live_at=times.now()), earlier)
+        self._moved_folders = {path for kind, path in moved if kind == "folder"}
+        groups += map(list, batches([labels.source(*place) for place in moved]))
+        groups += [[labels.source("folder", self._folder)]] if self._folder else []
+        for group in groups:
             async for page in pages(store, within.having(*group)):
                 yield [record for record in page if record.id not in self._strays]
+        # A file of this folder may have come in by itself, or with a folder above or below this one.
+        for path in earlier if self._folder else ():
+            if is_within(path, self._path) or is_within(self._path, path):
+                group = [labels.source("file", path), labels.source("folder", path)]
+                async for page in pages(store, within.having(*group)):
+                    files = ((record, unpack(record)["source"]["file"]) for record in page)
+                    yield [record for record, file in files if is_within(file, self._path) and is_gone(file)]
         for some in batches(sorted(self._strays)):
             yield await store.read(ids=some)
 
-    async def _moved(self, store: Store, within: Filter, folder: str | None) -> list[str]:
-        """The labels of the files and folders that are gone, and of whose parts this run found at least half."""
-        kinds = ("file", "folder") if folder and self._whole == self._files else ("file",)
+    async def _moved(self, store: Store, live: Filter, earlier: Collection[str]) -> list[tuple[str, str]]:
+        """The files and folders that are gone, and of whose parts or words this run found at least half."""
+        kinds = ("file", "folder") if self._folder else ("file",)
         found: Counter[tuple[str, str]] = Counter()
         for some in batches(sorted(key for key in self._strays if self._parts[key].source["file"] in self._whole)):
             sources = [unpack(record).get("source", {}) for record in await store.read(ids=some)]
             found.update((kind, source[kind]) for source in sources for kind in kinds if kind in source)
-        gone = {labels.source(*at): count for at, count in found.items() if not os.path.exists(at[1])}  # noqa: PTH110
+        gone = {labels.source(*place): place for place in found if is_gone(place[1])}
         totals: dict[str, int] = {}
         for some in batches(sorted(gone)):
-            totals |= await store.tally(some, within._replace(live_at=times.now()))
-        return [label for label, count in gone.items() if 2 * count >= totals.get(label, 0)]
+            totals |= await store.tally(some, live)
+        moved = {place for label, place in gone.items() if 2 * found[place] >= totals.get(label, 0)}
+        others = set(earlier) - {path for _, path in moved}
+        edited = await edited_moves(store, live, self._path, self._whole, self._strays, others)
+        return [*moved, *((kinds[-1], old) for old in edited)]
 
     def _settled(self, memory: Memory, present: Collection[str]) -> Memory:
         if part := self._parts.get(memory["id"]):
@@ -105,6 +130,8 @@ class Documents:
             return memory if settled == memory else settled
         file = memory.get("source", {}).get("file", "")
         rewritten = "content" in edited_cells(memory)
+        if (old := memory.get("source", {}).get("folder")) in self._moved_folders:
+            file = self._path + file.removeprefix(old or "")
         dropped = file in self._whole if file in self._files else file not in present
         if dropped and not rewritten and not memory.keys() & {"superseded_at", "forgotten_at"}:
             source = {**memory["source"], _REPLACED: self._run}
@@ -118,11 +145,13 @@ class Documents:
         revived = source.pop(_REPLACED, None) and "superseded_at" in memory
         if source.get("file") != part.source["file"]:
             # While both files are there, a part that they share belongs to the first.
-            if not revived and os.path.exists(source.get("file", "")):  # noqa: PTH110  It never raises.
+            if not revived and not is_gone(source.get("file", "")):
                 return memory
             source = {**part.source, "import": source.get("import", "")}
         links = self._links(memory, part)
         described = {"thread": part.thread, "tags": part.tags, "metadata": part.metadata, "links": links}
+        if content := self._contents.get(memory["id"]):
+            described["content"] = content
         if self._is_new(memory) and "events" not in memory:
             memory = tidy({**memory, **described, "source": source})
         else:
@@ -135,12 +164,24 @@ class Documents:
         return tidy({**memory, "position": part.position}) if memory.get("thread") == part.thread else memory
 
     def _links(self, memory: Memory, part: _Part) -> list[Link]:
-        targets = [(kind, self._names.get(name.casefold())) for kind, name in part.links]
+        targets = [(kind, self._target(name)) for kind, name in part.links]
         # A target that this run did not read may have been linked by an earlier one.
         unknown = {kind for kind, target in targets if not target}
         targets += ((link["type"], link["id"]) for link in memory.get("links", ()) if link["type"] in unknown)
         links = (Link(id=to, type=kind) for kind, to in dict.fromkeys(targets) if to and to != memory["id"])
         return sorted(links, key=lambda link: (link["type"], link["id"]))[: limits.LINKS]
 
+    def _target(self, name: str) -> str | None:
+        """A link may give a folder too. A file's name comes before another note's title or alias."""
+        name, last = _folded(name), _folded(name.rpartition("/")[2])
+        return (
+            self._file_names.get(name) or self._names.get(name) or self._file_names.get(last) or self._names.get(last)
+        )
+
     def _is_new(self, memory: Memory) -> bool:
         return memory.get("source", {}).get("import") == self._run
+
+
+def _folded(name: str) -> str:
+    """A Mac may store a file's name with its accents decomposed."""
+    return unicodedata.normalize("NFC", name).casefold()

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hanzo_recall.export_format import VERSION_FIELD, checked, checked_export
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.credentials import MARK, redacted_fields
 from hanzo_recall.model.kinds import kind_of_import
 from hanzo_recall.model.memory import Kind, Memory, tidy
-from hanzo_recall.transfer.checking import VERSION_FIELD, checked, checked_export
 from hanzo_recall.transfer.claude_projects import scope_of_file
 from hanzo_recall.transfer.reading import Entry, Reader
 from hanzo_recall.transfer.renames import ID_SCOPE
@@ -101,7 +101,8 @@ class Drafter:
         elif self._reader.document:
             # Of a path only the file's name counts, so that a document is known again in another folder.
             name = thread.rpartition("/")[2]
-            memory["id"] = id_of(scope, "\0".join((name, memory.get("created_at", ""), memory["content"])))
+            text = memory["content"] if entry.id_text is None else entry.id_text
+            memory["id"] = id_of(scope, "\0".join((name, memory.get("created_at", ""), text)))
             memory.setdefault("created_at", times.to_text(min(int(self._source.modified * times.SECOND), times.now())))
         if thread and "id" in memory:
             memory["position"] = self._lengths[thread]

@@ -1,31 +1,29 @@
 """Importing a file, a folder or a zip, and undoing it."""
 
-import lzma
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, cast
 
-from hanzo_recall.errors import InvalidInput, MissingDependency, NotFound, RecallError
-from hanzo_recall.model import times
+from hanzo_recall.errors import InvalidInput, MissingDependency, NotFound
+from hanzo_recall.export_format import checked_ids, checked_scope
+from hanzo_recall.model import labels, times
 from hanzo_recall.model.memory import Memory, marked_id
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.project import earlier_names
-from hanzo_recall.model.record import Record
+from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.notices import gathering
-from hanzo_recall.plugins import catalog
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.service import MemoryService
 from hanzo_recall.transfer import journal
-from hanzo_recall.transfer.checking import checked_ids, checked_scope
+from hanzo_recall.transfer.claude_projects import scope_of_file
 from hanzo_recall.transfer.documents import Documents
 from hanzo_recall.transfer.drafting import Drafter, Options, is_exported
-from hanzo_recall.transfer.readers.native import LINES
-from hanzo_recall.transfer.reading import GROUP, MALFORMED, Entries, Problem, Reader, explain
-from hanzo_recall.transfer.renames import id_scopes, imported_before
+from hanzo_recall.transfer.planning import Work, plan
+from hanzo_recall.transfer.reading import MALFORMED, UNREADABLE, Entries, Problem, Reader, explain
+from hanzo_recall.transfer.renames import first_scopes, id_scopes, imported_before
 from hanzo_recall.transfer.report import Report
 from hanzo_recall.transfer.snapshot import Progress
 from hanzo_recall.transfer.sources import Listing, Source, full_name, store_files
@@ -37,7 +35,6 @@ from hanzo_recall.writing.retiring import supersede
 _EMBEDDED_AT_ONCE = 10_000
 _BATCH = 5_000
 _BATCH_CHARS = 2_000_000
-_UNREADABLE = (*MALFORMED, OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 async def import_path(
@@ -73,7 +70,8 @@ async def import_path(
         whole = name or full_name(path)
         # Only a folder that was listed in full can say that a document is gone.
         folder = whole if [source.name for source in sources] != [whole] and not report.failed else None
-        work = _plan(sources, whole, format, report)
+        known = bool(folder and await store.scan(Filter().having(labels.source("folder", folder)), 1))
+        work = plan(sources, whole, format, report, may_be_empty=known)
         run = _Run(service, cast(Store, _Rehearsal(store)) if dry_run else store, options, whole, folder, report)
         await run.read(work, {source.name for source in sources}, progress)
     return report.reply(service.caller, dry_run=dry_run)
@@ -109,82 +107,51 @@ async def undo_import(service: MemoryService, which: str | None = None) -> dict[
     return {"undone": [run["id"] for run in chosen], "path": chosen[0]["path"], **counts}
 
 
-def _readers(report: Report) -> dict[str, Reader]:
-    readers = {"jsonl": LINES}
-    for name in catalog.offered(GROUP):
-        try:
-            reader: object = catalog.load(name, GROUP)
-            if not isinstance(reader, Reader):
-                raise InvalidInput(f"The reader {name} is not a Reader. Upgrade or remove its package.")
-            readers[name] = reader
-        except RecallError as error:
-            report.notices.append(str(error))
-    return dict(sorted(readers.items(), key=lambda item: item[1].general))
-
-
-def _plan(sources: list[Source], whole: str, format: str | None, report: Report) -> list[tuple[Source, Reader]]:
-    """Pair each file with its reader. Whatever refuses the import does so here, before any write."""
-    readers = _readers(report)
-    if format and format not in readers:
-        raise InvalidInput(f"format: {format[:60]!r} is not known. The valid ones are {', '.join(sorted(readers))}.")
-    work = []
-    for source in sources:
-        try:
-            reader = readers[format] if format else next((r for r in readers.values() if r.recognises(source)), None)
-            if reader and reader.vet:
-                reader.vet(source)
-        except InvalidInput:
-            raise
-        except _UNREADABLE as error:
-            report.problem(source.name, "", explain(error))
-            continue
-        finally:
-            source.release()
-        if reader:
-            work.append((source, reader))
-        else:
-            report.skipped.append(source.name)
-    if not work and not report.failed:
-        if report.ignored:
-            raise InvalidInput(f"{whole} holds nothing to import but files that git ignores. Add --no-gitignore.")
-        invalid = " is not valid JSON, or" if whole.lower().endswith(".json") else ""
-        raise InvalidInput(
-            f"{whole}{invalid} holds nothing in a known format. If it is UTF-8 text in one, name that with --format:"
-            f" {', '.join(sorted(readers))}."
-        )
-    return work
-
-
 class _Run:
     def __init__(
         self, service: MemoryService, store: Store, options: Options, path: str, folder: str | None, report: Report
     ) -> None:
         self._caller, self._store, self._options = service.caller, store, options
-        self._folder, self._report = folder, report
+        self._path, self._folder, self._report = path, folder, report
         self._journal = journal.Journal(store, path)
         self._earlier_names = earlier_names()
-        self._documents = Documents(self._journal.id, self._earlier_names)
+        self._documents = Documents(self._journal.id, self._earlier_names, path, folder)
         self._batch: list[Draft] = []
         self._places: list[tuple[str, str]] = []
         self._chars = 0
+        self._entries: Counter[str] = Counter()
         self._rehearsed: set[str] = set()
         self._imported_before: set[str] = set()
+        self._first_scopes: dict[str, str] = {}
 
-    async def read(self, work: list[tuple[Source, Reader]], present: set[str], progress: Progress | None) -> None:
+    async def read(self, work: Work, present: set[str], progress: Progress | None) -> None:
         done, total = 0, sum(source.size for source, _ in work)
         tell = progress or (lambda *_: None)
         self._imported_before = await imported_before(self._store, [source.name for source, _ in work])
+        self._first_scopes = await first_scopes(self._store, self._earlier_names)
         await self._journal.begin()
         for source, reader in work:
             await self._read_file(source, reader, lambda part: tell(done + part, total))
             source.release()
             tell(done := done + source.size, total)
         await self._flush()
-        scope = self._caller.writing(self._options.scope)
-        async for changes in self._documents.settle(self._store, scope, self._folder, present):
+        scope = self._caller.writing(self._options.scope or scope_of_file(f"{self._path}/-"))
+        earlier = {run["path"] for run in await journal.runs(self._store)} - {self._path}
+        async for changes in self._documents.settle(self._store, scope, present, earlier):
             await self._changed(changes)
+        self._report_nothing_found(work)
         if await self._journal.end(self._report.added) and not self._options.dry_run:
             self._report.id = self._journal.id
+
+    def _report_nothing_found(self, work: Work) -> None:
+        report = self._report
+        for title, reader in {reader.title: reader for _, reader in work if not self._entries[reader.title]}.items():
+            if not (reader.general or reader.document or self._entries or report.failed):
+                report.problem(self._path, "", f"holds nothing to import, though it was read as {title}.")
+            elif not reader.general or not (self._entries or report.replaced):
+                report.notices.append(f"Nothing to import was found in what was read as {title}.")
+        if not (work or report.replaced or report.failed):
+            report.notices.append(f"{self._path} holds nothing to import.")
 
     async def _read_file(self, source: Source, reader: Reader, tell: Callable[[int], None]) -> None:
         report, failed = self._report, self._report.failed
@@ -193,9 +160,12 @@ class _Run:
         drafter = Drafter(source, reader, self._caller, self._options, stamp)
         if source.name in self._imported_before:
             drafter.id_scopes = await id_scopes(self._store, source.name, self._earlier_names)
+        elif reader.document:
+            drafter.id_scopes = self._first_scopes
         report.formats[reader.title] += 1
         documents = {source.name}
         for entry in _entries(source, reader):
+            self._entries[reader.title] += 1
             if isinstance(entry, Problem):
                 report.problem(source.name, *entry)
                 continue
@@ -219,6 +189,7 @@ class _Run:
                 await self._flush()
                 tell(source.done)
         report.redacted += drafter.redacted
+        report.notices += (f"{source.name} {notice}" for notice in source.notices)
         if reader.document:
             self._documents.finished(documents, whole=report.failed == failed)
 
@@ -243,7 +214,7 @@ class _Run:
                 changes[added.record.id] = added.before, added.record
             else:
                 report.unchanged += 1
-                self._documents.found(added.record)
+                self._documents.found(added.record, draft.memory)
         await self._changed([(unpack(old), unpack(new)) for old, new in changes.values()])
         return outcomes
 
@@ -281,7 +252,7 @@ def _entries(source: Source, reader: Reader) -> Entries:
     """A file that breaks off costs only its own rest."""
     try:
         yield from reader.read(source)
-    except (*_UNREADABLE, MissingDependency) as error:
+    except (*UNREADABLE, MissingDependency) as error:
         yield Problem("", explain(error))
 
 

@@ -1,5 +1,8 @@
 """What a reader is, and what it yields. Other packages add readers in the entry-point group `GROUP`."""
 
+import lzma
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +12,7 @@ GROUP = "hanzo_recall.readers"
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """The exceptions that malformed data causes in a reader."""
+UNREADABLE = (*MALFORMED, OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 class Entry(NamedTuple):
@@ -32,6 +36,8 @@ class Entry(NamedTuple):
     """In a document: the names by which others link to it."""
     links: Sequence[tuple[str, str]] = ()
     """In a document: the type and the target's name, for each link."""
+    id_text: str | None = None
+    """In a document: the text that its id derives from, if the content adds to it what may change."""
 
 
 class Problem(NamedTuple):
@@ -56,6 +62,8 @@ class Reader(NamedTuple):
     """Content past the size limit is split, rather than refused."""
     vet: Callable[[Source], None] | None = None
     """Called before anything is written. It raises `InvalidInput` to refuse the whole import."""
+    extra: str | None = None
+    """The extra of ours that `read` needs."""
 
 
 def each(

@@ -35,3 +35,14 @@ async def id_scopes(store: Store, file: str, earlier_names: Mapping[str, Sequenc
             found[scope] = memory["source"].get(ID_SCOPE) or (scope if first in holding else first)
     renamed = {new: found[old] for new, names in earlier_names.items() for old in names if old in found}
     return renamed | found
+
+
+async def first_scopes(store: Store, earlier_names: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """For each renamed project, its oldest name that holds documents.
+
+    A document under a new path takes its ids from there, since its folder may have been renamed too.
+    """
+    by_label = {labels.scope(name): name for names in earlier_names.values() for name in names}
+    documents = Filter().having(labels.kind("document"))
+    used = {by_label[label] for some in batches(list(by_label)) for label in await store.tally(some, documents)}
+    return {new: old for new, names in earlier_names.items() for old in names if old in used}

@@ -1,18 +1,22 @@
 """The files that a path stands for: itself, those under a folder, or those in a zip."""
 
 import io
+import lzma
 import os
+import shutil
+import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, Any
 
 from hanzo_recall.errors import ConfigError, InvalidInput
-from hanzo_recall.model.credentials import redact
+from hanzo_recall.model.credentials import redact, redact_value
 from hanzo_recall.transfer.ignoring import IgnoreRules
 
 if TYPE_CHECKING:
@@ -20,10 +24,13 @@ if TYPE_CHECKING:
 
 HEAD_BYTES = 256 * 1024
 DOCUMENT_BYTES = 64 * 2**20
+MEDIA_BYTES = 512 * 2**20
+"""The limit for a document that holds pictures."""
 FILES = 200_000
 ZIP_BYTES = 64 * 2**30
 ZIP_RATIO = 200
 """How many times its own size a zip may unpack to, once that is over `DOCUMENT_BYTES`."""
+ZIP_DEPTH = 3
 
 DATABASES = (".db", ".sqlite", ".sqlite3")
 _SIDE_FILES = ("", "-wal", "-shm", "-journal")
@@ -45,6 +52,12 @@ class Source:
     """Where it is on disk, unless it is in a zip."""
     beside: Callable[[str], "Source | None"] = lambda name: None
     """In a zip: finds another of its files by name."""
+    nested: bool = False
+    """It is in a zip that the user did not name: one in a folder, or in another zip."""
+    fault: str | None = None
+    """For such a zip: why it could not be opened."""
+    notices: list[str] = field(default_factory=list)
+    """What its reader has to say about it."""
     redacts: bool = False
     had_credential: bool = False
     _stream: IO[bytes] | None = None
@@ -80,10 +93,20 @@ class Source:
         vars(self).pop("head", None)
         self._stream = None
 
+    def check_size(self, limit: int) -> None:
+        if self.size > limit:
+            raise InvalidInput(f"is over {limit >> 20} MB, the limit for one document. Split it.")
+
+    def data(self, limit: int) -> bytes:
+        """The whole of a document, as bytes."""
+        self.check_size(limit)
+        with self.open() as stream:
+            stream.seek(0)
+            return stream.read(limit)
+
     def text(self) -> str:
         """The whole of a document."""
-        if self.size > DOCUMENT_BYTES:
-            raise InvalidInput(f"is over {DOCUMENT_BYTES >> 20} MB, the limit for one document. Split it.")
+        self.check_size(DOCUMENT_BYTES)
         with io.TextIOWrapper(self.open(), "utf-8") as stream:
             text = stream.read()
         if "\0" in text:
@@ -95,6 +118,10 @@ class Source:
         result = redact(text, captured=True) if self.redacts else text
         self.had_credential |= result != text
         return result
+
+    def redacted_value(self, value: Any) -> Any:
+        """The same for a JSON value, in which a key such as `password` gives a credential away."""
+        return redact_value(value, captured=True) if self.redacts and value else value
 
 
 def store_files(service: "MemoryService") -> set[Path]:
@@ -119,14 +146,14 @@ class Listing:
 
     def sources(self, path: Path, stack: ExitStack) -> list[Source]:
         """In the order of their names. `stack` keeps a zip open."""
-        path = path.resolve()
+        path, zips = path.resolve(), _Zips(stack)
         if not _is_folder(path):
             source = self._source(path)
-            return _members(stack.enter_context(zipfile.ZipFile(path)), source) if source.suffix == ".zip" else [source]
+            return zips.members(source, path) if source.suffix == ".zip" else [source]
         found = []
         for file in self._files(path):
             try:
-                found.append(self._source(file))
+                found += zips.opened(self._source(file))
             except OSError as error:
                 self._failed(error)
             _check_count(len(found), path)
@@ -168,24 +195,82 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and path.suffix != ".lance"
 
 
-def _members(archive: zipfile.ZipFile, whole: Source) -> list[Source]:
-    members = {each.filename: each for each in archive.infolist() if not each.is_dir()}
-    _check_count(len(members), whole.name)
-    # zipfile never unpacks more than the size that a member declares, so this is an upper bound.
-    unpacked = sum(each.file_size for each in members.values())
-    if unpacked > min(ZIP_BYTES, max(DOCUMENT_BYTES, ZIP_RATIO * whole.size)):
-        raise InvalidInput(
-            f"{whole.name} would unpack to {unpacked >> 20:,} MB: over {ZIP_BYTES >> 30} GB, or {ZIP_RATIO} times"
-            " its size. If you trust it, unpack it and import the folder."
-        )
-    if any(each.flag_bits & 1 for each in members.values()):
-        raise InvalidInput(f"{whole.name} is encrypted. Unpack it and import the folder.")
-    found: dict[str, Source] = {}
-    for name, each in sorted(members.items()):
-        if not any(map(_hidden, PurePosixPath(name).parts)):
-            name, opener = f"{whole.name}/{name}", partial(archive.open, each)
-            found[name] = Source(name, each.file_size, _modified(each, whole), opener, beside=found.get)
-    return list(found.values())
+class _Zips:
+    """Opens zips, also those in a folder or in another zip. One is open at a time, since a folder may hold many."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._open: tuple[Path, zipfile.ZipFile] | None = None
+        self._room = 0
+        """How many more bytes the outermost zip, with all the zips in it, may unpack to."""
+        stack.callback(self._close)
+
+    def opened(self, source: Source, depth: int = 0) -> list[Source]:
+        """The files in a zip that the user did not name. Any other file stands for itself."""
+        if source.suffix != ".zip":
+            return [source]
+        try:
+            if depth >= ZIP_DEPTH:
+                raise InvalidInput(f"it lies inside {ZIP_DEPTH} other zips.")
+            members = self.members(source, source.path or self._extracted(source), depth)
+        except (ValueError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+            source.fault = f"{str(error).rstrip('.')}."
+            return [source]
+        for member in members:
+            member.nested = True
+        return members
+
+    def members(self, whole: Source, path: Path, depth: int = 0) -> list[Source]:
+        members = {each.filename: each for each in self._archive(path).infolist() if not each.is_dir()}
+        _check_count(len(members), whole.name)
+        if not depth:
+            self._room = min(ZIP_BYTES, max(DOCUMENT_BYTES, ZIP_RATIO * whole.size))
+        # zipfile never unpacks more than the size that a member declares, so this is an upper bound.
+        if (unpacked := sum(each.file_size for each in members.values())) > self._room:
+            raise InvalidInput(
+                f"{whole.name} would unpack to {unpacked >> 20:,} MB: over {ZIP_BYTES >> 30} GB, or {ZIP_RATIO} times"
+                " its size. If you trust it, unpack it and import the folder."
+            )
+        self._room -= unpacked
+        if any(each.flag_bits & 1 for each in members.values()):
+            raise InvalidInput(f"{whole.name} is encrypted. Unpack it and import the folder.")
+        found: dict[str, Source] = {}
+        for name, each in sorted(members.items()):
+            if not any(map(_hidden, PurePosixPath(name).parts)):
+                name, opener = f"{whole.name}/{name}", partial(self._member, path, each)
+                found[name] = Source(name, each.file_size, _modified(each, whole), opener, beside=found.get)
+        sources: list[Source] = []
+        for source in found.values():
+            sources += self.opened(source, depth + 1)
+            _check_count(len(sources), whole.name)
+        return sources
+
+    @cached_property
+    def _scratch(self) -> Path:
+        folder = self._stack.enter_context(tempfile.TemporaryDirectory())
+        # Windows cannot delete a file that is open.
+        self._stack.callback(self._close)
+        return Path(folder)
+
+    def _extracted(self, source: Source) -> Path:
+        """A zip is read by seeking, and each seek inside another zip would unpack it from its start."""
+        with source.open() as stream, tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
+            shutil.copyfileobj(stream, copy)
+        return Path(copy.name)
+
+    def _member(self, path: Path, member: zipfile.ZipInfo) -> IO[bytes]:
+        return self._archive(path).open(member)
+
+    def _archive(self, path: Path) -> zipfile.ZipFile:
+        if not self._open or self._open[0] != path:
+            self._close()
+            self._open = path, zipfile.ZipFile(path)
+        return self._open[1]
+
+    def _close(self) -> None:
+        if self._open:
+            self._open[1].close()
+        self._open = None
 
 
 def _modified(member: zipfile.ZipInfo, whole: Source) -> float:

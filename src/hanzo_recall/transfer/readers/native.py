@@ -17,7 +17,7 @@ _EXPORTED = frozenset(Memory.__annotations__) - {"purged"} | {"history", "versio
 _PLAIN = frozenset({*EDITABLE, *ENDINGS, "updated_at", "supersedes"})
 _CURRENT = f'{{"{VERSION_FIELD}":{VERSION},"id":'.encode()
 # A ChatGPT export has this file, whose records have `content` too.
-_NOT_MEMORIES = "/message_feedback.json"
+_NOT_MEMORIES = "/message_feedback.json", "/model_comparisons.json"
 
 
 def convert(place: str, record: Any) -> Entries:

@@ -24,6 +24,7 @@ class Part(NamedTuple):
     """Set for an observation, which Basic Memory writes as `- [category] text`."""
     prose: str = ""
     """The text outside code blocks, where tags and links count."""
+    page: int | None = None
 
 
 def parts_of(text: str, first_line: int = 1) -> Iterator[Part]:
