@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from hanzo_recall.cli.printing import Reply, counted, say, show, show_backends, table
+from hanzo_recall.cli.printing import Reply, counted, local_time, say, show, show_backends, table
 from hanzo_recall.cli.running import command, config_file, current_config, run
 from hanzo_recall.config.files import layers
 from hanzo_recall.errors import RecallError
@@ -116,4 +116,10 @@ def _state_rows(reply: Reply) -> list[tuple[str, str]]:
         else:
             text = f"{meaning['state']}. {meaning['reason']}"
         rows.append(("Meaning", text))
+    for folder in reply.get("sync", ()):
+        rows.append(("Sync", f"{folder['folder']}, {'by running servers' if folder['automatic'] else 'by hand'}"))
+        for machine in folder["machines"]:
+            name = machine["name"] + (" (this machine)" if machine["own"] else "")
+            rows.append(("", f"{name}: last exchange {local_time(machine['last_exchange'])}"))
+        rows += [("", f"Problem: {problem}") for problem in folder["problems"]]
     return rows

@@ -12,6 +12,7 @@ _COMMANDS = {
     "memories": ("remember", "recall", "get", "update", "forget", "restore", "move"),
     "transfer": ("import", "export"),
     "backup": ("backup",),
+    "sync": ("sync",),
     "serve": ("serve",),
     "clients": ("connect", "hook"),
     "health": ("status", "doctor"),

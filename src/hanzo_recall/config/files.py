@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from hanzo_recall.config.embedding import EmbeddingConfig
-from hanzo_recall.config.settings import Origin, PluginConfig, trust_ledger
+from hanzo_recall.config.settings import Origin, PluginConfig, SyncConfig, trust_ledger
 from hanzo_recall.errors import ConfigError, UnknownBackend
 from hanzo_recall.model.fields import describe
 from hanzo_recall.model.paths import data_folder
@@ -119,7 +119,8 @@ def check_layer(layer: Any, file: Path) -> None:
     try:
         PluginConfig.model_validate(layer)
     except ValidationError as error:
-        section = EmbeddingConfig if error.errors()[0]["loc"][0] == "embedding" else PluginConfig
+        sections: dict[object, type[BaseModel]] = {"embedding": EmbeddingConfig, "sync": SyncConfig}
+        section = sections.get(error.errors()[0]["loc"][0], PluginConfig)
         raise ConfigError(f"{file}: {describe(error, list(section.model_fields))}") from error
     named = [field for field in ("enabled_backends", "backend_configs") if layer.get(field)]
     valid = sorted(catalog.offered()) if named else []

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
 
 from hanzo_recall.config.embedding import EmbeddingConfig
 from hanzo_recall.errors import ConfigError
+from hanzo_recall.model.fields import StrictScopes
 from hanzo_recall.model.paths import data_folder
 from hanzo_recall.plugins.catalog import DEFAULTS
 
@@ -45,6 +46,22 @@ class Origin(BaseModel):
     """The files' sizes and times just before they were read, to notice edits by."""
 
 
+class SyncConfig(BaseModel):
+    """The settings of one sync folder."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    scopes: StrictScopes = ["*"]
+    conversations: bool = False
+
+    @field_validator("scopes")
+    @classmethod
+    def _not_empty(cls, scopes: list[str]) -> list[str]:
+        if not scopes:
+            raise ValueError('name a scope, or give "*" for all')
+        return scopes
+
+
 class PluginConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, hide_input_in_errors=True)
 
@@ -53,6 +70,8 @@ class PluginConfig(BaseModel):
     embedding: EmbeddingConfig = Field(default_factory=EmbeddingConfig, repr=False)
     redact: bool = True
     """Whether credentials are replaced in what is saved, captured and imported."""
+    sync: dict[str, SyncConfig] = {}
+    """The folders that servers sync through, by path."""
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
 
@@ -87,6 +106,16 @@ class PluginConfig(BaseModel):
     def scopes_of(self, name: str) -> list[str]:
         """The scopes and patterns that a backend owns."""
         return list(self.backend_configs.get(name, {}).get("scopes", ()))
+
+    def sync_path(self, name: str) -> Path:
+        """The folder that a key of `sync` stands for."""
+        field = f"sync.{name}"
+        if "://" in (path := expand(name, self.place(field))):
+            raise ConfigError(f"{self.place(field)} is an address. Name a folder on this machine.")
+        return Path(os.path.realpath(resolve(path, self.origin.fields.get(field), self.place(field))))
+
+    def sync_folders(self) -> dict[Path, SyncConfig]:
+        return {self.sync_path(name): settings for name, settings in self.sync.items()}
 
     def settings_of(self, name: str) -> dict[str, Any]:
         """A backend's constructor arguments, with variables filled in."""

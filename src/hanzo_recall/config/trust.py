@@ -57,8 +57,14 @@ def requests(config: PluginConfig, usual: PluginConfig) -> Iterator[Request]:
     if starts_sending or chosen != usual.embedding.model_dump(exclude={"enabled"}):
         what = f"would send text to {_shown(chosen)} for embedding" if embedding.url else "chooses the embedding model"
         yield Request("embedding", what, chosen)
+    for name, folder in config.sync.items():
+        # The same relative path means another place in another file.
+        if folder != usual.sync.get(name) or config.place(f"sync.{name}") != usual.place(f"sync.{name}"):
+            which = "all your memories" if "*" in folder.scopes else f"your memories in {', '.join(folder.scopes)}"
+            also = ", conversations included," if folder.conversations else ""
+            yield Request("sync", f"would sync {which}{also} through the folder {name}", {})
     # Any other setting, such as `redact`, needs trust without being listed here.
-    for field, value in config.model_dump(exclude={"enabled_backends", "backend_configs", "embedding"}).items():
+    for field, value in config.model_dump(exclude={"enabled_backends", "backend_configs", "embedding", "sync"}).items():
         if getattr(config, field) != getattr(usual, field):
             yield Request(field, f"sets {field} to {json.dumps(value)}", {})
 

@@ -76,6 +76,22 @@ def save(config: PluginConfig, edit: Edit) -> PluginConfig:
     return files.load_config(origin.explicit, origin.folder)
 
 
+def save_sync(config: PluginConfig, folder: Path, settings: Mapping[str, Any] | None) -> Path:
+    """Add a sync folder to the user's own config, or with no `settings` take it out. Returns the file."""
+    named = [name for name in config.sync if config.sync_path(name) == folder]
+    name, own = named[0] if named else str(folder), config.origin.explicit or data_folder() / files.FILE_NAME
+    file = config.origin.fields.get(f"sync.{name}", own)
+    if file == files.working_file(config.origin):
+        raise ConfigError(f"{file} turns on this sync. Edit that file, or run `hanzo-recall trust --revoke` beside it.")
+    with _locked():
+        layer = files.read_layer(file) if file.exists() else {}
+        others = {each: value for each, value in layer.pop("sync", {}).items() if each != name}
+        if folders := others | ({} if settings is None else {name: settings}):
+            layer["sync"] = folders
+        _write(file, layer)
+    return file
+
+
 def set_trust(explicit: str | None, folder: Path, *, trusted: bool) -> tuple[Path, list[str]]:
     """Approve all that the folder's file asks for now, or nothing. Returns the file, and what it may do."""
     origin = files.origin_of(explicit, folder)

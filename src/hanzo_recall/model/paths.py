@@ -7,3 +7,7 @@ DATA_FOLDER = "~/.hanzo"
 
 def data_folder() -> Path:
     return Path(DATA_FOLDER).expanduser()
+
+
+def sync_state_folder() -> Path:
+    return data_folder() / "sync"

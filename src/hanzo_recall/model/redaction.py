@@ -1,6 +1,6 @@
 """A readable memory can tell of hidden ones: by its links, its successor, and versions from before it was moved."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from hanzo_recall.model import history
 from hanzo_recall.model.memory import Event, Memory
@@ -23,11 +23,14 @@ def references(memory: Memory) -> set[str]:
     return ids | {version["superseded_by"] for version in versions if "superseded_by" in version}
 
 
-def redact(memory: Memory, readable: Scopes, visible: Container[str]) -> Memory:
-    """The memory with only the `visible` ids in it, and only its history since it was last in a hidden scope."""
+def redact(memory: Memory, readable: Scopes, visible: Container[str], seen: Iterable[str] = ()) -> Memory:
+    """The memory with only the `visible` ids in it, and only its history since it was last in a hidden scope.
+
+    `seen` are cells that the reader may know from elsewhere.
+    """
     events, shown = _since_hidden(history.events_of(memory), readable), []
     # The cells that this reader has seen set. Only those can be seen to change.
-    known = {"updated_at", "author", "superseded_at", "forgotten_at"}
+    known = {"updated_at", "author", "superseded_at", "forgotten_at", *seen}
     for event in events:
         written = {cell: value for cell, value in event.get("set", {}).items() if _shows(cell, value, visible)}
         known.update(written)

@@ -205,6 +205,37 @@ class MigrationResult(Result):
     migrated: list[str]
 
 
+class SyncedFolder(TypedDict):
+    """`received` counts the memories that changed here, and `sent` the lines that were written."""
+
+    folder: str
+    machine: str
+    scopes: list[str]
+    conversations: bool
+    received: int
+    sent: int
+    held_back: int
+    problems: list[str]
+
+
+class SyncResult(Result):
+    folders: list[SyncedFolder]
+
+
+class SyncMachine(TypedDict):
+    name: str
+    last_exchange: str
+    own: bool
+
+
+class SyncStatus(TypedDict):
+    folder: str
+    automatic: bool
+    scopes: list[str]
+    machines: list[SyncMachine]
+    problems: list[str]
+
+
 class StatusResult(Result, total=False):
     """`memories` is null if the backend cannot count. A token gets only the counts and `scope`."""
 
@@ -215,4 +246,5 @@ class StatusResult(Result, total=False):
     scope: str
     project: dict[str, Any]
     meaning: dict[str, Any]
+    sync: list[SyncStatus]
     backends: list[BackendStatus]

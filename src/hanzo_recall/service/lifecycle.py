@@ -20,6 +20,7 @@ from hanzo_recall.plugins.protocol import FORMAT, MemoryBackendPlugin, Store
 from hanzo_recall.plugins.registry import PluginRegistry
 from hanzo_recall.routing.roles import Progress
 from hanzo_recall.routing.router import Router
+from hanzo_recall.service.syncing import BackgroundSync
 from hanzo_recall.writing.retiring import purge_overdue
 
 log = logging.getLogger(__name__)
@@ -65,6 +66,7 @@ class Lifecycle:
         self._router.follow()
         self.meaning.follow()
         self._runner.start("Purging long-forgotten memories", self._purge_overdue, delay=1)
+        self._runner.start("Syncing through folders", BackgroundSync(self._router), delay=1)
 
     async def shutdown(self) -> None:
         try:

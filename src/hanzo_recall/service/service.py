@@ -36,7 +36,7 @@ from hanzo_recall.recall import paging
 from hanzo_recall.recall.browsing import count_by_day
 from hanzo_recall.recall.detail import detail, history_page
 from hanzo_recall.recall.selection import select
-from hanzo_recall.service import basic, bulk, saving
+from hanzo_recall.service import basic, bulk, saving, syncing
 from hanzo_recall.service.correcting import check_successor, similar_to
 from hanzo_recall.service.lifecycle import Lifecycle
 from hanzo_recall.service.operation import check_each, operation
@@ -206,7 +206,9 @@ class MemoryService(Lifecycle):
     async def forget(self, ids: Ids, *, purge: bool = False) -> results.CountResult:
         """Hide memories; `restore` undoes it for 30 days. `purge` erases them now, for good."""
         store = await self._store_for_changing(ids)
-        return {"count": await self._remove(store, ids, purge=purge)}
+        count = await self._remove(store, ids, purge=purge)
+        await syncing.withdraw(self._router, self.caller, ids if purge else [])
+        return {"count": count}
 
     @operation
     async def restore(self, ids: Ids) -> results.CountResult:
@@ -225,8 +227,11 @@ class MemoryService(Lifecycle):
         if dry_run:
             scopes = await bulk.count_by_scope(store, where)
             return {"count": sum(scopes.values()), "scopes": scopes}
+        purged: list[str] = []
         async for page in pages(store, where):
-            count += await self._remove(store, [record.id for record in page], purge=purge)
+            count += await self._remove(store, ids := [record.id for record in page], purge=purge)
+            purged += ids if purge else ()
+        await syncing.withdraw(self._router, self.caller, purged)
         return {"count": count}
 
     @operation
@@ -239,6 +244,16 @@ class MemoryService(Lifecycle):
         if dry_run:
             return {"count": sum((await bulk.count_by_scope(store, where)).values()), "scope": to}
         return {"count": await moving.move_all(store, where, to, self.caller.name), "scope": to}
+
+    @operation
+    async def sync(
+        self, folder: Query | None = None, *, scope: StrictScopes | None = None, conversations: bool | None = None
+    ) -> results.SyncResult:
+        """Exchange memories with other machines through a folder, or through each that the config names."""
+        if self._guard:
+            raise Forbidden("A token cannot sync. Ask whoever runs the server.")
+        store = await self.store()
+        return {"folders": await syncing.sync(store, self.config, self.caller, folder, scope, conversations)}
 
     @operation
     async def backends(
@@ -291,6 +306,8 @@ class MemoryService(Lifecycle):
             return summary
         if self.caller.project:
             summary["project"] = self.caller.project.described()
+        if folders := await syncing.status(store, self.config):
+            summary["sync"] = folders
         return {**summary, "meaning": await self.meaning.status(), "backends": await self._report()}
 
     async def store_memory(self, content: str, metadata: dict[str, Any] | None = None) -> str:

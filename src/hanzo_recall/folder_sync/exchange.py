@@ -1,0 +1,270 @@
+"""One exchange: take in the files that changed, then write what changed in the store.
+
+Afterwards this machine's files hold the present state of every memory that it shares. That is checked against the
+folder each time, so a file that is lost, or replaced by an older or a clone's copy, is made up for.
+"""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from pydantic_core import from_json
+
+from hanzo_recall.errors import InvalidInput, Unavailable
+from hanzo_recall.export_format import VERSION, VERSION_FIELD, checked_export, checked_marker, line_of
+from hanzo_recall.folder_sync import sharing
+from hanzo_recall.folder_sync.folder import Folder, Listing, digest_of, id_on, is_conflicted_copy, is_newer
+from hanzo_recall.folder_sync.ledger import CURRENT, STALE, WITHDRAWN, File, Ledger, Line
+from hanzo_recall.model import history, merge
+from hanzo_recall.model.credentials import holds_credential
+from hanzo_recall.model.memory import Memory, kind_of, marked_id
+from hanzo_recall.model.packing import pack, unpack
+from hanzo_recall.model.record import Record
+from hanzo_recall.model.scopes import Scopes
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.scanning import batches
+from hanzo_recall.writing.merging import merge_records
+
+NEWER = "is from a newer hanzo-recall, and was left as it is. Upgrade hanzo-recall."
+
+_PAGE = 500
+_FULL_BYTES = 2**20
+"""A file is closed at this size, so that a purge has little to rewrite."""
+_TAIL_BYTES = 12_000
+"""New lines join a file only while it stays this small, since a carrier copies it whole."""
+_SMALL_FILES = 64
+"""So many files of up to `_TAIL_BYTES` are compacted into one."""
+_MOST_BAD_LINES = 1_000
+_MOST_SHORT_PAGES = 100
+
+
+class Exchange:
+    def __init__(self, store: Store, folder: Folder, ledger: Ledger, scopes: Scopes, *, conversations: bool) -> None:
+        self.received = self.sent = 0
+        self.wrote = False
+        self.outside: Counter[str] = Counter()
+        """Others' lines that were left out, by scope."""
+        self.purged: set[str] = set()
+        """The ids whose markers were new to this machine's files."""
+        self.files = ledger.files()
+        self.cursor: str | None = None
+        self._store, self._folder, self._ledger = store, folder, ledger
+        self._scopes, self._conversations = scopes, conversations
+        self._unchecked: set[str] = set()
+        """Ids whose lines in this machine's files have yet to be compared with the store."""
+        self._touched: set[str] = set()
+        """This machine's files that may need compaction."""
+        self._unwritten: dict[str, bytes] = {}
+
+    async def run(self, listing: Listing, note: str, settings: str) -> None:
+        """`note` is a key in the store's state. `settings` is a digest of all that decides what is shared."""
+        token, self.cursor = self._ledger.progress()
+        stored = (await self._store.state(note)).get(note)
+        # The tokens differ if the store or the ledger was replaced, or restored from a backup.
+        if not (token and token == stored and token.startswith(settings)):
+            self._ledger.reset()
+            self.files, self.cursor = {}, None
+        # This raises while a backend is down, whose memories would look absent below.
+        await self._store.changes(self.cursor, 1)
+        before, resumed = self.cursor, bool(self.files)
+        changed = [name for name, stamp in listing.items() if name not in self.files or self.files[name].stamp != stamp]
+        gone = self.files.keys() - listing.keys()
+        for name in *gone, *changed:
+            if self._folder.is_own(name):
+                self._unchecked.update(line.id for line in self._ledger.current_lines(name))
+        for name in changed:
+            await self._take_in(name, listing[name], resumed=resumed)
+        for name in gone:
+            self._ledger.drop_file(name)
+            del self.files[name]
+        # A stale line that was written under other settings may hold what is not to be shared now.
+        await self._send(STALE if stored and stored.startswith(settings) else WITHDRAWN)
+        if changed or gone or self.cursor != before:
+            token = f"{settings} {os.urandom(8).hex()}"
+            await self._store.swap_state(note, stored, token)
+            self._ledger.set_progress(token, self.cursor)
+
+    async def _take_in(self, name: str, stamp: str, *, resumed: bool) -> None:
+        own = self._folder.is_own(name)
+        try:
+            texts = await asyncio.to_thread(self._folder.read, name)
+        except OSError as error:
+            # With no stamp, it is tried again at each exchange.
+            return self._note(File(name, "", f"cannot be read ({error.strerror}).", False, False), [], STALE)
+        if any(map(is_newer, texts)):
+            return self._note(File(name, stamp, NEWER, False, False), [], STALE)
+        lines, problems = list[Line](), list[str]()
+        numbered = ((number, text) for number, text in enumerate(texts, 1) if text.strip())
+        while len(problems) < _MOST_BAD_LINES and (page := list(islice(numbered, _PAGE))):
+            ids = [id_on(text) or "" for _, text in page]
+            merged_before = {digest for _, digest, _ in self._ledger.places(list(filter(None, ids)))}
+            offered: dict[str, Memory] = {}
+            for (number, text), line_id in zip(page, ids, strict=True):
+                if (digest := digest_of(text)) not in merged_before:
+                    try:
+                        line_id = (memory := _parsed(text))["id"]
+                        self._offer(memory, offered)
+                    except InvalidInput as error:
+                        problems.append(f"line {number}: {error}")
+                        digest = 0
+                lines.append(Line(line_id, digest, len(text) + 1))
+            await self._merge(offered)
+            await asyncio.sleep(0)
+        more = f" {len(problems) - 1:,} more lines were left out." if problems[1:] else ""
+        problem = problems[0][:300] + more if problems else None
+        self._note(File(name, stamp, problem, own, own and not is_conflicted_copy(name)), lines, STALE)
+        if own:
+            self._unchecked.update(line.id for line in lines)
+            # A damaged file may still be on its way here. Only one whose whole content the store has is repaired.
+            if not problem or (resumed and self._folder.is_this_writers(name)):
+                self._touched.add(name)
+        return None
+
+    def _offer(self, memory: Memory, offered: dict[str, Memory]) -> None:
+        if memory["scope"] not in self._scopes:
+            self.outside[memory["scope"]] += 1
+        else:
+            offered[memory["id"]] = merge.merge(offered.get(memory["id"], memory), memory)
+
+    async def _merge(self, offered: dict[str, Memory]) -> None:
+        if self._scopes.everything:
+            self.received += await merge_records(self._store, list(map(pack, offered.values())))
+            return
+        markers = {memory_id: each for each in offered.values() if (memory_id := marked_id(each["id"]))}
+        known = self._ledger.purges([*markers, *offered])
+        merged = {memory_id: merge.merge(known.get(memory_id, each), each) for memory_id, each in markers.items()}
+        # Each purge is acted on once, so that a restore here stands.
+        new = {memory_id: marker for memory_id, marker in merged.items() if marker != known.get(memory_id)}
+        for memory_id, marker in new.items():
+            self._ledger.set_purge(memory_id, marker)
+        self._unchecked.update(new)
+        self.purged.update(new)
+        memories = _unpurged([each for each in offered.values() if "purged" not in each], known | new)
+        self.received += await sharing.take_in(self._store, memories, self._scopes)
+        self.received += await sharing.forget_purged(self._store, new, self._scopes)
+
+    async def _send(self, stale: int) -> None:
+        short_pages = 0
+        # Under constant writes no page is ever empty. The next exchange goes on from the cursor.
+        while short_pages < _MOST_SHORT_PAGES:
+            records, erased, self.cursor = await self._store.changes(self.cursor, _PAGE)
+            if not (ids := [*(record.id for record in records), *erased]):
+                break
+            await self._publish(ids, records, stale)
+            short_pages += len(ids) < _PAGE // 10
+        for some in batches(sorted(self._unchecked)):
+            await self._publish(some, await self._store.read(ids=some), stale)
+        await self._flush()
+        await self._compact()
+
+    async def _publish(self, ids: Sequence[str], records: Sequence[Record], stale: int) -> None:
+        """Bring the lines with these ids up to date. An id with no record is taken out of this machine's files."""
+        self._unchecked.difference_update(ids)
+        wanted = {memory["id"]: line_of(memory).encode()[:-1] for memory in await self._shared(ids, records)}
+        digests = {line_id: digest_of(text) for line_id, text in wanted.items()}
+        states = []
+        for line_id, digest, name in self._ledger.places(ids):
+            if (file := self.files[name]).own:
+                state = CURRENT if file.counts and digests.get(line_id) == digest else stale
+                states.append((state if line_id in digests else WITHDRAWN, line_id, digest, name))
+                if state == CURRENT:
+                    wanted.pop(line_id, None)
+                elif not file.problem or line_id not in digests:
+                    self._touched.add(name)
+        self._ledger.set_states(states)
+        for line_id in ids:
+            self._unwritten.pop(line_id, None)
+        self._unwritten |= wanted
+        if sum(map(len, self._unwritten.values())) > _FULL_BYTES:
+            await self._flush()
+        await asyncio.sleep(0)
+
+    async def _shared(self, ids: Sequence[str], records: Sequence[Record]) -> list[Memory]:
+        found = [unpack(record) for record in records if self._scopes.cover(record.labels.split())]
+        markers = [each for each in found if "purged" in each]
+        memories = [m for m in found if "purged" not in m and (self._conversations or kind_of(m) != "conversation")]
+        if not self._scopes.everything:
+            memories = await sharing.outgoing(self._store, _unpurged(memories, self._ledger.purges(ids)), self._scopes)
+        held = {memory["id"] for memory in memories if _has_held_credential(memory)}
+        self._ledger.set_held(ids, list(held))
+        return markers + [memory for memory in memories if memory["id"] not in held]
+
+    async def _flush(self) -> None:
+        new, self._unwritten = self._unwritten, {}
+        if not new:
+            return
+        self.sent += len(new)
+        self.purged.update(filter(None, map(marked_id, new)))
+        room = _TAIL_BYTES - sum(len(text) + 1 for text in new.values())
+        fitting = {name: size for name, size in self._small_files().items() if size <= max(room, 0)}
+        name = max(fitting, key=fitting.__getitem__) if fitting else self._folder.unused_name(self.files)
+        await self._write(name, {**await self._current(name), **new})
+
+    async def _compact(self) -> None:
+        """Rewrite the files that hold what was withdrawn, or are mostly stale, and join small ones."""
+        for name in sorted(self._touched):
+            sizes = self._ledger.sizes(name)
+            if not self.files[name].counts:
+                (self._folder.path / name).unlink(missing_ok=True)
+                self._ledger.drop_file(name)
+                del self.files[name]
+            elif self.files[name].problem or WITHDRAWN in sizes or sizes.get(STALE, 0) > sizes.get(CURRENT, 0):
+                await self._write(name, await self._current(name))
+        small = [name for name, size in self._small_files().items() if size] if self.wrote else []
+        if len(small) >= _SMALL_FILES:
+            joined = {line_id: text for name in small for line_id, text in (await self._current(name)).items()}
+            # A file is emptied and used again, never deleted: a carrier that only copies would bring it back.
+            for name in small:
+                await self._write(name, joined if name == small[0] else {})
+
+    def _small_files(self) -> dict[str, int]:
+        usable = (file for file in self.files.values() if file.own and not file.problem)
+        sizes = {file.name: int(file.stamp.split()[0]) for file in usable if self._folder.is_this_writers(file.name)}
+        return {name: size for name, size in sizes.items() if size <= _TAIL_BYTES}
+
+    async def _current(self, name: str) -> dict[str, bytes]:
+        if name not in self.files:
+            return {}
+        ids = {line.digest: line.id for line in self._ledger.current_lines(name)}
+        texts = await asyncio.to_thread(self._folder.read, name)
+        if self._folder.stamp(name) != self.files[name].stamp:
+            raise Unavailable(f"{self._folder.path / name} changed during the exchange. Nothing is lost: sync again.")
+        return {ids[digest]: text for text in texts if (digest := digest_of(text)) in ids}
+
+    async def _write(self, name: str, texts: dict[str, bytes]) -> None:
+        stamp = await asyncio.to_thread(self._folder.write, name, texts.values())
+        lines = (Line(line_id, digest_of(text), len(text) + 1) for line_id, text in texts.items())
+        self._note(File(name, stamp), lines, CURRENT)
+        self.wrote = True
+
+    def _note(self, file: File, lines: Iterable[Line], state: int) -> None:
+        self._ledger.set_file(file, lines, state)
+        self.files[file.name] = file
+
+
+def _parsed(text: bytes) -> Memory:
+    try:
+        fields: Any = from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise InvalidInput("is not whole JSON. If the file is being copied, a later exchange reads it.") from error
+    try:
+        if fields[VERSION_FIELD] != VERSION or not all(fields[name] for name in ("id", "scope", "created_at")):
+            raise ValueError
+        return checked_marker(fields) if "purged" in fields else checked_export(fields)
+    except InvalidInput:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        raise InvalidInput("is not a line that a sync writes. To bring in other files, use import.") from error
+
+
+def _unpurged(memories: Sequence[Memory], markers: dict[str, Memory]) -> list[Memory]:
+    return [each for each in memories if each["id"] not in markers or merge.survivor(each, markers[each["id"]])]
+
+
+def _has_held_credential(memory: Memory) -> bool:
+    """Whether any version holds one."""
+    versions = (history.fields_of(event.get("set", {})) for event in history.events_of(memory))
+    return holds_credential([*versions, memory.get("source")])
