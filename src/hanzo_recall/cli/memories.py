@@ -91,6 +91,7 @@ def remember_command(text: str, no_redact: bool, **given: Any) -> None:
         "explain": "Show each signal's share of a score.",
         "whole": "Never shorten a long memory.",
         "forgotten": "Look among the forgotten memories, which restore can bring back.",
+        "edited": "Only memories whose text or metadata was updated since they were last saved.",
     },
 )
 def recall_command(query: tuple[str, ...], **given: Any) -> None:

@@ -112,7 +112,7 @@ def standard_tools() -> list[Tool]:
                 "cursor": "From the last page",
             },
             run=replies.recall,
-            hidden=("explain", "whole", "forgotten"),
+            hidden=("explain", "whole", "forgotten", "edited"),
             read_only_hint=True,
         ),
         tool(

@@ -12,12 +12,14 @@ from hashlib import blake2b
 from typing import Any
 from urllib.parse import quote, unquote
 
-from hanzo_recall.model.memory import Memory
+from hanzo_recall.model.memory import Event, Memory
 
 PINNED = "is:pinned"
 LONG = "is:long"
 CHANGED = "is:changed"
 """It has a label of `CHANGED_DAYS` for each day on which something happened to it, its save included."""
+EDITED = "is:edited"
+"""Its text or metadata was changed by an update since it was last saved."""
 CURRENT = "state:current"
 SUPERSEDED = "state:superseded"
 FORGOTTEN = "state:forgotten"
@@ -133,6 +135,16 @@ def band(key: str, number: float) -> str:
     return f"{bands(key)}{(bits ^ (2**64 - 1 if bits >> 63 else 2**63)) >> 44:05x}"
 
 
+def _is_edited(events: list[Event]) -> bool:
+    for event in reversed(events):
+        if event["action"] == "save":
+            break
+        cells = (*event.get("set", ()), *event.get("unset", ())) if event["action"] == "edit" else ()
+        if any(cell.startswith(("content", "metadata.")) for cell in cells):
+            return True
+    return False
+
+
 def of_memory(memory: Memory) -> list[str]:
     if "purged" in memory:
         return [*of_scope(memory["scope"]), PURGED]
@@ -145,6 +157,8 @@ def of_memory(memory: Memory) -> list[str]:
         found += CHANGED, CHANGED_DAYS + memory["saved_at"][:10]
     if "events" in memory:
         found += CHANGED, *(CHANGED_DAYS + event["at"][:10] for event in memory["events"])
+    if "events" in memory and _is_edited(memory["events"]):
+        found.append(EDITED)
     if "kind" in memory:
         found.append(kind(memory["kind"]))
     if "key" in memory:

@@ -114,11 +114,13 @@ class MemoryService(Lifecycle):
         explain: bool = False,
         whole: bool = False,
         forgotten: bool = False,
+        edited: bool = False,
     ) -> results.RecallResult:
         """Find memories by a plain question, best first. With no query, list them, newest first.
 
-        `forgotten` looks among those that can be restored. Python always gets whole memories; over HTTP and on the
-        command line, long ones are shortened unless `whole` is set.
+        `forgotten` looks among those that can be restored, and `edited` among those whose text or metadata was updated
+        since they were last saved. Python always gets whole memories; over HTTP and on the command line, long ones are
+        shortened unless `whole` is set.
         """
         phrasings = [text for text in (query, *(also or ())) if text and text.strip()]
         filters: dict[str, Any] = {
@@ -134,11 +136,13 @@ class MemoryService(Lifecycle):
             (plugin := await self._basic())
             and phrasings
             and basic.covers(scope)
-            and not (forgotten or any(filters.values()))
+            and not (forgotten or edited or any(filters.values()))
         ):
             return {"memories": await basic.retrieve(plugin, " ".join(phrasings), limit, cursor)}
         store = await self.store()
         selection = select(self.caller.reading(scope), forgotten=forgotten, **filters)
+        if edited:
+            selection = selection._replace(where=selection.where.having(labels.EDITED))
         page = await paging.page(store, self.meaning, phrasings, selection, limit=limit, cursor=cursor, explain=explain)
         return cast(results.RecallResult, page)
 

@@ -39,6 +39,7 @@ class SyncMemoryService:
         self._service = MemoryService(config, caller=caller, migrate=migrate)
         self._loop = LoopThread(self._service.shutdown)
         self.registry = self._service.registry
+        self.caller = self._service.caller
         weakref.finalize(self, self._loop.close)
 
     initialize = _blocking(MemoryService.initialize)
