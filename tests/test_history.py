@@ -8,6 +8,7 @@ import pytest
 from hanzo_recall.errors import Conflict, InvalidInput
 from hanzo_recall.model import limits, times
 from hanzo_recall.model.caller import Caller
+from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.transfer.importing import import_path, undo_import
 from hanzo_recall.writing.merging import merge_records, unmerged
@@ -235,3 +236,38 @@ async def test_a_thread_stays_in_order_after_purges_moves_and_backdating(service
     await save(service, "last", thread="t")
     positions = {m["content"]: m["position"] for m in await everything(service) if m["thread"] == "t"}
     assert positions == {"turn 0": 0, "turn 4": 4, "turn 5": 5, "last": 6}
+
+
+async def test_keys_that_join_a_thread_in_one_batch_keep_their_order(service):
+    await service.remember_many([{"content": name, "key": name} for name in "ab"])
+    await service.remember_many([{"content": name, "key": name, "thread": "talk"} for name in "bac"])
+    memories = [unpack(record) for record in await (await service.store()).scan(Filter(), 10)]
+    assert {memory["content"]: memory["position"] for memory in memories} == {"b": 0, "a": 1, "c": 2}
+
+
+async def test_captured_text_that_is_saved_on_purpose_becomes_a_note(service):
+    captured = await save(service, "Deploys go through staging", kind="conversation")
+    assert await save(service, "Deploys go through staging") == captured
+    assert await save(service, "Deploys go through staging", kind="conversation") == captured
+    assert contents(await service.recall(kind="note")) == ["Deploys go through staging"]
+
+
+@pytest.mark.parametrize("ending", ["edit", "purge"])
+async def test_a_text_that_is_saved_and_ended_again_and_again_needs_few_calls(service, monkeypatch, ending):
+    ids = set()
+    for number in range(40):
+        ids.add(saved := await save(service, "Status: in progress"))
+        await (
+            service.update(saved, content=f"done {number}") if ending == "edit" else service.forget([saved], purge=True)
+        )
+    store, reads = await service.store(), []
+    read = type(store).read
+
+    async def counted(self, **wanted):
+        reads.append(wanted)
+        return await read(self, **wanted)
+
+    monkeypatch.setattr(type(store), "read", counted)
+    ids.add(await save(service, "Status: in progress"))
+    assert len(ids) == 41
+    assert len(reads) <= 10

@@ -77,6 +77,23 @@ async def test_what_changes_while_it_is_being_embedded_wins(fake, monkeypatch, s
     assert "secret" not in str(memories)
 
 
+async def test_a_key_that_is_saved_again_while_it_is_being_embedded_gets_the_new_vectors(fake, monkeypatch, service):
+    await service.remember("first version", key="state")
+
+    async def meanwhile(_):
+        monkeypatch.setattr(fake, "meanwhile", usual)
+        await service.remember("second version", key="state")
+
+    usual = fake.meanwhile
+    monkeypatch.setattr(fake, "meanwhile", meanwhile)
+    async with service_with(embedder="fake") as worker:
+        await worker.meaning.catch_up()
+        await embedded(worker, 1)
+        [record] = await (await worker.store()).scan(Filter(), 10)
+        assert fake.seen.count("first version") == 1
+        assert [record.vectors] == await worker.meaning.of_memories(["second version"])
+
+
 async def test_servers_on_one_store_embed_each_memory_once(fake, quick):
     await save_without_vectors(NOTES)
     async with service_with(embedder="fake") as one, service_with(embedder="fake") as two:

@@ -23,7 +23,7 @@ class Draft(NamedTuple):
     memory: Memory
     vectors: Vectors | None = None
     mark: str | None = None
-    """Set by an import: a label for the record, if it is new. A marked draft never undoes a person's change."""
+    """The label of the import that brings it, which a new record carries. An import never undoes a person's change."""
     exported: bool = False
     """It is a whole copy of a memory, from one of our exports."""
 
@@ -36,7 +36,7 @@ class Added(NamedTuple):
     before: Record | None = None
     """The record as it was stored, if this call changed it."""
     refusal: str | None = None
-    """Why a marked draft was not merged into the memory that it repeats. For any other, that is an error."""
+    """Why an imported draft was not merged into the memory that it repeats. Outside an import, that is an error."""
 
 
 async def add(store: Store, drafts: Sequence[Draft], salt: str = "") -> list[Added]:
@@ -62,7 +62,8 @@ async def add(store: Store, drafts: Sequence[Draft], salt: str = "") -> list[Add
             results[at] = Added(batch.records[memory_id], new, batch.before.get(memory_id), refusal)
         pending = [at for at in pending if results[at].record.id in refused]
         taken |= refused
-    await break_cycles(store, [d.memory["id"] for d in drafts if d.exported and "superseded_by" in d.memory])
+    if superseded := [each.memory["id"] for each in drafts if each.exported and "superseded_by" in each.memory]:
+        await break_cycles(store, superseded)
     return [results[at] for at in range(len(drafts))]
 
 
@@ -112,10 +113,9 @@ class _Batch:
         elif not draft.exported and (now := times.to_text(self._now)) != memory["created_at"]:
             memory["saved_at"] = now
         if "thread" in memory and "position" not in memory:
-            memory["position"] = self._positions[thread := (memory["scope"], memory["thread"])]
-            self._positions[thread] += 1
+            memory["position"] = self._next_position(memory)
         if marker := self.records.get(marker_id(memory["id"])):
-            if not (left := _despite(unpack(marker), memory)):
+            if not (left := _surviving_import(unpack(marker), memory)):
                 return marker.id, False, None
             memory = left
         self._change(memory, draft.vectors, draft.mark)
@@ -132,7 +132,7 @@ class _Batch:
         elif "key" in offered:
             new = within_limits(old, repeats.saved_again(old, offered))
             if "thread" in new and new["thread"] != old.get("thread"):
-                new["position"] = self._positions[new["scope"], new["thread"]]
+                new["position"] = self._next_position(new)
         elif stored.live_until > self._now:
             # Saved on purpose, it no longer belongs to the import that brought it.
             confirm = not draft.mark and labels.SOURCES in stored.labels and '"repeat"' not in stored.body
@@ -162,19 +162,28 @@ class _Batch:
                 return ended
         if not draft.mark:
             return None
-        # What was forgotten has its key still, and what was edited has its id.
+        # An import also repeats a forgotten memory, found by its key, and an edited one, found by its id.
         return next(iter(same.values()), None) or self.records.get(self._id_for(key, memory, 0))
 
     async def _free_id(self, key: str, draft: Draft) -> str:
-        """A save passes over the ids of purged memories. An import does not, and so meets their markers."""
+        """An id that is not in use. A save also skips purged ids; an import does not, so that the purge holds."""
         for attempt in count():
             memory_id = self._id_for(key, draft.memory, attempt)
-            if attempt:
-                await self._read([draft.memory["scope"]], [], [purge_key(marker_id(memory_id))])
+            # Each read covers twice as many attempts as the one before.
+            if attempt.bit_count() == 1:
+                ahead = [self._id_for(key, draft.memory, each) for each in range(attempt, 2 * attempt)]
+                markers = [purge_key(marker_id(each)) for each in ahead]
+                # An edited memory keeps its id under another key, which only a refused write reveals.
+                await self._read([draft.memory["scope"]], ahead if self._taken else [], markers)
             purged = marker_id(memory_id) in self.records and not draft.mark
             if not (purged or memory_id in self.records or memory_id in self._taken):
                 break
         return memory_id
+
+    def _next_position(self, memory: Memory) -> int:
+        thread = memory["scope"], memory["thread"]
+        self._positions[thread] += 1
+        return self._positions[thread] - 1
 
     async def _read(self, scopes: Collection[str], ids: Sequence[str], keys: Sequence[str]) -> None:
         for record in await self._store.read_for(scopes, ids=ids, keys=keys):
@@ -198,7 +207,7 @@ class _Batch:
         return labels.digest(key if "key" in memory else self._salt + key + memory.get("created_at", ""), str(attempt))
 
 
-def _despite(marker: Memory, memory: Memory) -> Memory | None:
+def _surviving_import(marker: Memory, memory: Memory) -> Memory | None:
     """What an import may bring back of a purged memory."""
     if marker["purged"]["reason"] == "undo":
         # Importing again is a change that the undo did not see, so the marker yields to it everywhere.

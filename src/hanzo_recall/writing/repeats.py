@@ -11,9 +11,9 @@ _ADDED = ("tags", "links", "metadata", "pinned")
 
 
 def repeated(memory: Memory, repeat: Memory, *, imported: bool, confirm: bool = False) -> Memory:
-    """A repeat adds to the memory, and takes nothing from it, not even time to live.
+    """A repeat can add tags, links, metadata and a pin, or make the memory expire later. It removes nothing.
 
-    An `imported` one adds nothing that the memory once had, since someone took that away. `confirm` records
+    An `imported` repeat does not put back a tag, link or value that someone has removed. `confirm` records
     even a repeat that adds nothing.
     """
     offered = history.cells_of({name: value for name, value in repeat.items() if name in _ADDED})
@@ -25,6 +25,8 @@ def repeated(memory: Memory, repeat: Memory, *, imported: bool, confirm: bool = 
         end = ends[0] if "expires_at" in edited_cells(memory) or any(h.get("expires_at") == end for h in past) else end
     joined = history.fields_of(history.cells_of(memory) | offered)
     changes = {name: joined.get(name) for name in _ADDED} | {"expires_at": end}
+    if not imported and "kind" not in repeat:  # Saved on purpose, a captured or imported text becomes a note.
+        changes["kind"] = None
     return history.revise(memory, changes, "import" if imported else "repeat", repeat.get("author", ""), always=confirm)
 
 
