@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -120,6 +121,10 @@ async def test_a_running_server_syncs_once_it_is_configured(machine):
     assert cli_json("sync", other.folder, "--scope", "x", "--auto")["folders"][0]["scopes"] == ["x"]
     cli("sync", other.folder, "--no-auto")
     assert cli_json("status")["sync"][0]["automatic"] is False
+    shutil.rmtree(other.folder)
+    assert "gone for good" in cli("status").stdout
+    cli("sync", other.folder, "--no-auto")
+    assert "sync" not in cli_json("status")
 
 
 async def test_an_import_of_sync_files_passes_over_markers(machine):

@@ -12,7 +12,7 @@ from hanzo_recall.cli.running import command, current_config, join_lists, run, u
 from hanzo_recall.config.writing import save_sync
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.folder_sync.exchange import NEWER
-from hanzo_recall.folder_sync.folders import fixed_scopes
+from hanzo_recall.folder_sync.folders import drop, fixed_scopes
 from hanzo_recall.model.caller import Caller
 
 
@@ -33,6 +33,8 @@ def sync_command(folder: str | None, scope: Any, conversations: bool | None, aut
     config, path, file = current_config(), Path(folder or "").expanduser().resolve(), None
     if auto is False:
         file = save_sync(config, path, None)
+        if not path.exists():
+            drop(path)
         show({"folders": [], "config": str(file)}, lambda _: say(f"Servers no longer sync {path}. Its files stay."))
         return
     # A running server would undo an exchange under other settings than the config's, so that changes first.

@@ -30,6 +30,7 @@ from hanzo_recall.plugins.protocol import Store
 
 _MACHINE_NOTE = "shared/sync-machine"
 _LOCK_SECONDS = 120
+_PURGE_LOCK_SECONDS = 20
 _NAMED = 20
 
 
@@ -79,7 +80,7 @@ class Place:
 
     def __init__(self, path: Path, machine: str) -> None:
         self.path, self.machine = path, machine
-        self._stem = sync_state_folder() / f"{machine}-{labels.digest(ascii(str(path)))}"
+        self._stem = sync_state_folder() / f"{machine}-{_key(path)}"
 
     def file(self, suffix: str) -> Path:
         return self._stem.with_suffix(suffix)
@@ -159,7 +160,7 @@ async def withdraw(store: Store, ids: Sequence[str]) -> list[str]:
     remarks = []
     for place in _used(await _machine(store)):
         try:
-            async with place.lock(_LOCK_SECONDS):
+            async with place.lock(_PURGE_LOCK_SECONDS):
                 with _explained(place.path):
                     held = await asyncio.to_thread(_withdraw, place.folder(), set(ids))
         except RecallError as error:
@@ -168,6 +169,12 @@ async def withdraw(store: Store, ids: Sequence[str]) -> list[str]:
         if held is not None:
             remarks.append(_still_held(place.path, held))
     return remarks
+
+
+def drop(path: Path) -> None:
+    """Stop keeping track of a folder that no longer exists."""
+    for file in sync_state_folder().glob(f"*-{_key(path)}.*"):
+        file.unlink()
 
 
 def _withdraw(folder: Folder, ids: set[str]) -> list[str] | None:
@@ -205,9 +212,8 @@ async def _exchange(
         folder = place.folder(shared=not scopes.everything)
         folder.remove_drafts()
         exchange = Exchange(store, folder, index, scopes, conversations=conversations)
-        await exchange.run(
-            await asyncio.to_thread(folder.listing), f"sync/{place.file('').name}/{folder.writer}", settings
-        )
+        listing = await asyncio.to_thread(folder.listing)
+        await exchange.run(listing, f"sync/{place.file('').name}/{folder.writer}", settings)
         holding = sorted({name for _, _, name in index.places(list(exchange.purged))})
         held = index.held()
     # An exchange that changed nothing leaves a git repository clean, and gives a carrier nothing to copy.
@@ -235,7 +241,8 @@ async def _exchange(
         "held_back": held,
         "problems": problems,
     }
-    return result, Seen(target, {name: file.stamp for name, file in exchange.files.items()}, exchange.cursor)
+    stamps = {name: file.stamp or listing[name] for name, file in exchange.files.items()}
+    return result, Seen(target, stamps, exchange.cursor)
 
 
 def _first_scopes(place: Place, config: PluginConfig) -> list[str]:
@@ -268,6 +275,10 @@ async def _machine(store: Store, *, create: bool = False) -> str:
     return name
 
 
+def _key(path: Path) -> str:
+    return labels.digest(ascii(str(path)))
+
+
 def _used(machine: str) -> list[Place]:
     found = map(_loaded, sorted(sync_state_folder().glob(f"{machine}-*.json"))) if machine else ()
     return [Place(Path(each["folder"]), machine) for each in found if each]
@@ -286,5 +297,5 @@ def _explained(path: Path) -> Iterator[None]:
     except OSError as error:
         raise Unavailable(
             f"The sync folder {path} cannot be used ({error.strerror}). No memory was removed. Check that its drive is"
-            " mounted and writable, then run `hanzo-recall sync`."
+            " mounted and writable, then sync again. If it is gone for good, run `hanzo-recall sync FOLDER --no-auto`."
         ) from error

@@ -1,8 +1,8 @@
 """The service's side of folder sync. Without a sync folder, none of that package is imported."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from hanzo_recall.config import PluginConfig
@@ -17,7 +17,8 @@ from hanzo_recall.routing.router import Router
 if TYPE_CHECKING:
     from hanzo_recall.folder_sync.folders import Seen
 
-CHECK_SECONDS = 5.0
+_CHECK_SECONDS = 5.0
+_RETRY_SECONDS = 30.0
 
 
 async def sync(
@@ -77,6 +78,7 @@ class BackgroundSync:
     def __init__(self, router: Router) -> None:
         self._router = router
         self._seen: dict[Path, Seen | None] = {}
+        self._retry_at: dict[Path, float] = {}
 
     async def __call__(self) -> float:
         if self._router.config.sync:
@@ -85,7 +87,10 @@ class BackgroundSync:
             await self._router.start()
             store, config = self._router.store, self._router.config
             for target in folders.configured(config):
-                with suppress(RecallError):
-                    seen = self._seen.pop(target.path, None)
-                    self._seen[target.path] = await folders.sync_if_needed(store, config, target, seen)
-        return CHECK_SECONDS
+                if monotonic() >= self._retry_at.get(target.path, 0):
+                    try:
+                        seen = self._seen.pop(target.path, None)
+                        self._seen[target.path] = await folders.sync_if_needed(store, config, target, seen)
+                    except RecallError:
+                        self._retry_at[target.path] = monotonic() + _RETRY_SECONDS
+        return _CHECK_SECONDS
