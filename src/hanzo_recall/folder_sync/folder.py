@@ -4,7 +4,6 @@ Each machine has a subfolder, and writes nowhere else. Its files are named `WRIT
 for a clone or a restored copy of a machine, so that it never adds to a file which the original may also have changed.
 """
 
-import json
 import os
 import re
 import stat
@@ -12,7 +11,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
+
+from pydantic_core import from_json
 
 from hanzo_recall.atomic import replacing
 from hanzo_recall.errors import InvalidInput
@@ -29,7 +30,7 @@ _MACHINE = re.compile(r"-[0-9a-f]{8}\b")
 # Carriers put "conflicted copy" and the like before or after the ending.
 _LINES_FILE = re.compile(r"[^.].*\.jsonl(?!.*\.(?:partial|tmp)$).*")
 _USUAL_NAME = re.compile(r"[^/]*/[0-9a-f]{6}-\d+\.jsonl")
-_LINE_START = re.compile(rb'\{\s*"format_version":\s*\d+,\s*"id":\s*("(?:[^"\\]|\\.){1,3000}")')
+_LINE_START = re.compile(rb'\{\s*"format_version":\s*\d+,\s*"id":\s*("(?:[^"\\]++|\\.)++")')
 _FORMAT = re.compile(rb'\s*\{\s*"format_version":\s*(\d{1,20})')
 _STATUS_BYTES = 2**20
 # Git then keeps the line ends as they are, and never stops at a conflict between two copies of one machine.
@@ -150,10 +151,10 @@ def is_newer(line: bytes) -> bool:
 
 def id_on(line: bytes) -> str | None:
     """The id on a line, even one that is cut short."""
-    with suppress(ValueError):
-        if start := _LINE_START.match(line):
-            return str(json.loads(start[1]))
-    return None
+    try:
+        return cast(str, from_json(start[1])) if (start := _LINE_START.match(line)) else None
+    except ValueError:
+        return None
 
 
 def digest_of(line: bytes) -> int:
