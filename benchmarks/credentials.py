@@ -3,7 +3,8 @@
     python -m benchmarks.credentials --rules FOLDER... --text FOLDER...
 
 `--rules` are folders with a secret scanner's samples: the YAML rules of Nosey Parker or Kingfisher, whose `pattern`
-finds the secret in each of their `examples`, or secretlint's test snapshots. `--text` are folders of code and docs.
+finds the secret in each of their `examples`, secretlint's test snapshots, or CredSweeper's `tests/data/output.json`.
+`--text` are folders of code and docs.
 """
 
 import argparse
@@ -36,6 +37,12 @@ SUFFIXES = {
     ".yaml",
 }
 STRENGTHS = {"saved": False, "captured": True}
+# What stays on purpose, decided without the redactor: by the scanner's name for the sample, its value, or its host.
+NO_SECRET = re.compile(r"\bID\b|(?<=[a-z])I[Dd]\b|(?i:uuid|hash|salt|nonce|public|certificate)")
+STAND_IN = re.compile(
+    r"(?i)(.)\1{5}|example|your|^\W?(?:\$[a-z{(]|[%<{]|#\{)|(?:^|:)\W?(?:my|some_?)?(?:pass(?:word)?|secret)\W?(?:$|@)"
+)
+LOOPBACK = re.compile(r"@(?:localhost|127\.0\.0\.1|\[::1\])")
 
 
 def snapshots(folder):
@@ -45,6 +52,18 @@ def snapshots(folder):
             text, (start, end) = report["sourceContent"], message["range"]
             # The range may cover a whole address or setting, of which any part may be the secret.
             yield message["messageId"], text, text[start:end]
+
+
+def findings(folder):
+    for file in sorted(folder.rglob("data/output.json")):
+        for finding in json.loads(file.read_bytes()):
+            # A finding of several lines is a private key, or an id with its secret. The longest value is the secret.
+            lines = finding["line_data_list"]
+            yield finding["rule"], "\n".join(each["line"] for each in lines), max((e["value"] for e in lines), key=len)
+
+
+def stays_on_purpose(name, text, secret):
+    return bool(NO_SECRET.search(name) or STAND_IN.search(secret) or LOOPBACK.search(text))
 
 
 def examples(folder):
@@ -68,11 +87,13 @@ def examples(folder):
 
 
 def misses(folder, seen, show):
-    found = [sample for sample in [*examples(folder), *snapshots(folder)] if sample[2] not in seen]
+    found = [each for each in [*examples(folder), *snapshots(folder), *findings(folder)] if each[2] not in seen]
     seen.update(secret for _, _, secret in found)
     for strength, captured in STRENGTHS.items():
         missed = [sample for sample in found if sample[2] in redact(sample[1], captured=captured)]
         print(f"{folder}, {strength}: missed {len(missed)} of {len(found)} ({len(missed) / len(found):.1%})")
+    missed, found = ([each for each in samples if not stays_on_purpose(*each)] for samples in (missed, found))
+    print(f"  without what stays on purpose: {len(missed)} of {len(found)} ({len(missed) / len(found):.1%})")
     for name, example, secret in missed if show else ():
         at = example.index(secret)
         print(f"  {name}: {example[max(0, at - 50) : at]!r} {secret[:70]!r}")

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hanzo_recall.model.credentials import holds_credential, redact, redact_value
+from hanzo_recall.errors import InvalidInput
+from hanzo_recall.model.credentials import holds_credential, redact, redact_value, redacted_fields
 
 # Made up, and put together here so that no scanner takes this file for a leak.
 NOISE = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6uX9"
@@ -39,6 +40,8 @@ UNMISTAKABLE = [
     ("Before\n{}\nAfter", PEM),
     ("> {}", PEM.replace("\n", "\n> ")),
     ('{{"private_key": "{}\\n"}}', PEM.replace("\n", "\\n")),
+    ("#6 0.24 {}", PEM.replace(NOISE, NOISE * 2).replace("\n", "\n#6 0.24 ")),
+    ("\x1b[1;93m{}\x1b[0m", "ghp_" + NOISE),
     ("Cut off: {}", PEM[:90]),
     ("postgres://app:{}@db.example.com/app", "p@ss-word"),
     ("postgres://app:{}@localhost.example.com/app", "swordfish"),
@@ -86,6 +89,25 @@ SUGGESTED = [
     ("CREATE USER app WITH PASSWORD '{}';", "swordfish"),
     ("CREATE USER app IDENTIFIED BY '{}';", "swordfish"),
     ("The token that they sent for staging was this one: {}", NOISE),
+    ("The password for the staging admin is {}.", "Hunter2024!"),
+    ("The DB password is now `{}`", "Tr0ub4dor"),
+    ("The API key for production is {}", HEX),
+    ("Das Passwort ist {}", "Geheim2024"),
+    ("数据库密码是{}。", "hunter2024"),
+    ("Пароль: {}", "hunter2024"),
+    ("Password:\n```\n{}\n```", "hunter2024"),
+    ("password: |\n  {}\n", "hunter2024"),
+    ('password: Optional[str] = "{}"', "hunter2024"),
+    ('password = process.env.PW || "{}"', "hunter2024"),
+    ('{{"name": "DB_PASSWORD", "value": "{}"}}', "hunter2024"),
+    ('get(url, auth=("ci", "{}"))', "swordfish"),
+    ("echo '{}' | sudo -S ls", "swordfish"),
+    ("ldapsearch -D cn=admin -w {}", "swordfish"),
+    ("deploy-token-{}", HEX),
+    ("DB_PASSWORD_ADMIN={}", "hunter2024"),
+    ("Login: admin / {}", "hunter2024"),
+    ("| Host | Password |\n|---|---|\n| db01x2 | none |\n| db02x2 | `{}` |\n", "hunter2024"),
+    ("ALTER USER app IDENTIFIED BY {}", "hunter2024"),
     ("Try {}", "acme_live_" + NOISE),
 ]
 
@@ -120,6 +142,8 @@ def test_a_name_alone_does_not_alter_what_was_saved_on_purpose(form, secret):
         "connect(user=user, password=pw2_value.strip(), token=self.token)\npassword = hashed\n",
         "max_tokens=4096, primary key: customer_id2, at https://example.com:8080/a@b",
         f"http://app:8080?to=me@example.com docker://node:22-alpine@sha256:{HEX} ssh://git@host:acme/tools@v1",
+        f"The password reset for admins was fixed in {HEX[:7]}. The password for staging is in 1Password.",
+        f"private_key: Ed25519PrivateKey = load(); the session for that run is {UUID}; 密码：请输入",
         "The bearer of-bad-news arrived.",
         "Tests pass: 1234 of them. PWD=/home/me/app2. Run mysql -u root -p shop, then mkdir -p build2.",
         "redis://:swordfish@localhost postgres://app:hunter2@127.0.0.1:5432/app amqp://app:hunter2@[::1]/",
@@ -141,6 +165,11 @@ def test_a_key_of_captured_metadata_names_its_value():
     assert redact_value(metadata) == metadata
 
 
+def test_a_scope_that_holds_a_credential_is_refused():
+    with pytest.raises(InvalidInput, match="scope: holds a credential"):
+        redacted_fields({"content": "a note", "scope": "ghp_" + NOISE})
+
+
 @given(st.text(), st.text(), st.sampled_from(PREFIXES), st.booleans())
 def test_a_token_is_found_in_any_text(before, after, prefix, captured):
     assert NOISE not in redact(f"{before} {prefix}{NOISE} {after}", captured=captured)
@@ -151,6 +180,7 @@ def test_a_token_is_found_in_any_text(before, after, prefix, captured):
     [
         *["sk-", "eyJ", "_eyJa.", "://a:", "password=", 'secret:"', "token is ", "Bearer ", PEM[:32], "\\nSG.", " "],
         *["key", "key.", "a1B_", "a1Bc2De3.", "curl ", "://a?pwd=@", "ab=", "'", "Private-Lines: 1 "],
+        *["|a\n|---\n", "\n|key|---", "password for ", "密码", "key-1", "echo sudo -S ", "login(", 'key a=""'],
     ],
 )
 def test_text_that_would_take_hours_in_quadratic_time_ends(unit):

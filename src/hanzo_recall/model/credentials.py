@@ -48,6 +48,9 @@ def redacted_fields(fields: Mapping[str, Any], *, captured: bool = False) -> dic
     # Two keys with their credentials replaced could become one, and the second memory would overwrite the first.
     if fields.get("key") and holds_credential(fields["key"]):
         raise InvalidInput("key: holds a credential. Name the memory in another way.")
+    # The same goes for scopes. That of a project is not the caller's choice.
+    if not (scope := fields.get("scope") or "").startswith("project/") and holds_credential(scope):
+        raise InvalidInput("scope: holds a credential. Name the scope in another way.")
     redacted = {name: redact_value(fields[name], captured=captured) for name in FIELDS if fields.get(name)}
     return {name: value for name, value in redacted.items() if value != fields[name]}
 
@@ -77,6 +80,7 @@ def _unmistakable(text: str) -> Iterator[Span]:
             yield from (match.span("secret") for match in matches if _is_token(match["secret"]))
     if "PRIVATE KEY" in text:
         yield from _spans(forms.PRIVATE_KEY, text, lambda key: _looks_generated(key) and "XXXXXXXX" not in key)
+        yield from _spans(forms.WHOLE_PRIVATE_KEY, text, _has_line_of_base64)
     if "Private-Lines" in text:
         yield from _spans(forms.PUTTY_KEY, text, _is_token)
     if "AccountKey=" in text or "SharedAccessKey=" in text:
@@ -96,6 +100,13 @@ def _suggested(text: str) -> Iterator[Span]:
     for start, end in _long_words(text):
         matches = _compiled(forms.UNKNOWN_TOKEN, re.ASCII).finditer(text, start, end)
         yield from (match.span() for match in matches if _is_random_key(match[0]))
+        matches = _compiled(forms.JOINED, re.ASCII).finditer(text, start, end)
+        yield from (match.span("secret") for match in matches if _is_key(match["secret"]))
+    for word in filter(text.lower().__contains__, forms.FOREIGN_PASSWORDS):
+        names = _compiled(word, re.IGNORECASE).finditer(text)
+        yield from filter(None, (_later(text, "password", name.end()) for name in names))
+    if "|" in text and "---" in text:
+        yield from _in_tables(text)
     present = [word for word in _HINTS if word in lowered]
     if "bearer" in present or "authorization" in present:
         yield from _spans(forms.AUTHORIZATION, text, lambda value: _is_random(value) and _is_password(value))
@@ -116,9 +127,26 @@ def _named(text: str, lowered: str, word: str) -> Iterator[Span]:
         if name.lower() == "key":  # The word before it decides, as in "API key" and "cache key".
             phrase = f"{_match(r' [A-Za-z]+', backwards)[::-1]}{name}"
             name = phrase if _kind_of(phrase) != "possible" else name
-        if (kind := _kind_of(name[-100:])) and (span := _assigned(text, name, kind, end) or _nearby(text, end)):
+        if not (kind := _kind_of(name[-100:])):
+            continue
+        span = _assigned(text, name, kind, end) or _later(text, kind, end) or _nearby(text, end)
+        if not span and word in ("pass", "secret") and kind == "possible":  # Such as PASSWORD_ADMIN
+            span = _later(text, "password", end)
+        if span:
             yield span
             end = span[1]
+
+
+def _in_tables(text: str) -> Iterator[Span]:
+    """The cells of a Markdown table whose column is named for a credential."""
+    for table in _compiled(forms.TABLE).finditer(text):
+        kinds = [_kind_of(name[-100:]) for name in table["header"].split("|")]
+        for row in _compiled(r".+").finditer(text, *table.span("rows")) if any(kinds) else ():
+            start = row.start()
+            for kind, cell in zip(kinds, row[0].split("|"), strict=False):
+                if _fits_name(kind, value := cell.strip(" `*\r"), literal=False):
+                    yield start + cell.index(value), start + cell.index(value) + len(value)
+                start += len(cell) + 1
 
 
 def _long_words(text: str) -> Iterator[Span]:
@@ -169,9 +197,24 @@ def _assigned(text: str, name: str, kind: str, position: int) -> Span | None:
     return (start, start + len(value)) if _fits_name(kind, value, literal=literal) else None
 
 
+def _later(text: str, kind: str, position: int) -> Span | None:
+    if not (match := _compiled(forms.LATER).match(text, position)):
+        return None
+    value, start = match["secret"].rstrip(".,;:)]}*"), match.start("secret")
+    if kind == "password":
+        chosen = _compiled(r"(?=.*[a-z])(?=.*\d)[\w!@#$%^&*+?-]+").fullmatch(value)
+        found = chosen and "_" not in value and _fits_name(kind, value, literal=False)
+    else:
+        found = _is_key(value) and not (kind == "vague" and _compiled(forms.HASH_OR_UUID).fullmatch(value))
+    return (start, start + len(value)) if found else None
+
+
 def _nearby(text: str, position: int) -> Span | None:
-    match = _compiled(forms.NEARBY).match(text, position)
-    return match.span("secret") if match and _is_random_key(match["secret"]) else None
+    if not (match := _compiled(forms.NEARBY).match(text, position)):
+        return None
+    value = match["secret"]
+    unbroken = value.isalnum() and _is_key(value) and not _compiled(forms.HASH_OR_UUID).fullmatch(value)
+    return match.span("secret") if unbroken or _is_random_key(value) else None
 
 
 @lru_cache(maxsize=1024)
@@ -208,8 +251,8 @@ def _fits_name(kind: str, value: str, *, literal: bool) -> bool:
     if not mixed or not _compiled(r"[\w+/=.~:%-]+").fullmatch(value):
         return False
     if kind == "possible":
-        return _is_random(value, 14) or bool(_compiled(r"[0-9a-z]{16}|[0-9A-Z]{16}").search(value))
-    return _is_random(value, 20) and not _compiled(forms.HASH_OR_UUID).fullmatch(value)
+        return _is_random(value, 14) or _is_key(value) or bool(_compiled(r"[0-9a-z]{16}|[0-9A-Z]{16}").search(value))
+    return (_is_random(value, 20) or _is_key(value)) and not _compiled(forms.HASH_OR_UUID).fullmatch(value)
 
 
 def _is_password(value: str) -> bool:
@@ -222,8 +265,22 @@ def _is_token(value: str) -> bool:
     return not stand_in and _looks_generated(value)
 
 
+def _has_line_of_base64(text: str) -> bool:
+    return any(map(_is_random_key, _compiled(r"[0-9A-Za-z+/]{40,}").findall(text)))
+
+
 def _is_long_and_random(value: str) -> bool:
     return value.replace("-", "").replace("_", "").isalnum() and _is_random(value, 20)
+
+
+def _is_key(value: str) -> bool:
+    """A UUID, or a long stretch of letters and digits that is not made of words."""
+    if _compiled(forms.UUID).fullmatch(value):
+        return True
+    if not _compiled(r"(?!sha\d|0x)(?=.*[A-Za-z])(?=.*?[0-9A-Za-z]{16})[\w+/=-]+(?<!Key)").fullmatch(value):
+        return False
+    words = _compiled("[A-Z][a-z]{3,}").findall(value)
+    return sum(map(str.isdigit, value)) >= 3 and len(words) <= len(value) / 20 and _is_token(value)
 
 
 def _is_random_key(value: str) -> bool:
