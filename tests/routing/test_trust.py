@@ -61,6 +61,8 @@ def test_an_address_that_may_be_elsewhere_needs_trust(url):
     ("enabled", "settings", "needed"),
     [
         (["sqlite", "lancedb"], {}, False),
+        (["sqlite", "redis"], {}, True),
+        (["redis"], {}, True),
         (["sqlite", "lancedb"], {"lancedb": {"path": "~/.hanzo/lancedb"}}, False),
         ([], {"sqlite": {"path": "own.db"}}, True),
         (["sqlite", "lancedb"], {"sqlite": {"path": "own.db"}, "lancedb": {"path": "own"}}, True),

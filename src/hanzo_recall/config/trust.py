@@ -1,7 +1,7 @@
 """What a config file in the working directory may do only once the user trusts it.
 
-A cloned repository can carry such a file. Without trust, it may only choose among the backends at their usual
-places, and turn search by meaning on or off. Each further request is approved by its digest, so an approval
+A cloned repository can carry such a file. Without trust, it may only choose among the local backends at their
+usual places, and turn search by meaning on or off. Each further request is approved by its digest, so an approval
 ends when that part of the file changes.
 """
 
@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from hanzo_recall.addresses import public_address
 from hanzo_recall.config.settings import PluginConfig, trust_ledger
 from hanzo_recall.errors import ConfigError
-from hanzo_recall.plugins.catalog import DEFAULTS
 
 
 class Request(NamedTuple):
@@ -76,7 +75,7 @@ def _place_requests(config: PluginConfig, usual: PluginConfig) -> Iterator[Reque
         if settings != usual.backend_configs.get(name, {}) or _resolved(config, name) != _resolved(usual, name):
             yield Request(field, f"would send memories to {name} at {address}", settings, copying)
         turned_on = name in config.enabled_backends and name not in usual.enabled_backends
-        if turned_on and settings != DEFAULTS.get(name, {}) and not _is_only_a_path(settings):
+        if turned_on and settings and not _is_only_a_path(settings):
             yield Request("enabled_backends", f"turns on {name}, which is at {address}", settings, copying)
 
 
