@@ -147,3 +147,49 @@ def test_a_team_scope_on_redis_from_the_command_line(redis):
     redis.kill()
     found = cli_json("recall", "ferry", "--scope", "*")
     assert contents(found) == ["my ferry"] and "team/*" in told(found)
+
+
+async def test_a_batch_that_an_outage_cuts_short_saves_nothing_or_says_what(machine, service):
+    batch = [{"content": "ours", "scope": "team/ops"}, {"content": "mine"}]
+    await service.initialize()
+    machine.down = {"team"}
+    with pytest.raises(Unavailable):
+        await service.remember_many(batch[::-1])
+    assert await machine.texts("one") == []
+    machine.down = set()
+
+    async def fail(name, method, values):
+        if (name, method) == ("one", "write"):
+            raise Unavailable("one is down.")
+
+    with pytest.raises(Unavailable, match=r"saved: \[0\]"):
+        await machine.service("one", "team", team=TEAM, hook=fail).remember_many(batch)
+    await machine.service("one", "team", team=TEAM).remember_many(batch)
+    assert (await machine.texts("team"), await machine.texts("one")) == (["ours"], ["mine"])
+
+
+async def test_an_export_has_a_memory_that_moves_to_a_store_which_it_has_read(machine, service):
+    [note] = await save(service, "ours", scope="team/ops")
+    moves = []
+
+    async def no_erase(name, method, values):
+        if method == "erase":
+            raise Unavailable("not yet")
+
+    async def move(name, method, values):
+        if (name, method) == ("team", "changes") and not moves:
+            mover = machine.service("one", "team", team=TEAM, hook=no_erase)
+            moves.extend(await asyncio.gather(mover.update(note, scope="global"), return_exceptions=True))
+
+    [line] = [line async for line in export_lines(machine.service("one", "team", team=TEAM, hook=move))]
+    assert moves and note in line
+
+
+async def test_a_scope_moves_to_an_owner_and_back_whole(machine, service):
+    ids = await save(service, "first", "second", scope="drafts", thread="plan")
+    await service.remember("third", scope="drafts", supersedes=ids[:1], key="state")
+    await service.forget(ids[1:])
+    for old, new, holder, other in ("drafts", "team/ops", "team", "one"), ("team/ops", "mine", "one", "team"):
+        assert (await service.move(old, new))["count"] == 3
+        assert (await machine.texts(holder), await machine.texts(other)) == (["first", "second", "third"], [])
+        assert contents(await service.recall(scope=new, key="state")) == ["third"]

@@ -114,6 +114,9 @@ class ScopedStore(Store):
         for record in records:
             home = self._home(record.labels.split())
             routes[self._all[record.revision // _REVISIONS] if record.revision > 1 else home, home].append(record)
+        # The stores share no transaction. If one is down already, fail before another has taken its part.
+        for (_, new), batch in routes.items() if len(routes) > 1 else ():
+            await new.read(ids=[batch[0].id])
         refused: set[str] = set()
         for (old, new), batch in routes.items():
             refused |= await (new.write(batch, copy=copy) if old is new else self.mover.move(old, new, batch))
@@ -172,10 +175,11 @@ class ScopedStore(Store):
                 cursors[key] = page.cursor
                 if not (page.records or page.erased):
                     break
-                # What is erased in one store may have moved to another.
+                # What is erased or marked in one store may have moved to one whose feed has been read already.
                 records = [record for record in page.records if not is_moved(record)]
-                moved = await self._find(page.erased, strict=True)
-                if records or page.erased:
+                marked = [record.id for record in page.records if is_moved(record)]
+                moved = await self._find([*page.erased, *marked], strict=True)
+                if records or page.erased or moved:
                     records += moved.values()
                     return Changes(records, [each for each in page.erased if each not in moved], json.dumps(cursors))
         return Changes([], [], json.dumps(cursors))
