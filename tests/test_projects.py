@@ -256,3 +256,43 @@ async def test_the_unified_tool_works_with_no_project(home, monkeypatch):
     async with agent("--tools", "unified") as client:
         await client.call("memory", action="create", content="likes tea")
         assert contents(await client.call("memory", action="recall", query="tea")) == ["likes tea"]
+
+
+async def test_a_running_server_follows_git_init_and_a_new_origin():
+    async with agent() as server:
+        await server.call("remember", content="in a plain folder")
+        for action, name in ("add", "old/app"), ("set-url", "new/app"):
+            git("init")
+            git("remote", action, "origin", f"git@example.com:{name}.git")
+            saved = await server.call("remember", content=name)
+            assert (await server.call("get", id=saved["id"]))["scope"] == f"project/example.com/{name}"
+        cli("remember", "from a command")
+        assert len(contents(await server.call("recall"))) == 4
+
+
+def test_a_running_program_does_not_follow_another_repository_that_takes_its_path():
+    repository("app", "one/app")
+    running = caller("app")
+    Path("app").rename("moved")
+    assert running.refreshed().home == "project/example.com/one/app"
+    repository("app", "other/app")
+    assert running.refreshed().home == "project/example.com/one/app"
+
+
+async def test_a_key_has_one_live_memory_after_the_origin_changes():
+    repository(".", "old/app")
+    async with MemoryService() as service:
+        old = await service.remember("Deploys are on Tuesdays", key="deploy-day")
+        git("remote", "set-url", "origin", "git@example.com:new/app.git")
+        assert (await service.remember("Deploys are on Fridays", key="deploy-day"))["superseded"] == [old["id"]]
+        assert contents(await service.recall(key="deploy-day")) == ["Deploys are on Fridays"]
+
+
+def test_a_running_program_records_its_folder_again_after_the_data_folder_is_deleted():
+    running = caller("notes")
+    scope = running.writing(None)
+    running = running.refreshed()
+    shutil.rmtree(checkouts.location().parent)
+    running.refreshed().writing(None)
+    Path("notes").rename("renamed")
+    assert writes("renamed") == scope

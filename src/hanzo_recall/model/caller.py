@@ -30,7 +30,10 @@ class Caller(NamedTuple):
     def working_in(cls, folder: Path | None = None, session: str | None = None) -> "Caller":
         """The user of this machine, at a command line or in a client. Writes go to the folder's project."""
         project = find_project(folder or Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()))
-        session = session or f"session/{os.urandom(6).hex()}"
+        return cls._in(project, session or f"session/{os.urandom(6).hex()}")
+
+    @classmethod
+    def _in(cls, project: Project, session: str) -> "Caller":
         usual = tuple(dict.fromkeys([*project.scopes, *project.inherited, "global", session]))
         aliases = {"project": project.scopes, "session": [session]}
         return cls(project.scopes[0] if project.scopes else "global", usual, aliases, project=project)
@@ -40,6 +43,14 @@ class Caller(NamedTuple):
         """A Python program. It may be started from anywhere, so outside a repository its writes go to `global`."""
         caller = cls.working_in(folder)
         return caller if caller.project and caller.project.repository else caller._replace(home="global")
+
+    def refreshed(self) -> "Caller":
+        """This caller, under the present name of its project."""
+        if not self.project or (project := self.project.refreshed()) is self.project:
+            return self
+        new = self._in(project, self.aliases["session"][0])
+        home = new.home if self.home in self.project.scopes else self.home
+        return self._replace(home=home, usual=new.usual, aliases=new.aliases, project=project)
 
     def writing(self, scope: str | None) -> str:
         """The scope that a write goes to."""

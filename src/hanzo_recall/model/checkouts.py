@@ -50,9 +50,13 @@ def fingerprint(folder: Path, created: int | None = None) -> str:
     return f"{stat.st_ino}:{_birth_time(folder, stat) or created or folder}"
 
 
+def location() -> Path:
+    return data_folder() / "projects.json"
+
+
 def update(change: Callable[[Checkouts], T]) -> T:
     """Run `change` on the records, and save them if it altered them and the home folder is writable."""
-    file = data_folder() / "projects.json"
+    file = location()
     before = _load(file)
     result = change(known := dict(before))
     if known != before:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
@@ -23,6 +23,8 @@ class Project:
     """Another project's scopes that this one also reads, such as those of a submodule's parent."""
     repository: bool = False
     unsaved: Checkout | None = None
+    read_from: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
+    """The files, present or not, that decided this, each with its inode and time of change."""
 
     def described(self) -> dict[str, Any]:
         scope = self.scopes[0] if self.scopes else None
@@ -34,10 +36,31 @@ class Project:
             checkouts.update(lambda known: known.update({fingerprint(self.folder): checkout}))
             self.unsaved = None
 
+    def refreshed(self) -> "Project":
+        """This project after any change of its origin, or `git init`. Another one that took its path is ignored."""
+        now = {file: _status(file) for file in self.read_from}
+        if now == self.read_from:
+            return self
+        if self.scopes and os.access(self.folder, os.F_OK):
+            found = find_project(self.folder)
+            if self.scopes[0] in (*found.scopes, *found.inherited):
+                return found
+        self.read_from = now
+        return self
+
 
 def find_project(folder: Path) -> Project:
     folder = Path(os.path.realpath(folder))
-    return checkouts.update(lambda known: _find(known, folder))
+    read_from = {checkouts.location(): _status(checkouts.location())}
+    for top in _upwards(folder):
+        git_dir = git.git_dir(top)
+        file = (git_dir or top / ".git") / "config"
+        read_from[file] = _status(file)
+        if git_dir:
+            break
+    project = checkouts.update(lambda known: _find(known, folder))
+    project.read_from = read_from
+    return project
 
 
 def scope_of_folder(name: str) -> str:
@@ -194,6 +217,14 @@ def _upwards(folder: Path) -> list[Path]:
     """The folder and its ancestors, nearest first, stopping before the home or root folder."""
     home = _home()
     return list(takewhile(lambda each: each.name and each != home, (folder, *folder.parents)))
+
+
+def _status(file: Path) -> tuple[int, int] | None:
+    try:
+        found = file.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns
 
 
 def _home() -> Path:

@@ -34,6 +34,7 @@ def operation(method: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, Corout
         if len(values) > len(positional):
             raise TypeError(f"{method.__name__}() takes only {', '.join(positional)} by position")
         arguments = check(checked, {**dict(zip(positional, values, strict=False)), **named})
+        service.caller = service.caller.refreshed()
         with gathering() as notices:
             try:
                 reply = await cast(Operation, method)(service, **arguments)
