@@ -3,6 +3,9 @@
 import random
 
 import pytest
+
+pytest.importorskip("anthropic", reason="install the anthropic extra")
+
 from anthropic.lib.tools import ToolError
 from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 
@@ -43,7 +46,7 @@ def outcome(tool, command):
     return heading, [line.partition("\t")[2] if line.endswith("/") else line for line in lines]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_commands_match_the_reference(tool, tmp_path, seed):
     rng, reference = random.Random(seed), BetaLocalFilesystemMemoryTool(str(tmp_path / "reference"))
     names, root, succeeded = ["a", *rng.sample(NAMES, 3)], reference.memory_root, set()

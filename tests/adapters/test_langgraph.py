@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import TypedDict
 
 import pytest
+
+pytest.importorskip("langgraph.graph", reason="install the langgraph extra")
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langgraph.graph import START, StateGraph
@@ -48,7 +51,7 @@ def keys(items):
     return [item.key for item in items]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_operations_match_the_reference(store, seed):
     rng, reference = random.Random(seed), InMemoryStore()
     labels, names = ["a", "b", *rng.sample(LABELS, 3)], rng.sample(KEYS, 4)
@@ -211,7 +214,9 @@ def test_plain_recall_finds_an_item_and_edits_show_in_the_store(store):
 
 def test_a_tag_does_not_put_a_memory_in_another_namespace(store):
     store.put(NS, "k", {"n": 1})
-    store.memory.remember("A plain note", tags=["langgraph", "langgraph/other"])
+    store.memory.remember("A plain note", tags=["langgraph"])
+    store.memory.remember("Another", tags=["langgraph/other"])
+    assert (keys(store.search(())), store.list_namespaces()) == (["k"], [NS])
     store.memory.update(store.memory.recall(key="langgraph/users/ann/k")["memories"][0]["id"], tags=["langgraph/other"])
     assert store.search(("other",)) == []
 

@@ -32,6 +32,7 @@ class KeyTree:
     def __init__(self, root: str, memory: SyncMemoryService | None, scope: str | None) -> None:
         self.memory = memory or SyncMemoryService()
         self._root = root
+        self._plain_name = re.compile(rf"{re.escape(root)}(?:/[\w.-]*)*")
         caller = self.memory.caller
         self._scope = scope if scope is not None else "project" if _in_project(self.memory) else caller.home
         if not self._scope.strip() or self._scope == "*" or self._scope.endswith("/*"):
@@ -59,14 +60,14 @@ class KeyTree:
             limit = min(4 * limit, limits.RESULTS)
 
     def folders(self) -> list[Path]:
-        """The folders that directly hold a memory."""
+        """The folders below the root that directly hold a memory, going by the tags alone."""
         tags = _complete(self.memory.overview(scope=self._scopes))["tags"]
         counts = {path: count for tag, count in tags.items() if (path := self._path(tag)) is not None}
         direct = counts.copy()
         for path, count in counts.items():
             if path and path[:-1] in direct:
                 direct[path[:-1]] -= count
-        return [path for path, count in direct.items() if count > 0]
+        return [path for path, count in direct.items() if path and count > 0]
 
     def put(self, entries: Mapping[Path, Mapping[str, Any]]) -> None:
         """Save each entry, a dict of `remember`'s arguments, at its path."""
@@ -111,6 +112,8 @@ class KeyTree:
 
     def _path(self, name: str) -> Path | None:
         """The path that a key or tag stands for, if it is one of this tree's."""
+        if self._plain_name.fullmatch(name):
+            return tuple(name[len(self._root) :].split("/")[1:])
         path = tuple(map(unquote, name[len(self._root) :].split("/")[1:]))
         return path if self._name(path) == name else None
 

@@ -110,7 +110,9 @@ class RecallStore(BaseStore):
             for namespace in self._tree.folders()
             if all(filters.namespace_matches(namespace, *condition) for condition in op.match_conditions or ())
         }
-        return sorted(found)[op.offset : op.offset + op.limit]
+        # Any memory may have a tag that looks like a namespace.
+        real = (namespace for namespace in sorted(found) if any(self._tree.under(namespace, 1)))
+        return list(islice(real, op.offset, op.offset + op.limit))
 
     def _entry(self, op: PutOp) -> dict[str, Any]:
         value = dict(op.value or {})
