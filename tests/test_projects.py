@@ -266,7 +266,9 @@ async def test_a_running_server_follows_git_init_and_a_new_origin():
             git("remote", action, "origin", f"git@example.com:{name}.git")
             saved = await server.call("remember", content=name)
             assert (await server.call("get", id=saved["id"]))["scope"] == f"project/example.com/{name}"
+        git("remote", "set-url", "origin", "git@example.com:newest/app.git")
         cli("remember", "from a command")
+        assert "from a command" in (await server.client.read_resource("memory://briefing")).contents[0].text
         assert len(contents(await server.call("recall"))) == 4
 
 

@@ -90,6 +90,7 @@ class Lifecycle:
 
     async def store(self) -> Store:
         """The enabled backends as one store, as far as the caller may see and change it."""
+        self.caller = self.caller.refreshed()  # For briefings and imports, which are not operations.
         await self._router.start()
         store = self._router.store
         if not self._router.primary.serving:
