@@ -8,7 +8,6 @@ Every write is a compare-and-set, so several processes may migrate at once, and 
 import asyncio
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,14 +20,14 @@ _DONE = json.dumps({"format": FORMAT})
 _PAGE = 2_000
 
 
-@dataclass
 class Migrator:
     """Decides which of a service's stores may be migrated as they open."""
 
-    reach: Literal["none", "local", "all"] = "local"
-    """Others may share a store on a server, so by default that waits until the user asks."""
-    progress: Callable[[int, int], None] | None = None
-    migrated: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.reach: Literal["none", "local", "all"] = "local"
+        """Others may share a store on a server, so by default that waits until the user asks."""
+        self.progress: Callable[[int, int], None] | None = None
+        self.migrated: list[str] = []
 
     async def prepare(self, store: Store, name: str, location: str) -> None:
         allowed = self.reach == "all" or (self.reach == "local" and Path(location).is_absolute())

@@ -28,17 +28,22 @@ _UPDATES = ("save", "edit", "repeat", "restore")
 
 def cells_of(fields: Mapping[str, Any]) -> Cells:
     cells = {name: fields[name] for name in _SCALARS if name in fields}
-    cells |= {f"tags.{tag}": True for tag in fields.get("tags", ())}
-    cells |= {f"metadata.{key}": value for key, value in fields.get("metadata", {}).items()}
-    return cells | {f"links.{link['id']} {link['type']}": link for link in fields.get("links", ())}
+    for tag in fields.get("tags", ()):
+        cells[f"tags.{tag}"] = True
+    for key, value in fields.get("metadata", {}).items():
+        cells[f"metadata.{key}"] = value
+    for link in fields.get("links", ()):
+        cells[f"links.{link['id']} {link['type']}"] = link
+    return cells
 
 
 def fields_of(cells: Cells) -> dict[str, Any]:
     fields = {name: cells[name] for name in _SCALARS if name in cells}
-    tags, links = (_elements(cells, name) for name in _LISTS)
-    fields["tags"], fields["links"] = [name.partition(".")[2] for name in tags], [cells[name] for name in links]
-    fields["metadata"] = {name.partition(".")[2]: cells[name] for name in _elements(cells, "metadata")}
-    return dict(tidy(fields))
+    if len(fields) < len(cells):
+        fields["tags"] = [name.removeprefix("tags.") for name in _elements(cells, "tags")]
+        fields["links"] = [cells[name] for name in _elements(cells, "links")]
+        fields["metadata"] = {name.removeprefix("metadata."): cells[name] for name in _elements(cells, "metadata")}
+    return cast(dict[str, Any], tidy(fields))
 
 
 def touched(event: Event) -> list[str]:
@@ -56,16 +61,16 @@ def events_of(memory: Memory) -> list[Event]:
     if "events" in memory:
         return memory["events"]
     at = memory.get("saved_at", memory["created_at"])
-    # Two stores may each save the same memory, and neither save may undo an edit made to the other. A key is
-    # different: whatever was saved under it last is meant to stand.
+    # A first save has the clock 0, so that in a merge it never overrides an edit made to another copy. A save under
+    # a key has its real time, since the last save under a key is meant to win.
     clock = max(times.to_micros(min(at, memory["created_at"])), 0) if "key" in memory else 0
     return [_event("save", at, clock, 1, memory.get("author", ""), cells_of(memory), [])]
 
 
 def version_of(memory: Memory) -> int:
-    """It grows with each change, also when a merge brings in a change that was made to the same version."""
+    """1 when new, and higher after each change, including a change that a merge brings in."""
     version = 0
-    for number in sorted(event["version"] for event in memory.get("events", ()) if "version" in event):
+    for number in sorted([event["version"] for event in memory.get("events", ()) if "version" in event]):
         version = max(version + 1, number)
     return version or 1
 
@@ -90,8 +95,10 @@ def replay(events: Iterable[Event]) -> Cells:
 
 def rebuilt(memory: Memory, events: Sequence[Event]) -> Memory:
     """The memory that these events give, with the id and the bookkeeping of `memory`."""
-    events = _trimmed(events) if any("key" in event.get("set", ()) for event in events) else list(events)
-    fields = fields_of(replay(events))
+    cells = replay(events)
+    if "key" in cells and len(events) > limits.KEYED_VERSIONS:
+        cells = replay(events := _trimmed(events))
+    events, fields = list(events), fields_of(cells)
     kept = ("id", *UNVERSIONED) if "thread" in fields else ("id", "source")
     result = tidy({**{name: memory.get(name) for name in kept}, **fields})
     if len(events) == 1:
@@ -121,8 +128,8 @@ def revise(
     written = {name: value for name, value in new.items() if name not in old or not _same(old[name], value)}
     removed = [name for name in old if name not in new]
     for name in changes.keys() & _LISTS:
-        order, present = _elements(new, name), replay(events) | written
-        if order != [cell for cell in _elements(present, name) if cell in new]:
+        order = _elements(new, name)
+        if len(order) > 1 and order != [cell for cell in _elements(replay(events) | written, name) if cell in new]:
             written[ORDER + name] = order
     if not (written or removed or always):
         return memory if wanted == memory else wanted
@@ -171,9 +178,9 @@ def earlier_versions(memory: Memory) -> list[dict[str, Any]]:
     """For each edit, oldest first: `until`, and the old value of each field that changed then."""
     versions, before = [], dict[str, Any]()
     for event, after in states(memory) if "events" in memory else ():
-        old = {name: before.get(name) for name in EDITABLE if before.get(name) != after.get(name)}
-        if before and old and "version" in event:
-            versions.append({"until": event["at"], **old})
+        if before and "version" in event:
+            old = {name: before.get(name) for name in EDITABLE if before.get(name) != after.get(name)}
+            versions += [{"until": event["at"], **old}] if old else []
         before = after
     return versions
 
@@ -200,22 +207,26 @@ def _apply(cells: Cells, event: Event) -> None:
 
 
 def _elements(cells: Cells, collection: str) -> list[str]:
-    names = [name for name in cells if name.startswith(f"{collection}.")]
-    places = {name: place for place, name in enumerate(cells.get(ORDER + collection, ()))}
-    return sorted(names, key=lambda name: places.get(name, len(places))) if places else names
+    """The names of the cells of a collection, in their order."""
+    prefix = f"{collection}."
+    names = [name for name in cells if name.startswith(prefix)]
+    if order := cells.get(ORDER + collection):
+        places = {name: place for place, name in enumerate(order)}
+        names.sort(key=lambda name: places.get(name, len(places)))
+    return names
 
 
 def _same(one: Any, other: Any) -> bool:
     """Python takes 1 for True, and JSON does not."""
-    return bool(one == other) and (
-        isinstance(one, str) or json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
-    )
+    if one is other or isinstance(one, str):
+        return bool(one == other)
+    return bool(one == other) and json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 
 def _trimmed(events: Sequence[Event]) -> list[Event]:
     """The last events whole, and of the older ones only the cells that nothing has replaced."""
     old, kept = events[: -limits.KEYED_VERSIONS], list(events[-limits.KEYED_VERSIONS :])
-    replaced = {cell for event in kept for cell in touched(event)} if old else set()
+    replaced = {cell for event in kept for cell in touched(event)}
     for event in reversed(old):
         written = {cell: value for cell, value in event.get("set", {}).items() if cell not in replaced}
         removed = [cell for cell in event.get("unset", ()) if cell not in replaced]

@@ -167,9 +167,10 @@ class Backend(Proxy):
         On Python 3.11 `asyncio.wait_for`, which redis-py uses, can swallow a cancellation, and with it a Ctrl-C. So
         one that is pending is delivered before the call, and one that came during the call is raised after it.
         """
+        task = asyncio.current_task()
         self._calls += 1
         try:
-            if cancellations := _cancellations():
+            if cancellations := task.cancelling() if task else 0:
                 await asyncio.sleep(0)
             answer = await call()
         except RecallError as error:
@@ -182,7 +183,7 @@ class Backend(Proxy):
         finally:
             self._calls -= 1
         self.failure = None
-        if _cancellations() > cancellations:
+        if task and task.cancelling() > cancellations:
             raise asyncio.CancelledError
         return answer
 
@@ -231,10 +232,6 @@ class BasicBackend:
 
     async def retrieve_memory(self, query: str, limit: int = 10) -> list[dict[str, Any]]:
         return await self._backend.calling(partial((await self._backend.open()).retrieve_memory, query, limit))
-
-
-def _cancellations() -> int:
-    return task.cancelling() if (task := asyncio.current_task()) else 0
 
 
 def local_file(name: str, location: str) -> Path:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hanzo_recall.routing.mirrors import Mirror
 
 FIRST_COPY_SECONDS = 0.25
-"""A command ends sooner than this, and feeds the mirrors on its way out."""
+"""The delay before background copying starts. A command ends sooner, and copies once as it exits."""
 _REDIRECTS = 10
 
 
@@ -128,7 +128,7 @@ class Primary(Proxy):
         return None
 
     def _mark_rewritten(self) -> None:
-        """A mirror that has not caught up since may hold old text. The file exists if there has ever been a mirror."""
+        """Record the time, so that a mirror which is older serves no reads. Without a mirror, there is no such file."""
         with suppress(OSError):
             if self.roles.primary.plugin:
                 os.utime(f"{self.roles.primary.local_file}.rewritten", ns=(time_ns(),) * 2)

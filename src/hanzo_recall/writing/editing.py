@@ -77,21 +77,22 @@ async def update(
 
 def within_limits(old: Memory, new: Memory) -> Memory:
     """Refuse a change that grows a memory past a limit. A merge may have left it past one, and then it can shrink."""
-    for (name, limit, before), (_, _, after) in zip(_sizes(old), _sizes(new), strict=True) if new is not old else ():
-        if after > max(limit, before):
+    for (name, limit), size in _sizes(new).items() if new is not old else ():
+        if size > limit and size > _sizes(old)[name, limit]:
             raise InvalidInput(
                 f"Memory {new['id']} would have over {limit:,} {name}. Save a new memory that supersedes it."
             )
     return new
 
 
-def _sizes(memory: Memory) -> list[tuple[str, int, int]]:
-    # A key's versions are trimmed, which bounds them.
+def _sizes(memory: Memory) -> dict[tuple[str, int], int]:
+    """By what is counted and its limit."""
+    # A keyed memory drops its oldest versions, so its history needs no limit.
     keyed = "key" in memory
-    return [
-        ("earlier versions", limits.VERSIONS, 0 if keyed else len(memory.get("events", ())) - 1),
-        ("bytes, with its history", limits.MEMORY_BYTES, 0 if keyed else len(to_json(memory))),
-        ("tags", limits.TAGS, len(memory.get("tags", ()))),
-        ("links", limits.LINKS, len(memory.get("links", ()))),
-        ("bytes of metadata", limits.METADATA_BYTES, len(to_json(memory.get("metadata", {})))),
-    ]
+    return {
+        ("earlier versions", limits.VERSIONS): 0 if keyed else len(memory.get("events", ())) - 1,
+        ("bytes, with its history", limits.MEMORY_BYTES): 0 if keyed else len(to_json(memory)),
+        ("tags", limits.TAGS): len(memory.get("tags", ())),
+        ("links", limits.LINKS): len(memory.get("links", ())),
+        ("bytes of metadata", limits.METADATA_BYTES): len(to_json(memory.get("metadata", {}))),
+    }
