@@ -1,5 +1,6 @@
 """The `hanzo-recall` command."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -7,8 +8,10 @@ from contextlib import suppress
 
 
 def main() -> None:
-    # Imports make many objects and little garbage; collecting as often as usual takes a tenth of start-up.
-    gc.set_threshold(50_000)
+    # Imports make about 60,000 objects and little garbage. Collecting during them, or among them at exit, would
+    # each take a tenth of a command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # By default these signals end the process without closing the store. `nohup` turns SIGHUP off, and it stays off.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) is signal.SIG_DFL:
