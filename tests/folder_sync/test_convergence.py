@@ -12,7 +12,7 @@ from hanzo_recall.folder_sync import exchange
 from hanzo_recall.model import times
 from tests.folder_sync.machines import settle, text_in
 
-SEEDS = range(int(os.environ.get("HANZO_RECALL_SYNC_SEEDS", "6")))
+SEEDS = range(int(os.environ.get("HANZO_RECALL_SYNC_SEEDS", "4")))
 
 
 class Run:

@@ -9,6 +9,7 @@ import pytest
 
 from hanzo_recall.errors import InvalidInput, Unavailable
 from hanzo_recall.folder_sync import exchange
+from hanzo_recall.model import times
 from hanzo_recall.service.syncing import BackgroundSync
 from tests.folder_sync.machines import Machine, files_of, settle, text_in
 
@@ -82,6 +83,18 @@ async def test_the_30_day_purge_yields_to_a_restore_that_it_had_not_seen(machine
     await settle(a, b)
     assert await a.live() == await b.live() == ["wanted"]
     assert "unwanted" not in text_in(a.folder)
+
+
+async def test_a_clock_that_is_ahead_does_not_cut_the_time_to_restore(machine):
+    a, b = machine("a"), machine("b")
+    await a.call("forget", [memory_id := await a.save("wanted")])
+    await settle(a, b)
+    b.skew = 365 * times.DAY
+    assert await b.export() == []
+    await settle(a, b)
+    await a.call("restore", [memory_id])
+    await settle(a, b)
+    assert await a.live() == await b.live() == ["wanted"]
 
 
 async def test_an_emptied_folder_deletes_nothing_and_is_filled_again(machine):

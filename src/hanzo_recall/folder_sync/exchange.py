@@ -18,7 +18,7 @@ from hanzo_recall.export_format import VERSION, VERSION_FIELD, checked_export, c
 from hanzo_recall.folder_sync import sharing
 from hanzo_recall.folder_sync.folder import Folder, Listing, digest_of, id_on, is_conflicted_copy, is_newer
 from hanzo_recall.folder_sync.ledger import CURRENT, STALE, WITHDRAWN, File, Ledger, Line
-from hanzo_recall.model import history, merge
+from hanzo_recall.model import history, merge, times
 from hanzo_recall.model.credentials import holds_credential
 from hanzo_recall.model.memory import Memory, kind_of, marked_id
 from hanzo_recall.model.packing import pack, unpack
@@ -126,7 +126,7 @@ class Exchange:
     def _offer(self, memory: Memory, offered: dict[str, Memory]) -> None:
         if memory["scope"] not in self._scopes:
             self.outside[memory["scope"]] += 1
-        else:
+        elif not _is_early_purge(memory):
             offered[memory["id"]] = merge.merge(offered.get(memory["id"], memory), memory)
 
     async def _merge(self, offered: dict[str, Memory]) -> None:
@@ -188,7 +188,7 @@ class Exchange:
         memories = [m for m in found if "purged" not in m and (self._conversations or kind_of(m) != "conversation")]
         if not self._scopes.everything:
             memories = await sharing.outgoing(self._store, _unpurged(memories, self._ledger.purges(ids)), self._scopes)
-        held = {memory["id"] for memory in memories if _has_held_credential(memory)}
+        held = {memory["id"] for memory in memories if _has_credential(memory)}
         self._ledger.set_held(ids, list(held))
         return markers + [memory for memory in memories if memory["id"] not in held]
 
@@ -260,11 +260,17 @@ def _parsed(text: bytes) -> Memory:
         raise InvalidInput("is not a line that a sync writes. To bring in other files, use import.") from error
 
 
+def _is_early_purge(memory: Memory) -> bool:
+    """A 30-day purge by a machine whose clock is ahead. Here the memory keeps its days, and is purged after them."""
+    overdue = "purged" in memory and memory["purged"]["reason"] == "overdue"
+    return overdue and times.to_micros(memory["created_at"]) > times.now() + times.DAY
+
+
 def _unpurged(memories: Sequence[Memory], markers: dict[str, Memory]) -> list[Memory]:
     return [each for each in memories if each["id"] not in markers or merge.survivor(each, markers[each["id"]])]
 
 
-def _has_held_credential(memory: Memory) -> bool:
+def _has_credential(memory: Memory) -> bool:
     """Whether any version holds one."""
     versions = (history.fields_of(event.get("set", {})) for event in history.events_of(memory))
     return holds_credential([*versions, memory.get("source")])
