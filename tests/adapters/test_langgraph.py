@@ -205,6 +205,8 @@ def test_plain_recall_finds_an_item_and_edits_show_in_the_store(store):
         assert store.get(NS, "food").value == {"text": "Likes tea", "topic": "drinks", "rank": 1}
         assert keys(store.search(NS, filter={"topic": "drinks"})) == ["food"]
         assert store.search(NS, filter={"topic": "meals"}) == []
+        user.update(found["id"], content="text: Likes tea\n\nAnd cake\nspicy: true")
+        assert store.get(NS, "food").value == {"text": "Likes tea\n\nAnd cake", "spicy": True, "rank": 1}
         for prose in "Prefers sushi now", "Update: prefers sushi":
             user.update(found["id"], content=prose)
             assert store.get(NS, "food").value == {"text": prose, "topic": "meals", "rank": 1}

@@ -24,8 +24,7 @@ _NO_FIELDS = "{}"
 _INDENT = "\n  "
 _BARE_NAME = r"\w(?:[\w .-]*\w)?"
 _IS_BARE = re.compile(_BARE_NAME)
-_FIELD = re.compile(rf'(?:({_BARE_NAME})|("(?:[^"\\]|\\.)*")): (.*)', re.DOTALL)
-_FIELD_START = re.compile(r"\n(?!  )")
+_FIELD_START = re.compile(rf'^({_BARE_NAME}|"(?:[^"\\\n]|\\.)*"): ', re.MULTILINE)
 _JSON_ESCAPE = re.compile(r"\\.")
 _JSON_STARTS = frozenset('"[{-0123456789tfn')
 
@@ -107,13 +106,14 @@ def _line(name: str, item: object) -> str:
 
 
 def _fields(content: str) -> dict[str, Any] | None:
-    """None if the content is not a list of fields."""
-    fields: dict[str, Any] = {}
-    for line in filter(str.strip, _FIELD_START.split(content)) if content != _NO_FIELDS else ():
-        if not (match := _FIELD.fullmatch(line)):
-            return None
-        fields[match[1] or _value(match[2])] = _value(match[3].replace(_INDENT, "\n"))
-    return fields
+    """None if the content does not start with a field. A line that starts none continues the one before it."""
+    before, *parts = _FIELD_START.split(content)
+    if before.strip() and content != _NO_FIELDS:
+        return None
+    return {
+        _value(name) if name[0] == '"' else name: _value(text.replace(_INDENT, "\n").rstrip())
+        for name, text in zip(parts[::2], parts[1::2], strict=True)
+    }
 
 
 def _value(text: str) -> Any:
