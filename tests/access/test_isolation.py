@@ -16,13 +16,11 @@ from hanzo_recall.access import tokens
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.record import Filter
 from hanzo_recall.transfer.exporting import export_lines
-from hanzo_recall.web.activity import activity
-from hanzo_recall.web.search import search
 
 WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "图书馆"]
 START = times.to_micros("2027-01-01T00:00:00+00:00")
 STEP = 1_800 * times.SECOND
-STEPS = 250
+STEPS = 320
 
 
 class World:
@@ -68,6 +66,13 @@ class World:
         one, two = (self.pick(rng, self.seen if rng.random() < 0.7 else hidden) for _ in range(2))
         as_of = times.to_text(rng.randrange(START, times.now() + 1))
 
+        state = rng.choice(["live", "live", "superseded", "forgotten"])
+
+        async def edit_many_and_undo():
+            action = rng.choice(["forget", "restore", "tag", "move"])
+            done = await other.edit_many([one, two], action, tags=["bulk"], to=scope or "private")
+            return [done, await other.undo(rng.choice([done["undo"], as_of]))]
+
         async def export():
             return [json.loads(line) async for line in export_lines(other, scope=scopes)]
 
@@ -88,8 +93,14 @@ class World:
             lambda: other.overview(scope=scopes),
             lambda: other.status(),
             lambda: other.backends(),
-            lambda: search(other, text[:-2], scope=scopes),
-            lambda: activity(other, scope=scopes, limit=8),
+            lambda: other.search(text[:-2], scope=scopes, state=state),
+            lambda: other.facets(rng.choice(["", text[:3]]), scope=scopes, state=state, edges=["2020-01-01", as_of]),
+            lambda: other.matching(scope=scopes, state=state),
+            lambda: other.inspect(one),
+            lambda: other.thread(one),
+            lambda: other.activity(scope=scopes, limit=rng.choice([1, 8])),
+            lambda: other.pulse(),
+            edit_many_and_undo,
             export,
         ]
         try:

@@ -12,12 +12,15 @@ from hashlib import blake2b
 from typing import Any
 from urllib.parse import quote, unquote
 
+from hanzo_recall.model import times
 from hanzo_recall.model.memory import Event, Memory
 
 PINNED = "is:pinned"
 LONG = "is:long"
 CHANGED = "is:changed"
-"""It has a label of `CHANGED_DAYS` for each day on which something happened to it, its save included."""
+"""It has the labels of `periods` for each time at which something happened to it, its save included."""
+EXPIRING = "is:expiring"
+"""It has an expiry, past or to come."""
 EDITED = "is:edited"
 """Its text or metadata was changed by an update since it was last saved."""
 CURRENT = "state:current"
@@ -27,13 +30,14 @@ PURGED = "state:purged"
 """Carried by the marker that a purge leaves, which is no memory."""
 
 LONG_CHARS = 2_000
+_PERIOD_DIGITS = (6, 8, 10, 15)
+PERIOD_LEVELS = len(_PERIOD_DIGITS)
 
 # Prefixes, for `tally`.
 STATES = "state:"
 SCOPES = "scope:"
 TAGS = "tag:"
 DAYS = "day:"
-CHANGED_DAYS = "changed:"
 FORGOTTEN_DAYS = "forgot:"
 MODELS = "model:"
 SOURCES = "source:"
@@ -107,6 +111,21 @@ def source(key: str, value: str) -> str:
     return SOURCES + digest(key, value)
 
 
+@lru_cache(maxsize=256)
+def periods(micros: int) -> tuple[str, ...]:
+    """The nested periods that a time is in: about 19 hours, 4 minutes, a second, and the microsecond itself.
+
+    The labels of one level sort as their times do.
+    """
+    digits = f"{micros + 2**56:015x}"
+    return tuple(f"t{level}:{digits[:length]}" for level, length in enumerate(_PERIOD_DIGITS))
+
+
+def periods_in(parent: str, level: int) -> str:
+    """The prefix of the periods of this level that lie in `parent`, which is "" for all time."""
+    return f"t{level}:{parent.partition(':')[2]}"
+
+
 def model(name: str) -> str:
     return MODELS + digest(name)
 
@@ -154,9 +173,11 @@ def of_memory(memory: Memory) -> list[str]:
     else:
         found.append(SUPERSEDED if "superseded_at" in memory else CURRENT)
     if "saved_at" in memory:
-        found += CHANGED, CHANGED_DAYS + memory["saved_at"][:10]
+        found += CHANGED, *periods(times.to_micros(memory["saved_at"]))
     if "events" in memory:
-        found += CHANGED, *(CHANGED_DAYS + event["at"][:10] for event in memory["events"])
+        found += CHANGED, *(label for event in memory["events"] for label in periods(times.to_micros(event["at"])))
+    if "expires_at" in memory:
+        found.append(EXPIRING)
     if "events" in memory and _is_edited(memory["events"]):
         found.append(EDITED)
     if "kind" in memory:

@@ -41,6 +41,10 @@ def redact(memory: Memory, readable: Scopes, visible: Container[str], seen: Iter
         known.difference_update(cell for cell in removed if cell.startswith(("links.", "superseded_by")))
         if written or removed or "version" in event:
             shown.append(history.with_cells(event, written, removed))
+    for event in shown:
+        # As in an event that was not redacted, or the order of its keys would show that it was.
+        if "base" in event:
+            event["base"] = event.pop("base")
     return history.rebuilt(memory, shown)
 
 

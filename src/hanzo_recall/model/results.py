@@ -87,7 +87,6 @@ class SearchHit(MemoryFields, Ranking):
 class SearchResult(Result, total=False):
     memories: Required[list[SearchHit]]
     cursor: str
-    completed: str
 
 
 class EarlierVersion(TypedDict, total=False):

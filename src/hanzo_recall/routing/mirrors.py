@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from time import monotonic, time
 from typing import Any
 
@@ -15,7 +15,7 @@ from hanzo_recall.retrying import Attempts
 from hanzo_recall.routing import stranded
 from hanzo_recall.routing.backend import Backend
 from hanzo_recall.routing.fence import SHARED, Fence, fence_of, is_copy_of, lineage_of
-from hanzo_recall.routing.reconcile import BULK
+from hanzo_recall.routing.reconcile import BULK, feed
 from hanzo_recall.routing.replication import Occupied, absent_from, copier, refusal, same_size
 from hanzo_recall.routing.roles import Progress
 
@@ -29,6 +29,7 @@ _ROUND_SECONDS = 1
 """The lease is released this often, so that a purge or a switch gets its turn."""
 _SMALL_PAGE = 100
 """It holds up no call for long, even with a backend that works on the event loop."""
+_COUNT_SECONDS = 3
 _EXIT_SECONDS = 3
 _FIRST_ANSWER_SECONDS = 1
 _PURGE_SECONDS = 15
@@ -134,9 +135,12 @@ class Mirror:
             stranded.note_mirror_ahead(self.target, self.source, error.ahead_by)
             return {"health": "refused", "error": str(error)}
         self._refused = None
-        if not fence or not fence.synced:
-            return {"health": "filling", "lag": max(await self.source.size() - await self.target.size(), 1)}
-        if 0 < (waiting := await self._waiting(fence, BULK)) < BULK // 2:
+        if not fence:
+            return {"health": "filling", "lag": max(await self.source.size(), 1)}
+        waiting = await self._backlog(fence)
+        if not fence.synced:
+            return {"health": "filling", "lag": max(await self.source.size() - await self.target.size(), waiting, 1)}
+        if 0 < waiting < BULK // 2:
             return {"health": "ok", "lag": waiting}
         short = abs(await self.source.size() - await self.target.size())
         if waiting or (short and await self._behind()):
@@ -189,6 +193,16 @@ class Mirror:
     async def _waiting(self, fence: Fence, most: int) -> int:
         page = await self.source.changes(fence.cursor, most)
         return len(page.records) + len(page.erased)
+
+    async def _backlog(self, fence: Fence) -> int:
+        """How many changes the mirror lacks. A feed can only be counted by reading it, so this has a time limit."""
+        count, deadline = 0, monotonic() + _COUNT_SECONDS
+        async with aclosing(feed(self.source, fence.cursor)) as pages:
+            async for page in pages:
+                count += len(page.records) + len(page.erased)
+                if monotonic() > deadline:
+                    break
+        return count
 
     def _last_rewritten(self) -> int:
         """When this machine last replaced or erased something in the primary. It is known while that is down."""

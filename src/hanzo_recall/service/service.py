@@ -38,7 +38,7 @@ from hanzo_recall.recall.detail import detail, history_page
 from hanzo_recall.recall.selection import select
 from hanzo_recall.service import basic, bulk, saving, syncing
 from hanzo_recall.service.correcting import check_successor, similar_to
-from hanzo_recall.service.lifecycle import Lifecycle
+from hanzo_recall.service.curating import Curating
 from hanzo_recall.service.operation import check_each, operation
 from hanzo_recall.service.redacting import redact_arguments, redacting
 from hanzo_recall.writing import editing, moving, retiring
@@ -48,7 +48,7 @@ from hanzo_recall.writing.editing import existing
 _PUBLIC_FIELDS = ("name", "role", "health", "capabilities")
 
 
-class MemoryService(Lifecycle):
+class MemoryService(Curating):
     @operation
     async def remember(
         self,

@@ -14,10 +14,8 @@ from hanzo_recall.mcp_server import replies
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.operation import Operation
 from hanzo_recall.transfer.exporting import export_lines
-from hanzo_recall.web.activity import activity
 from hanzo_recall.web.gate import Account
 from hanzo_recall.web.responses import json_response
-from hanzo_recall.web.search import search
 
 _CHUNK = 2**16
 
@@ -34,8 +32,15 @@ OPERATIONS: list[Operation] = [
     MemoryService.backends,
     MemoryService.overview,
     MemoryService.status,
-    search,
-    activity,
+    MemoryService.search,
+    MemoryService.facets,
+    MemoryService.matching,
+    MemoryService.inspect,
+    MemoryService.thread,
+    MemoryService.activity,
+    MemoryService.pulse,
+    MemoryService.edit_many,
+    MemoryService.undo,
 ]
 # These reply as their tools do, with long texts and histories shortened.
 _SHORTENED: dict[Operation, Operation] = {

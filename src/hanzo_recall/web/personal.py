@@ -1,15 +1,19 @@
 """The page for the user of this machine, with a key that lives only as long as the process."""
 
 import secrets
+import socket
 import threading
 import webbrowser
 from collections.abc import Callable
+from contextlib import suppress
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from hanzo_recall.errors import ConfigError
+from hanzo_recall.model.paths import data_folder
 from hanzo_recall.service import MemoryService
 from hanzo_recall.web import serving
 from hanzo_recall.web.api import arguments
@@ -44,10 +48,23 @@ async def serve_page(service: MemoryService, port: int, announce: Callable[[str]
 
     app = build_app(service, authenticate, Hosts(_HOST), _RATE, public=[Route("/sign-in", sign_in, methods=["POST"])])
     async with serving.running(service):
-        with serving.listen(_HOST, port) as listener:
+        with _listen(port) as listener:
             url = serving.url_of(listener)
             announce(f"{url}/#token={key}")
             if launch:
                 # Some browsers return only when they are closed.
                 threading.Thread(target=webbrowser.open, args=[f"{url}/#ticket={ticket}"], daemon=True).start()
             await serving.serve(app, listener)
+
+
+def _listen(port: int) -> socket.socket:
+    """Given no port, the last one is used again if it is free: a browser keeps unsaved drafts by address."""
+    if port:
+        return serving.listen(_HOST, port)
+    last = data_folder() / "ui-port"
+    with suppress(OSError, ValueError, OverflowError, ConfigError):
+        return serving.listen(_HOST, int(last.read_text()))
+    listener = serving.listen(_HOST, 0)
+    with suppress(OSError):
+        last.write_text(str(listener.getsockname()[1]))
+    return listener

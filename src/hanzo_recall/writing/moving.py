@@ -24,10 +24,11 @@ async def move_all(store: Store, where: Filter, scope: str, by: str) -> int:
     return sum([len(await move(store, some, scope, by)) for some in batches(ids)])
 
 
-async def move(store: Store, ids: Sequence[str], scope: str, by: str) -> list[Memory]:
+async def move(store: Store, ids: Sequence[str], scope: str, by: str, *, at: str | None = None) -> list[Memory]:
     """Move one batch, and return those that moved. Each joins the end of its thread there, in the order of `ids`."""
     stored = {record.id: unpack(record) for record in await store.read(ids=ids)} if ids else {}
-    memories = await _without_key_conflicts(store, [stored[each] for each in ids if each in stored], scope)
+    elsewhere = [stored[each] for each in ids if each in stored and stored[each]["scope"] != scope]
+    memories = await _without_key_conflicts(store, elsewhere, scope)
     ends = await next_positions(store, {(scope, memory["thread"]) for memory in memories if "thread" in memory})
     positions = {}
     for memory in memories:
@@ -38,7 +39,7 @@ async def move(store: Store, ids: Sequence[str], scope: str, by: str) -> list[Me
     def change(memory: Memory) -> Memory:
         if memory["scope"] != stored[memory["id"]]["scope"]:
             return memory  # Another writer has moved it meanwhile.
-        return history.revise(memory, {"scope": scope, "position": positions.get(memory["id"])}, "edit", by)
+        return history.revise(memory, {"scope": scope, "position": positions.get(memory["id"])}, "edit", by, at=at)
 
     return await edit(store, [memory["id"] for memory in memories], change)
 

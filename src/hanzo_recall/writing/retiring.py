@@ -68,7 +68,7 @@ async def break_cycles(store: Store, ids: Sequence[str], within: Container[str] 
                 await edit(store, [winner["id"]], partial(merge.merge, other=winner))
 
 
-async def forget(store: Store, ids: Sequence[str], by: str = "") -> int:
+async def forget(store: Store, ids: Sequence[str], by: str = "", *, at: str | None = None) -> int:
     # A clock that has been set back must not shorten the time to restore, and the last save shows that it has.
     scopes = {"global", *(unpack(record)["scope"] for record in await store.read(ids=ids[:1]))}
     newest = await store.scan(Filter().having(*map(labels.scope, scopes)), 1)
@@ -79,12 +79,12 @@ async def forget(store: Store, ids: Sequence[str], by: str = "") -> int:
         if "forgotten_at" in memory:
             return memory
         moments = [times.to_text(now), *saved, _last_change(memory)]
-        return revise(memory, {"forgotten_at": max(each for each in moments if each < believable)}, "forget", by)
+        return revise(memory, {"forgotten_at": max(each for each in moments if each < believable)}, "forget", by, at=at)
 
     return sum([len(await edit(store, some, change)) for some in batches(ids)])
 
 
-async def restore(store: Store, ids: Sequence[str], by: str = "") -> int:
+async def restore(store: Store, ids: Sequence[str], by: str = "", *, at: str | None = None) -> int:
     """Undo the last thing that ended each memory: being forgotten, or else superseded or expired."""
     moment = times.to_text(times.now())
 
@@ -95,7 +95,7 @@ async def restore(store: Store, ids: Sequence[str], by: str = "") -> int:
             raise NotFound(f"Memory {memory['id']} was forgotten over {limits.RESTORE_DAYS} days ago. Save it again.")
         ended = ["forgotten_at"] if "forgotten_at" in memory else ["superseded_by", "superseded_at"]
         ended += ["expires_at"] if memory.get("expires_at", "~") <= moment else []
-        return revise(memory, dict.fromkeys(ended), "restore", by)
+        return revise(memory, dict.fromkeys(ended), "restore", by, at=at)
 
     return sum([len(await edit(store, some, change)) for some in batches(ids)])
 
