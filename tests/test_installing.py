@@ -12,6 +12,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.harness import Agent, contents
+from tests.transfer.making import pdf
+from tests.transfer.stored import write
 
 ROOT = Path(__file__).parents[1]
 UV = shutil.which(os.environ.get("UV", "uv"))
@@ -55,7 +57,20 @@ def test_the_default_install_is_small_and_its_memories_outlive_it(installed, whe
     temporary = [UV, "tool", "run", "--isolated", "--from", wheel, "hanzo-recall"]
     entry = json.loads(run(*temporary, "connect", "cursor", "--print"))["mcpServers"]["hanzo-recall"]
     assert CACHE not in entry["command"]
-    assert "kept through a reinstall" in run(entry["command"], *entry["args"][:-1], "recall", "reinstall")
+    assert "kept through a reinstall" in run(
+        entry["command"], *entry["args"][: entry["args"].index("serve")], "recall", "reinstall"
+    )
+
+
+def test_a_default_install_names_the_command_that_adds_documents_and_it_works(installed):
+    write("in/note.txt", "A note")
+    write("in/shop.pdf", pdf("Cover", "The kiln is fired on Mondays."))
+    for path, status in ("in/shop.pdf", 1), ("in", 0):
+        done = subprocess.run([installed, "import", path], capture_output=True, text=True, check=False)
+        assert (done.returncode, "`hanzo-recall enable documents --install`" in done.stderr) == (status, True)
+    assert "is installed" in run(installed, "enable", "documents", "--install")
+    run(installed, "import", "in")
+    assert "shop.pdf > page 2" in run(installed, "recall", "kiln")
 
 
 async def test_a_default_install_gains_meaning_and_lancedb_in_one_connection(installed, home):

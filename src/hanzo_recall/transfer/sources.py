@@ -62,7 +62,7 @@ class Source:
     had_credential: bool = False
     _stream: IO[bytes] | None = None
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix.lower()
 
