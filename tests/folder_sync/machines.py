@@ -15,7 +15,7 @@ class Machine:
     def __init__(self, home, folder=None, **settings):
         self.home, self.folder, self.skew = home, folder or home / "folder", 0
         home.mkdir(exist_ok=True)
-        store = {"sqlite": {"path": home / "store.db"}}
+        store = {"sqlite": {"path": home / "store.db"}} | settings.pop("backend_configs", {})
         with self.active():
             self.service = MemoryService(PluginConfig(embedding={"enabled": False}, backend_configs=store, **settings))
 

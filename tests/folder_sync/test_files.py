@@ -7,11 +7,12 @@ import shutil
 
 import pytest
 
-from hanzo_recall.errors import InvalidInput, Unavailable
+from hanzo_recall.errors import BackendError, InvalidInput, Unavailable
 from hanzo_recall.folder_sync import exchange
 from hanzo_recall.model import times
 from hanzo_recall.service.syncing import BackgroundSync
 from tests.folder_sync.machines import Machine, files_of, settle, text_in
+from tests.servers.postgres import postgres_server
 
 ADDRESS = "postgres://app:made-up-7@db.example.com/app"
 
@@ -185,6 +186,22 @@ async def test_a_clone_and_its_original_both_go_on(machine, tmp_path):
     await clone.call("forget", [shared], purge=True)
     await settle(a, clone)
     assert "shared" not in text_in(a.folder)
+
+
+async def test_a_scope_owner_takes_part_and_its_outage_withdraws_nothing(machine):
+    with postgres_server() as server:
+        owner = {"postgres": {"url": server.url, "scopes": ["team"]}}
+        a, b = machine("a", enabled_backends=["sqlite", "postgres"], backend_configs=owner), machine("b")
+        memory_id = await a.save("owned", scope="team")
+        await settle(a, b)
+        await b.call("update", memory_id, content="owned, and edited")
+        await b.save("plain")
+        await settle(a, b)
+        assert await a.export() == await b.export()
+        before = files_of(a.folder)
+    with pytest.raises(BackendError):
+        await a.sync()
+    assert files_of(a.folder) == before
 
 
 async def test_two_processes_on_one_store_take_turns(machine):

@@ -199,6 +199,8 @@ async def _exchange(
     store: Store, config: PluginConfig, place: Place, target: Target, *, asked: bool
 ) -> tuple[SyncedFolder, Seen]:
     last = place.last()
+    if place.path.is_file():
+        raise InvalidInput(f"{place.path} is a file. Name a folder, or use import to read a file.")
     # A folder that has gone may be on a drive that is not mounted.
     if asked or "last_exchange" not in last:
         place.path.mkdir(mode=0o700, exist_ok=True)
