@@ -52,6 +52,7 @@ class SyncMemoryService:
     restore = _blocking(MemoryService.restore)
     clear = _blocking(MemoryService.clear)
     move = _blocking(MemoryService.move)
+    sync = _blocking(MemoryService.sync)
     migrate = _blocking(MemoryService.migrate)
     backends = _blocking(MemoryService.backends)
     overview = _blocking(MemoryService.overview)
