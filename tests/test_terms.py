@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,6 +59,14 @@ def test_any_text_gives_terms_that_every_backend_can_hold(text):
         assert len(PAST + term) <= 80
         assert "\0" not in term
         assert not term.startswith((PAST, packing.MARK))
+
+
+def test_combining_marks_are_normalised_in_short_runs(monkeypatch):
+    """The standard library takes quadratic time over one long run."""
+    lengths, normalize = [], unicodedata.normalize
+    monkeypatch.setattr(unicodedata, "normalize", lambda form, text: lengths.append(len(text)) or normalize(form, text))
+    assert terms_of("e" + "\u0301\u0316" * 5_000) == "e"
+    assert 0 < max(lengths) <= 256
 
 
 def test_a_huge_word_is_cut():

@@ -19,7 +19,7 @@ _QUIET = {"DO_NOT_TRACK": "1", "ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "
 # Several peers report usage or update themselves unless they have no network.
 _OFFLINE = ("unshare", "--net", "--map-root-user")
 # For a peer with a server of its own. PostgreSQL refuses to run as root, and must end with the peer.
-_LOOPBACK = ("sh", "-c", 'ip link set lo up && exec unshare --map-user=1000 --pid --kill-child "$@"', "sh")
+_LOOPBACK = ("sh", "-c", 'ip link set lo up && exec unshare --map-user=1000 --pid --mount-proc --kill-child "$@"', "sh")
 
 
 class Peer(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 from math import sqrt
 
 from hanzo_recall.model.packing import DOCUMENT, THREADED
@@ -73,27 +73,26 @@ class Candidates:
         self.similarity: list[float] = []
 
     def add(self, hits: Iterable[Hit]) -> None:
-        hits, needles, shares = list(hits), self.needles, self.shares
-        for hit in hits:
-            text = f" {hit.terms} "
-            length = text.count(" ") - text.count(PAST)
-            damping = _SATURATION * (length / _NOTE_LENGTH if length > _NOTE_LENGTH else 1)
-            matched, bm25, opening = 0, 0.0, 0.0
-            for needle, bits, weight in needles:
-                if needle in text and (new := bits & ~matched):
-                    matched |= new
-                    times, share = text.count(needle), weight * shares[new]
-                    bm25 += share * times / (times + damping)
-                    opening += share * _OPENING_CHARS / (_OPENING_CHARS + text.find(needle))
-            bm25 *= 1 + _SATURATION
-            if length > _NOTE_LENGTH and matched & (matched - 1):
-                bm25 = max(bm25, _WINDOW_WEIGHT * self._best_window(text))
-            self.opening.append(opening)
-            self.texts.append(text)
-            self.matched.append(matched)
-            self.lengths.append(length)
-            self.length_norm.append((1 + _SATURATION) / (1 + damping))
-            self.bm25.append(bm25)
+        hits = list(hits)
+        texts = [f" {hit.terms} " for hit in hits]
+        lengths = [text.count(" ") - text.count(PAST) if PAST in text else text.count(" ") for text in texts]
+        dampings = [_SATURATION * n / _NOTE_LENGTH if n > _NOTE_LENGTH else _SATURATION for n in lengths]
+        matched, bm25, opening = [0] * len(hits), [0.0] * len(hits), [0.0] * len(hits)
+        for needle, bits, weight in self.needles:
+            for at, place in enumerate(map(str.find, texts, repeat(needle))):
+                if place >= 0 and (new := bits & ~matched[at]):
+                    times, share = texts[at].count(needle, place), weight * self.shares[new]
+                    matched[at] |= new
+                    bm25[at] += share * times * (1 + _SATURATION) / (times + dampings[at])
+                    opening[at] += share * _OPENING_CHARS / (_OPENING_CHARS + place)
+        for at in [at for at, length in enumerate(lengths) if length > _NOTE_LENGTH and matched[at].bit_count() > 1]:
+            bm25[at] = max(bm25[at], _WINDOW_WEIGHT * self._best_window(texts[at]))
+        self.texts += texts
+        self.matched += matched
+        self.lengths += lengths
+        self.length_norm += [(1 + _SATURATION) / (1 + damping) for damping in dampings]
+        self.bm25 += bm25
+        self.opening += opening
         self.hits += hits
         self.similarity += (
             self.embedding.similarity([hit.vectors for hit in hits]) if self.embedding else [0.0] * len(hits)
@@ -105,6 +104,8 @@ class Candidates:
 
     def term_weights(self, at: int) -> dict[str, float]:
         """The query terms that one candidate holds: 1 for the term itself, and less for a variant."""
+        if len(self.needles) == len(self.bits):
+            return {term: 1.0 for term, bit in self.bits.items() if bit & self.matched[at]}
         held = [(bits, weight) for needle, bits, weight in self.needles if needle in self.texts[at]]
         return {
             term: next(weight for bits, weight in held if bits & bit)

@@ -4,7 +4,8 @@ Neither words nor a small model can tell a correction from a note about a siblin
 for an agent or a person to judge.
 """
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import lru_cache
 from math import sqrt
 from typing import NamedTuple
 
@@ -43,20 +44,39 @@ class Pair(NamedTuple):
     """The terms that both hold, each with its idf as a share of the greatest."""
 
 
+class Subject(NamedTuple):
+    """A note, and the others that may be on its subject."""
+
+    note: Hit
+    embedding: QueryEmbedding | None
+    weights: Mapping[str, float]
+    """The note's terms, each with its idf as a share of the greatest."""
+    others: Sequence[Hit]
+
+    def pairs(self, *, newer: bool) -> list[Pair]:
+        """With the others that were stated after it, or with the rest."""
+        moment, terms = hit_stated_at(self.note), content_terms(self.note.terms)
+        others = {hit.id: hit for hit in self.others if (hit_stated_at(hit) > moment) == newer}
+        others.pop(self.note.id, None)
+        pairs = [_by_words(terms, other, self.weights) for other in others.values()]
+        if self.embedding and pairs:
+            for at, similarity in enumerate(self.embedding.similarity([pair.other.vectors for pair in pairs])):
+                if pairs[at].other.vectors:
+                    mixed = (1 - _MEANING) * pairs[at].affinity + _MEANING * (similarity + _MEANING_OFFSET)
+                    pairs[at] = pairs[at]._replace(affinity=mixed)
+        return pairs
+
+
 async def earlier(
     store: Store, selection: Selection, note: Hit, embedding: QueryEmbedding | None = None, count: int = MOST_EARLIER
 ) -> list[Pair]:
     """The notes that `note` may correct, the likeliest first. `embedding` is its own: see `embed_memory`."""
-    moment = hit_stated_at(note)
-    pairs = await on_same_subject(store, selection.where, note, embedding)
-    return shortlist([pair for pair in pairs if hit_stated_at(pair.other) <= moment], count)
+    return shortlist((await subject_of(store, selection.where, note, embedding)).pairs(newer=False), count)
 
 
 async def later(store: Store, selection: Selection, note: Hit, embedding: QueryEmbedding | None = None) -> list[Pair]:
     """Up to two notes that may correct `note`, the likeliest first."""
-    moment = hit_stated_at(note)
-    pairs = await on_same_subject(store, selection.where, note, embedding)
-    return shortlist([pair for pair in pairs if hit_stated_at(pair.other) > moment], MOST_LATER)
+    return shortlist((await subject_of(store, selection.where, note, embedding)).pairs(newer=True), MOST_LATER)
 
 
 def shortlist(pairs: Iterable[Pair], count: int) -> list[Pair]:
@@ -78,33 +98,30 @@ async def memories_of(store: Store, selection: Selection, pairs: Sequence[Pair])
     return [memory for pair in pairs if (memory := memories.get(pair.other.id))]
 
 
-async def on_same_subject(store: Store, where: Filter, note: Hit, embedding: QueryEmbedding | None) -> list[Pair]:
-    """The notes that share the most with `note`, of any age and in any order."""
-    terms = content_terms(note.terms)
+async def subject_of(store: Store, where: Filter, note: Hit, embedding: QueryEmbedding | None) -> Subject:
+    """Search for the notes that share the most with `note`."""
     # A number is what a correction changes, so it says nothing of the subject.
-    searched = [term for term in terms if not term[0].isdigit()][:_SEARCHED_TERMS]
+    searched = [term for term in content_terms(note.terms) if not term[0].isdigit()][:_SEARCHED_TERMS]
     where = only_notes(where)
     # A long text holds many words by chance.
     where = where if len(note.terms) > labels.LONG_CHARS // 2 else where._replace(without=(*where.without, labels.LONG))
     model = embedding.model if embedding else None
     total, counts, hits = await store.match(searched, where, _CANDIDATES, model) if searched else (0, [], [])
     if embedding:
-        hits = [*hits, *await store.nearest(embedding.vectors[0], where, _CANDIDATES // 2)]
-    others = list({hit.id: hit for hit in hits if hit.id != note.id}.values())
+        hits = [*hits, *await store.nearest(embedding.vectors[0], where, _CANDIDATES)]
     rarest = idf(1, total + _SMOOTHING)
     weights = {term: idf(count, total + _SMOOTHING) / rarest for term, count in zip(searched, counts, strict=True)}
-    pairs = [_by_words(terms, other, weights) for other in others]
-    if embedding:
-        for at, similarity in enumerate(embedding.similarity([other.vectors for other in others])):
-            if others[at].vectors:
-                mixed = (1 - _MEANING) * pairs[at].affinity + _MEANING * (similarity + _MEANING_OFFSET)
-                pairs[at] = pairs[at]._replace(affinity=mixed)
-    return pairs
+    return Subject(note, embedding, weights, hits)
 
 
-def content_terms(terms: str) -> dict[str, int]:
+def content_terms(terms: str) -> Mapping[str, int]:
     """The distinct terms that say what a memory is about, each with its place. For a document, those of its opening."""
-    distinct = dict.fromkeys(without_stop_words(words_of(terms[: labels.LONG_CHARS]).split()))
+    return _content_terms(terms[: labels.LONG_CHARS])
+
+
+@lru_cache(maxsize=256)
+def _content_terms(terms: str) -> Mapping[str, int]:
+    distinct = dict.fromkeys(without_stop_words(words_of(terms).split()))
     return dict(zip(distinct, range(len(distinct)), strict=True))
 
 
@@ -114,25 +131,29 @@ def are_near_duplicates(one: Set[str], other: Set[str]) -> bool:
     return shared > 0 and 3 * shared + 1 >= len(one) + len(other)
 
 
-def _by_words(one: dict[str, int], hit: Hit, weights: dict[str, float]) -> Pair:
+def _by_words(one: Mapping[str, int], hit: Hit, weights: Mapping[str, float]) -> Pair:
     """The root of a cosine over idf weights.
 
     More if the shared terms open a note, as its subject does, and if the two give different values of one type.
     """
     other = content_terms(hit.terms)
-    if not (shared := [(term, weight) for term, weight in weights.items() if term in other]):
+    if not (shared := [pair for pair in weights.items() if pair[0] in other]):
         return Pair(0.0, hit)
     # One shared word is a large part of two short notes, yet is often chance.
     if (size := sqrt(len(one) * len(other))) < _SHORT_NOTE and not are_near_duplicates(one.keys(), other.keys()):
         size = _SHORT_NOTE
-    cosine = sum([weight * weight for _, weight in shared]) / size
-    opening = sqrt(sum([2 * weight / (2 + one[term]) for term, weight in shared]))
-    opening += sqrt(sum([2 * weight / (2 + other[term]) for term, weight in shared]))
-    values = _gives_value(one.keys() - other.keys()) & _gives_value(other.keys() - one.keys())
-    return Pair(sqrt(cosine) + _OPENING * opening + _OTHER_VALUE * bool(values), hit, shared)
+    product = early_in_one = early_in_other = 0.0
+    for term, weight in shared:
+        product += weight * weight
+        early_in_one += weight / (2 + one[term])
+        early_in_other += weight / (2 + other[term])
+    affinity = sqrt(product / size) + _OPENING * (sqrt(2 * early_in_one) + sqrt(2 * early_in_other))
+    if (own := _values(one.keys() - other.keys())) and own & _values(other.keys() - one.keys()):
+        affinity += _OTHER_VALUE
+    return Pair(affinity, hit, shared)
 
 
-def _gives_value(terms: set[str]) -> int:
+def _values(terms: set[str]) -> int:
     """A bit for a number among the terms, and one for a day of the week."""
     # Digits sort before letters.
     return (min(terms, default="a") < ":") | 2 * (not WEEKDAYS.isdisjoint(terms))

@@ -1,6 +1,6 @@
 """Choosing the variants of a query's words to search for, among those that the reader's memories hold."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from hanzo_recall.model.packing import BRIEF, words_of
@@ -11,7 +11,8 @@ from hanzo_recall.recall.query import ParsedQuery
 from hanzo_recall.recall.variants import Variant
 from hanzo_recall.recall.words import STOP, is_foreign
 
-_FOR_EACH_TERM = 4
+_FOR_EACH_TERM, _MOST_COMPLETIONS = 4, 100
+_SHORTEST_STEM = 5
 _HITS_FOR_LANGUAGE = 4
 _NOTES_FOR_ACRONYM = 500
 _COUNTED_AT_ONCE = 400
@@ -25,16 +26,19 @@ async def expand(
     `counts` and `hits` are the outcome of searching for the query as it is, and `few` says that it found little.
     Words that no memory holds are always expanded. Others are if little was found, or the text is not in English.
     """
+    completions = await _completions(store, where, *query.completing) if query.completing else {}
     samples = [*query.verbatim, *(hit.terms for hit in hits[:_HITS_FOR_LANGUAGE])]
     foreign = any(map(is_foreign, samples)) or any(char.isalpha() for char in query.texts[0] if char > "\x7f")
     if not (few or foreign) and all(map(counts.get, query.weights)):
-        return {}
+        return completions
     typed = variants.spellings_of(query.texts, query.terms)
     words = [variants.word_of(term, word, bool(counts.get(term))) for term, word in typed.items()]
     doubtful = [word for word in words if few or foreign or not word.known]
-    guesses = list(variants.derived(words))
-    if prefixes := variants.prefixes_for(doubtful, any_first_letter=not hits):
-        vocabulary = await store.vocabulary(sorted(prefixes), where)
+    guesses = list(variants.derived(words, few=few))
+    if prefixes := variants.prefixes_for(doubtful, foreign=foreign):
+        vocabulary = defaultdict(list)
+        for term in await store.vocabulary(sorted(prefixes), where):
+            vocabulary[term[0]].append(term)
         guesses += (each for word in doubtful for each in variants.in_vocabulary(word, vocabulary, foreign=foreign))
     held = await _counted(store, where, [each for each in guesses if each.text not in STOP and each.text not in counts])
     if acronyms := [word for word in words if not word.known and variants.may_be_acronym(typed[word.term])]:
@@ -48,7 +52,14 @@ async def expand(
         taken[each.stands_for] += 1
         if taken[each.stands_for] <= _FOR_EACH_TERM:
             chosen[each] = held[each]
-    return chosen
+    completed = {each.text for each in completions}
+    return {each: count for each, count in chosen.items() if each.text not in completed} | completions
+
+
+async def _completions(store: Store, where: Filter, term: str, start: str) -> dict[Variant, int]:
+    vocabulary = await store.vocabulary([start[:_SHORTEST_STEM]], where)
+    held = await _counted(store, where, list(variants.completions(term, start, vocabulary)))
+    return {each: held[each] for each in sorted(held, key=lambda each: (-held[each], each))[:_MOST_COMPLETIONS]}
 
 
 async def _counted(store: Store, where: Filter, guesses: list[Variant]) -> dict[Variant, int]:

@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from hanzo_recall.model.memory import Memory
-from hanzo_recall.model.packing import PINNED, hit_stated_at
+from hanzo_recall.model.packing import PINNED
 from hanzo_recall.model.record import Hit
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall import corrections
-from hanzo_recall.recall.corrections import MOST_LATER, Pair, content_terms
+from hanzo_recall.recall.corrections import MOST_LATER, Pair, Subject, content_terms
 from hanzo_recall.recall.results import Match
 from hanzo_recall.recall.selection import Selection
 from hanzo_recall.recall.semantic import QueryEmbedding
@@ -16,11 +17,12 @@ from hanzo_recall.recall.words import CHANGE
 
 _LONGEST_CHAIN = 2
 # The least affinity for `later`: for a result that scores near the first one, and for any other.
-_NEAR_FIRST, _FOR_BEST, _FOR_OTHERS = 0.85, 0.38, 0.56
+_NEAR_FIRST, _FOR_BEST, _FOR_OTHERS = 0.75, 0.38, 0.56
 # What adds to an affinity, and what it must then reach for the other note to rank first.
 _MATCHES_QUERY, _CHANGES_OTHER = 0.1, 0.4
 _NEWER_FIRST, _OLDER_FIRST = 0.75, 0.6
 _CLEARLY_CLOSER = 0.15
+_AT_HAND, _USUAL_WEIGHT = 8, 0.7
 
 
 class Corrector:
@@ -28,6 +30,8 @@ class Corrector:
 
     def __init__(self, store: Store, selection: Selection, embedding: QueryEmbedding | None) -> None:
         self._store, self._selection, self._embedding = store, selection, embedding
+        self._best_notes: list[Hit] = []
+        self._subjects: list[Subject] = []
         self._pairs: dict[str, list[Pair]] = {}
 
     async def promote(self, matches: deque[Match]) -> None:
@@ -35,6 +39,7 @@ class Corrector:
 
         If the query asks how things stood before, put first the note that it corrects.
         """
+        self._best_notes = [match.hit for match in islice(matches, _AT_HAND) if not match.successor]
         for _ in range(_LONGEST_CHAIN):
             first = matches[0]
             query = first.scored.candidates.query
@@ -53,8 +58,9 @@ class Corrector:
         if match.successor:
             pairs = [Pair(1.0, match.successor)]
         else:
-            least = _FOR_BEST if share_of_best >= _NEAR_FIRST else _FOR_OTHERS
-            pairs = corrections.best(await self._newer_pairs(match), MOST_LATER + len(above), least)
+            near_first = share_of_best >= _NEAR_FIRST
+            pairs = await self._newer_pairs(match, search=near_first)
+            pairs = corrections.best(pairs, MOST_LATER + len(above), _FOR_BEST if near_first else _FOR_OTHERS)
         pairs = [pair for pair in pairs if pair.other.id not in above][:MOST_LATER]
         return await corrections.memories_of(self._store, self._selection, pairs)
 
@@ -77,7 +83,13 @@ class Corrector:
         quoted = any(f" {terms} " in candidates.texts[first.at] for terms in candidates.query.verbatim)
         if (lacking and quoted) or any(_is_replaced(term, list(old), list(new)) for term in lacking):
             return 0.0
-        if candidates.query.answer == "time" and at is not None and parts["answer"][at] < parts["answer"][first.at]:
+        # It must have the type of answer that is asked for, if the first has.
+        if (
+            candidates.query.answer not in (None, "name")
+            and at is not None
+            and parts["answer"][first.at]
+            and not parts["answer"][at]
+        ):
             return 0.0
         if self._embedding and candidates.bm25[first.at] * candidates.found_share < 0.6:
             # The first was chosen by its meaning, so the other must mean about as much.
@@ -95,19 +107,32 @@ class Corrector:
             return None
         if superseded := next((each for each in matches if each.successor and each.successor.id == first.hit.id), None):
             return superseded.hit
-        older = [pair for pair in await self._all_pairs(first) if hit_stated_at(pair.other) < hit_stated_at(first.hit)]
+        older = (await self._subject(first)).pairs(newer=False)
         return next((pair.other for pair in corrections.best(older, 1, _OLDER_FIRST)), None)
 
-    async def _newer_pairs(self, match: Match) -> list[Pair]:
-        moment = hit_stated_at(match.hit)
-        return [pair for pair in await self._all_pairs(match) if hit_stated_at(pair.other) > moment]
+    async def _newer_pairs(self, match: Match, *, search: bool = True) -> list[Pair]:
+        if match.hit.id not in self._pairs:
+            self._pairs[match.hit.id] = (await self._subject(match, search=search)).pairs(newer=True)
+        return self._pairs[match.hit.id]
 
-    async def _all_pairs(self, match: Match) -> list[Pair]:
-        hit = match.hit
-        if hit.id not in self._pairs:
-            embedding = self._embedding.of_memory(hit.vectors) if self._embedding else None
-            self._pairs[hit.id] = await corrections.on_same_subject(self._store, self._selection.where, hit, embedding)
-        return self._pairs[hit.id]
+    async def _subject(self, match: Match, *, search: bool = True) -> Subject:
+        """A search is skipped if it is not asked for, or an earlier one was for the same subject."""
+        note = match.hit
+        embedding = self._embedding.of_memory(note.vectors) if self._embedding else None
+        near = [subject for subject in self._subjects if any(other.id == note.id for other in subject.others)]
+        if not self._subjects or (search and not (near and _shares_most(near[0], note))):
+            self._subjects.append(await corrections.subject_of(self._store, self._selection.where, note, embedding))
+            return self._subjects[-1]
+        # The notes at hand will do: those that the query or that search found.
+        known = self._subjects[0].weights
+        weights = {term: known.get(term, _USUAL_WEIGHT) for term in content_terms(note.terms) if not term[0].isdigit()}
+        return Subject(
+            note, embedding, weights, [*self._best_notes, *(hit for subject in near for hit in subject.others)]
+        )
+
+
+def _shares_most(subject: Subject, note: Hit) -> bool:
+    return corrections.are_near_duplicates(content_terms(subject.note.terms).keys(), content_terms(note.terms).keys())
 
 
 def _is_replaced(term: str, old: list[str], new: list[str]) -> bool:

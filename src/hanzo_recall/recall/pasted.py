@@ -27,6 +27,8 @@ _ERROR = re.compile(
     r"error|exception|\berr\b|err_|fail|fatal|panic|denied|refused|cannot|can't|could not|unable|not found|no such"
     r"|invalid|timed out|^e\s"
 )
+_ROUTINE = re.compile(r"\b(?:INFO|DEBUG|TRACE)\b")
+_TIMESTAMP = re.compile(r"\b(?:\d{4}[-/]\d\d[-/]\d\d[T ]?)?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -52,9 +54,9 @@ def parts_of(text: str) -> list[Part]:
         is_frame = in_python_frame or _FRAME.match(line)
         # The cause often follows the line that says "error".
         message_lines = _MESSAGE_LINES if not is_frame and _ERROR.search(line.lower()) else message_lines - 1
-        kind = frames if is_frame else messages if message_lines > 0 else others
+        kind = frames if is_frame else messages if message_lines > 0 and not _ROUTINE.search(line) else others
         # A log repeats its lines with other times and ids.
-        kind.setdefault(_DIGITS.sub("", line), line.strip())
+        kind.setdefault(_DIGITS.sub("", line), _TIMESTAMP.sub("", line).strip())
     parts = [
         Part(_ends(messages, _MESSAGE_CHARS), 1.0),
         Part(_ends(others, _OTHER_CHARS), _OTHER_WEIGHT if messages else 1.0),

@@ -7,7 +7,7 @@ from hanzo_recall.recall import signals
 from hanzo_recall.recall.candidates import NEIGHBOURS, Candidates
 from hanzo_recall.recall.corrections import are_near_duplicates, content_terms
 
-_NEAR_DUPLICATES_AMONG = 20
+_NEAR_DUPLICATES_AMONG = 10
 # These signals vary by chance between two wordings of one fact, so they cannot keep the older one first.
 _WORDING = ("phrase", "opening", "subject", "statement", "answer", "thread")
 _LARGEST_GAP = 1.0
@@ -19,16 +19,6 @@ class Ranking(NamedTuple):
     scores: list[float]
     parts: dict[str, list[float]]
     """Each signal's part of each score."""
-
-
-class _TermSets(dict[int, set[str]]):
-    """Each candidate's content terms, computed on demand since few candidates are compared."""
-
-    def __init__(self, candidates: Candidates) -> None:
-        self._hits = candidates.hits
-
-    def __missing__(self, at: int) -> set[str]:
-        return self.setdefault(at, set(content_terms(self._hits[at].terms)))
 
 
 def rank(candidates: Candidates) -> Ranking:
@@ -55,6 +45,8 @@ def _matching(candidates: Candidates, dates: list[float] | None) -> list[int]:
         bool(matched) or similarity >= candidates.threshold
         for matched, similarity in zip(candidates.matched, candidates.similarity, strict=True)
     ]
+    if all(matches):
+        return list(range(len(matches)))
     slots = {hit.slot for hit, match in zip(candidates.hits, matches, strict=True) if match}
     return [
         at
@@ -77,7 +69,7 @@ def _promote_newer(
         reasons |= {
             at: reasons[at] - parts["meaning"][at] - parts["passage"][at] for at in best if matched[at] == whole
         }
-    term_sets, stated = _TermSets(candidates), {at: hit_stated_at(hits[at]) for at in best}
+    stated = {at: hit_stated_at(hits[at]) for at in best}
     for place, newer in enumerate(best):
         moment, lacking = stated[newer], ~matched[newer]
         for older in best[:place]:
@@ -86,7 +78,9 @@ def _promote_newer(
                 and stated[older] < moment
                 and 0.5 < lengths[older] / lengths[newer] < 2
                 and reasons[older] - reasons[newer] < _LARGEST_GAP
-                and are_near_duplicates(term_sets[older], term_sets[newer])
+                and are_near_duplicates(
+                    content_terms(hits[older].terms).keys(), content_terms(hits[newer].terms).keys()
+                )
             ):
                 lifts[newer] = scores[older] - scores[newer]
                 scores[newer] = scores[older]

@@ -219,6 +219,8 @@ async def _limit_long_texts(
 def _neighbour_slots(candidates: Candidates, count: int) -> list[int]:
     """The slots of the best matches' thread neighbours that are not candidates yet."""
     slots = [hit.slot for hit in candidates.hits]
+    if not any(slot & THREADED for slot in slots):
+        return []
     threaded = [
         (strength, slot) for strength, slot in zip(candidates.strengths(), slots, strict=True) if slot & THREADED
     ]

@@ -24,8 +24,8 @@ from hanzo_recall.recall.snippets import snippet_start
 WITH_LATER = 3
 """How many of the first results carry `later`."""
 
-# A document or a conversation goes before a note only if its confidence, times this, is still the greater.
-_OTHER_KINDS = 0.3
+# A document or a conversation goes before a note only if its confidence, times one of these, is still the greater.
+_FOR_FIRST_PLACE, _FOR_OTHER_PLACES = 0.15, 0.35
 
 
 class ScoredMemory(NamedTuple):
@@ -73,15 +73,11 @@ def _moment(selection: Selection) -> int:
 
 async def _merged(notes: Results, others: Results) -> AsyncGenerator[tuple[Match, float], None]:
     """Both lists as one, each match with its confidence. The other kinds are not searched while no match could pass."""
-    listed = set()
+    listed: set[str] = set()
     while True:
         source, note = notes, await notes.peek()
-        confidence = note.confidence if note else -1.0
-        if (
-            confidence < _OTHER_KINDS
-            and (other := await others.peek())
-            and other.confidence * _OTHER_KINDS > confidence
-        ):
+        confidence, factor = note.confidence if note else -1.0, _FOR_OTHER_PLACES if listed else _FOR_FIRST_PLACE
+        if confidence < factor and (other := await others.peek()) and other.confidence * factor > confidence:
             source, confidence = others, other.confidence
         if not source.waiting:
             return

@@ -20,11 +20,13 @@ Values = Sequence[float]
 LATEST = 10
 """How many of the newest memories answer "where did we leave off?"."""
 
-_THAT_DAY = 3.0
+_THAT_DAY = 5.0
+_PHRASES_AMONG = 24
 _USUAL_STATEMENT = 0.75
 _LONG_MESSAGE = 60
 _DIGITS = re.compile(r" \d")
-_VERSION = re.compile(r" v?\d+(?:\.\d+){1,2} ")
+_VERSION = re.compile(r" (\S+) (?:is )?v?\d+(?:\.\d+){1,2}(?= )")
+_NUMBER = re.compile(r" (\S+) (?:is |are |to )?\d")
 _DATE = re.compile(r" (?:19|20)\d\d ")
 
 
@@ -45,8 +47,10 @@ def phrase(candidates: Candidates) -> Values:
         matched: [pair for pair in pairs if pair[0] & matched == pair[0]] for matched in set(candidates.matched)
     }
     values = [0.0] * len(candidates.hits)
+    # It is slow, and cannot lift a candidate that lacks much of what the best one holds.
+    least = min(nlargest(_PHRASES_AMONG, candidates.bm25))
     for at, matched in enumerate(candidates.matched):
-        if possible[matched]:
+        if possible[matched] and candidates.bm25[at] >= least:
             if len(text := candidates.texts[at]) <= LONG_CHARS:
                 text = f" {' '.join(filterfalse(STOP.__contains__, text.split()))} "
             found = sum([forward in text or backward in text for _, forward, backward in possible[matched]])
@@ -70,6 +74,8 @@ def opening(candidates: Candidates) -> Values:
 
 def subject(candidates: Candidates) -> Values:
     """In a chat: it opens with the first word of the query that opens any, such as the name of who is speaking."""
+    if not any(candidates.in_chat):
+        return ()
     texts = zip(candidates.texts, candidates.in_chat, strict=True)
     openers = [text[1 : text.find(" ", 1)] if in_chat else "" for text, in_chat in texts]
     term = next(filter(set(openers).__contains__, candidates.bits), None)
@@ -82,6 +88,8 @@ def subject(candidates: Candidates) -> Values:
 
 def context(candidates: Candidates) -> Values:
     """In a chat: what it lacks of the query is in its neighbours, above all in a question just before it."""
+    if not any(candidates.in_chat):
+        return ()
     slots = [hit.slot for hit in candidates.hits]
     messages = zip(slots, candidates.matched, candidates.length_norm, candidates.in_chat, strict=True)
     matched = {slot: bits for slot, bits, length_norm, in_chat in messages if in_chat and length_norm > 0.75}
@@ -104,6 +112,8 @@ def context(candidates: Candidates) -> Values:
 
 def thread(candidates: Candidates) -> Values:
     """The best match in its thread. A memory in no thread is a thread of one."""
+    if not candidates.embedding and not any(hit.slot & THREADED for hit in candidates.hits):
+        return keywords(candidates)
     threads = [hit.slot >> POSITION_BITS if hit.slot & THREADED else hit.id for hit in candidates.hits]
     scale = candidates.scale
     best: dict[object, float] = {}
@@ -120,8 +130,10 @@ def dated(candidates: Candidates) -> Values:
     near = nearby_days(named)
     spellings = [[f" {term} " for term in terms] for terms in candidates.query.spellings]
 
-    # In "what did we fix on Monday?" the day matters more than any word.
-    on_day = _THAT_DAY if candidates.query.past and len(named) == 1 and len(candidates.query.weights) < 3 else 1.0
+    # In "what did we fix on Monday?" the day matters more than any word, if few memories are from it.
+    days, on_day = [times.local_day(hit.created_at) for hit in candidates.hits], 1.0
+    if candidates.query.event and len(named) == 1 and len(candidates.query.weights) < 3:
+        on_day += _THAT_DAY / max(sum(map(named.__contains__, days)), 1)
 
     def value(day: int, text: str) -> float:
         if day in named:
@@ -130,21 +142,24 @@ def dated(candidates: Candidates) -> Values:
             return 0.7
         return (0.7 if _tells_time(text) else 0.3) if day in near else 0.0
 
-    return [
-        value(times.local_day(hit.created_at), text)
-        for hit, text in zip(candidates.hits, candidates.texts, strict=True)
-    ]
+    return list(map(value, days, candidates.texts))
 
 
 def answer(candidates: Candidates) -> Values:
-    """It has what the question word calls for: a time, a number or a name."""
+    """It has what the question word calls for: a time, a version, a number or a name."""
     match candidates.query.answer:
         case "time":
             return [float(_tells_time(text)) for text in candidates.texts]
         case "version":
-            return [float(bool(_VERSION.search(text, 0, LONG_CHARS))) for text in candidates.texts]
+            return [
+                bool(_VERSION.search(text, 0, LONG_CHARS)) + 3.0 * _follows_query_word(_VERSION, text, candidates)
+                for text in candidates.texts
+            ]
         case "number":
-            return [0.7 * _holds_any(text, NUMBER, _DIGITS) for text in candidates.texts]
+            return [
+                0.7 * _holds_any(text, NUMBER, _DIGITS) + _follows_query_word(_NUMBER, text, candidates)
+                for text in candidates.texts
+            ]
         case "name":
             return [0.6 * (NAMES in text) for text in candidates.texts]
     return ()
@@ -236,6 +251,11 @@ def nearby_days(days: frozenset[int]) -> frozenset[int]:
     last = date.max.toordinal()
     edges = [day for day in days if day - 1 not in days or day + 1 not in days]
     return frozenset(near for day in edges for near in range(max(day - 2, 1), min(day + 8, last) + 1)) - days
+
+
+def _follows_query_word(value: re.Pattern[str], text: str, candidates: Candidates) -> bool:
+    """As in "Go 1.22" and "the port is 5433". The pattern's group is the word before the value."""
+    return not candidates.bits.keys().isdisjoint(value.findall(text, 0, LONG_CHARS))
 
 
 def _tells_time(text: str) -> bool:

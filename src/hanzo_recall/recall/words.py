@@ -49,6 +49,9 @@ CHANGE = _terms(
 )
 """Words with which a note reports a change."""
 
+ERROR = _terms("error err exception fail fatal panic uncaught")
+"""Words that any error message has."""
+
 RULE = _terms("never always must rule ask prefer want before without")
 """Words with which a note lays down how to work."""
 
