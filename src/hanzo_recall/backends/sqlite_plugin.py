@@ -85,13 +85,13 @@ class SQLiteBackendPlugin(RecordBackend):
     async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         def work() -> None:
             seq, stored = self._postings.seq, self._stored(ids)
-            for memory_id, (doc, _, *old) in stored.items():
-                seq += 1
+            for doc, _, *old in stored.values():
                 self._postings.replace(doc, tokens_of(*old), set())
-                self._db.rows("DELETE FROM recall_records WHERE doc = ?", doc)
-                self._db.rows("INSERT INTO recall_erased VALUES (?, ?)", seq, memory_id)
-            self._postings.commit(seq, rewritten=True)
-            codes.flush(self._db, seq, erased=[doc for doc, *_ in stored.values()])
+            docs = [doc for doc, *_ in stored.values()]
+            self._db.rows(f"DELETE FROM recall_records WHERE doc {_NUMBERS}", numbers(docs))
+            self._db.connection.executemany("INSERT INTO recall_erased VALUES (?, ?)", enumerate(stored, seq + 1))
+            self._postings.commit(seq + len(docs), rewritten=True)
+            codes.flush(self._db, seq + len(docs), erased=docs)
 
         await self._changing(work, copy)
         await self._db.scrub()

@@ -30,8 +30,13 @@ def load(name: str, group: str = BACKENDS, extra: str | None = None) -> Callable
     points = offered(group)
     if name not in points:
         raise UnknownBackend(f"{name!r} is not installed. The valid names are {', '.join(sorted(points))}.")
+    return load_point(points[name], extra)
+
+
+def load_point(point: metadata.EntryPoint, extra: str | None = None) -> Callable[..., Any]:
+    name = point.name
     try:
-        factory: Callable[..., Any] = points[name].load()
+        factory: Callable[..., Any] = point.load()
     except ImportError as error:
         raise MissingDependency(f"{name} cannot be loaded ({error}). {installing.hint(extra or name)}") from error
     except Exception as error:  # The module is anyone's code.

@@ -65,9 +65,10 @@ def plan(sources: list[Source], whole: str, format: str | None, report: Report, 
 
 def _readers(report: Report) -> dict[str, Reader]:
     readers = {"jsonl": LINES}
-    for name in catalog.offered(GROUP):
+    installing.refresh()
+    for name, point in catalog.offered(GROUP).items():
         try:
-            reader: object = catalog.load(name, GROUP)
+            reader: object = catalog.load_point(point)
             if not isinstance(reader, Reader):
                 raise InvalidInput(f"The reader {name} is not a Reader. Upgrade or remove its package.")
             readers[name] = reader
