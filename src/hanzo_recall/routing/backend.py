@@ -118,7 +118,7 @@ class Backend(Proxy):
         while not self.up:
             opening = self._opening = running(self._opening) or spawn(self._open())
             await asyncio.wait([opening])
-            # `close` cancels a start that is under way, which must not cancel those who wait for it.
+            # If `close` cancelled the start, start again: the caller itself was not cancelled.
             if not opening.cancelled():
                 opening.result()
                 break

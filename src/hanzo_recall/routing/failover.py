@@ -76,7 +76,7 @@ async def open_successor(handles: Handles, roles: Roles, announcement: str) -> N
 
 
 async def _decided_fence(primary: Backend, *, wait: bool) -> Fence | None:
-    """Lifting the fence of an uncommitted switch is always safe: the switch then cannot commit."""
+    """The fence, after removing that of an abandoned switch. That is safe, since the switch then cannot commit."""
     async for _ in Attempts(pause=0.01):
         while (fence := await fence_of(primary)) and fence.until and await _abandoned(fence):
             await swap_fence(primary, fence, None)
@@ -94,13 +94,13 @@ async def _abandoned(fence: Fence) -> bool:
 
 
 async def _put_back_by_hand(roles: Roles) -> bool:
-    """Whether the very file that recorded the switch, as it stands now, names this store again."""
+    """Whether the user has edited the config file that recorded the switch, to make this store primary again."""
     recorded, origin = await notes.note(roles.primary, notes.RECORDED) or "", roles.config.origin
     return recorded == notes.config_identity(roles.config) and files.stamp(origin) == origin.stamp
 
 
 async def _follow(handles: Handles, roles: Roles, fence: Fence) -> Roles:
-    """Only to a place that this process's own config names: a note in a store never sends memories anywhere."""
+    """Go on with the primary that the fence names, but only if this process's own config has that address."""
     config = roles.config
     successor = handles.get(config, fence.name)
     await successor.create()

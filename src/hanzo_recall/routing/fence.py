@@ -22,10 +22,10 @@ CHECKPOINT = "replicated/"
 
 SWITCH_NOTES = "fence"
 """The prefix of `FENCE` and of the next three, so that one call reads them all."""
-SUCCESSOR = "fence/heir"
+SUCCESSOR = "fence/successor"
 """Announces a switch, so that other processes open the new primary in time."""
 OPENING = "fence/opening/"
-"""One for each process that is doing so."""
+"""One note for each process that is opening the new primary. The switch waits for them."""
 RECORDED = "fence/recorded"
 """In a retired primary, the config file to which the switch was written."""
 
@@ -118,7 +118,7 @@ def machine() -> str:
 
 
 def config_identity(config: PluginConfig, field: str = "enabled_backends") -> str | None:
-    """Stands for this machine's file that sets the field, or that would. None for a config made in Python."""
+    """A digest of this machine and the config file that sets the field. None for a config made in Python."""
     if not config.origin.folder:
         return None
     file = config.origin.fields.get(field) or config.origin.explicit or data_folder() / FILE_NAME

@@ -22,13 +22,13 @@ from hanzo_recall.routing.roles import Progress
 TICK_SECONDS = 0.25
 """How often the primary is asked for changes while there are some. An idle one is asked a quarter as often."""
 CHECK_SECONDS = 2
-"""How often an idle mirror is asked whether it is still ours."""
+"""How often an idle mirror's fence is read, to check that it still follows this primary."""
 AUDIT_SECONDS = 30
-"""How often its memories are counted."""
+"""How often a mirror's count is compared with the primary's."""
 _ROUND_SECONDS = 1
 """The lease is released this often, so that a purge or a switch gets its turn."""
 _SMALL_PAGE = 100
-"""It holds up no call for long, even with a backend that works on the event loop."""
+"""The page size of background copying. It is small because an embedded backend blocks the event loop."""
 _COUNT_SECONDS = 3
 _EXIT_SECONDS = 3
 _FIRST_ANSWER_SECONDS = 1
@@ -44,7 +44,7 @@ class Mirror:
         self._fence: Fence | None = None
         self._next_check = self._next_audit = self._busy_until = 0.0
         self._refused: tuple[Fence | None, float] | None = None
-        """The fence that it had when it was refused, and when to compare the stores again."""
+        """Set while the mirror holds memories that the primary lacks: its fence then, and when to compare again."""
         # A server touches this file while it feeds the mirror, so that a command need not even import the backend.
         self._heartbeat = data_folder() / "stores" / f"{source.key}-{target.key}.fed"
 
@@ -87,7 +87,7 @@ class Mirror:
                             return
 
     async def fill(self, progress: Progress | None, *, wait: float) -> None:
-        """Catch up wholly, however long that takes."""
+        """Copy everything that the mirror lacks, with no time limit."""
         for audited in False, True:
             async with copier(self.source, self.target, wait=wait) as copy:
                 await copy.catch_up(progress)
@@ -95,7 +95,7 @@ class Mirror:
                 return
 
     async def erase(self, ids: Sequence[str]) -> None:
-        """Erase there, now, what was just erased in the primary."""
+        """Erase these ids in the mirror now, so that a purge does not wait for replication."""
         try:
             await self.target.create()
             async with asyncio.timeout(_PURGE_SECONDS):
@@ -105,7 +105,7 @@ class Mirror:
                         await self.target.erase(await absent_from(self.source, ids), copy=await copy.renew())
                         await copy.catch_up(seconds=_ROUND_SECONDS)
                 except (Busy, Occupied):
-                    # Another copier will find the erasure in the feed, after any page that it has in hand.
+                    # The process that is copying may write them once more, but then finds the erasure in the feed.
                     fence = await fence_of(self.target)
                     if not fence or fence.source not in await lineage_of(self.source):
                         raise
@@ -150,7 +150,7 @@ class Mirror:
         return {"health": "filling" if short else "ok", "lag": short}
 
     async def _step(self, page_size: int) -> bool:
-        """Copy for a moment if there is need. True once the mirror has caught up."""
+        """Copy for up to one round, if the mirror is behind. True once it has caught up."""
         if monotonic() < self._next_check and not await self._behind():
             return True
         self._fence, self._next_check = await self._own_fence(), monotonic() + CHECK_SECONDS
@@ -171,17 +171,18 @@ class Mirror:
 
     async def _audit(self) -> bool:
         """False if the counts differ and no change explains it. The mirror is then checked, and rebuilt."""
-        sound = True
+        intact = True
         if not await same_size(self.source, self.target, settled=True):
             async with copier(self.source, self.target, wait=0) as copy:
                 await copy.catch_up(most=_SMALL_PAGE, seconds=_ROUND_SECONDS)
-                if not (sound := await same_size(self.source, self.target) or await self._waiting(copy.fence, 1) > 0):
+                intact = await same_size(self.source, self.target) or await self._waiting(copy.fence, 1) > 0
+                if not intact:
                     copy.fence, self._fence = copy.fence._replace(checkpoint=_UNVERIFIED), None
         self._next_audit = monotonic() + AUDIT_SECONDS
-        return sound
+        return intact
 
     async def _own_fence(self) -> Fence | None:
-        """The mirror's fence, if its cursor is one of this primary's."""
+        """The mirror's fence, if the mirror follows this primary's change feed."""
         fence = await fence_of(self.target)
         ours = fence and await is_copy_of(self.source, fence) and fence.source == (await lineage_of(self.source))[0]
         return fence if ours else None

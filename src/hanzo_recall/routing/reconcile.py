@@ -34,7 +34,7 @@ async def feed(
 ) -> AsyncGenerator[Changes, None]:
     """A store's changes, in pages of bounded size. The next page is fetched while one is in use.
 
-    A busy store's feed never runs dry, so it ends after a short page, unless told to `drain` it.
+    A busy store always has more changes, so this stops after a short page. With `drain` it stops at an empty one.
     """
     size = min(_FIRST_PAGE, most)
     coming = spawn(store.changes(cursor, size))
@@ -61,7 +61,7 @@ class Comparison:
         self._erased: set[str] | None = None
 
     async def missing(self, records: Sequence[Record]) -> list[Record]:
-        """It does not lack what it erased and left no marker for: what moved to an owner, or a purge of format 1."""
+        """Leaves out what the primary erased with no marker: memories moved to an owner, and format 1 purges."""
         if not (records := await unmerged(self._primary, records)):
             return []
         if self._erased is None:
@@ -84,7 +84,7 @@ async def count_unmerged(store: Store, primary: Store, *, enough: int | None = N
 
 
 async def was_mirror_of(primary: Backend, fence: Fence | None) -> bool:
-    """Also true if the primary has lost its identity with its data."""
+    """Whether the store with this fence followed this primary, even if the primary has been wiped since."""
     return fence is not None and (
         (fence.name, fence.location) == (primary.name, primary.location) or fence.source in await lineage_of(primary)
     )

@@ -44,7 +44,7 @@ class Occupied(ConfigError):
     def __init__(self, message: str, ahead_by: int = 0) -> None:
         super().__init__(message)
         self.ahead_by = ahead_by
-        """How many, if it got them as a mirror of this primary."""
+        """How many such memories it holds, if it is a mirror of this primary. Otherwise 0."""
 
 
 async def refusal(source: Backend, target: Backend, fence: Fence | None) -> Occupied | None:
@@ -86,9 +86,9 @@ async def copier(source: Backend, target: Backend, *, wait: float) -> AsyncItera
 
 
 async def _claim(source: Backend, target: Backend, lease: Lease) -> Fence:
-    """Take the lease, and return the fence to go on from."""
+    """Take the mirror's lease, and return its fence, which says where copying resumes."""
     old = parse(lease.note) if lease.note else None
-    # Read after the target's fence: a primary that has just retired must not claim its successor.
+    # The source is checked second, so that one which has just handed over cannot make the new primary its mirror.
     if await fence_of(source) or (old and old.until):
         raise Unavailable(f"The primary is changing, so nothing was copied to {target.name}. Try again.")
     identity = (await lineage_of(source))[0]
@@ -173,7 +173,7 @@ class Copier:
         self._unverified = records if self.verifying else []
 
     async def _checkpoint(self) -> str:
-        """Count up in the primary, then in the mirror. A backup that lacks the page in hand lacks this count too."""
+        """Increment the checkpoint in the primary, then in the mirror's fence. Returns the fencing token."""
         old = await note(self.source, key := CHECKPOINT + self.fence.mirror_id)
         count = int(old or 0) + 1
         replaced = count <= self.fence.checkpoint or (
@@ -196,7 +196,7 @@ class Copier:
         return [record for record in records if record not in there]
 
     async def _remove_extras(self) -> None:
-        """What was erased under an earlier primary is not in this one's feed."""
+        """Erase what only the mirror holds. An erasure under an earlier primary is not in this one's feed."""
         async with aclosing(feed(self.target)) as pages:
             async for page in pages:
                 extras = await absent_from(self.source, [record.id for record in page.records])

@@ -1,7 +1,7 @@
 """Telling the user of memories that the primary lacks: in a former primary, or in a mirror that is ahead.
 
-A small file lists such stores on this machine. Only those are opened to count, and once, so that no start waits for
-an import or a connection on a guess.
+A small file lists this machine's former primaries and what was counted in each. So a start opens only a listed store,
+and only the first time.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ Entry = dict[str, Any]
 
 
 def note_primary(roles: Roles) -> None:
-    """It is about to take writes, so a count of zero for it no longer holds."""
+    """List the primary. It is about to take writes, so its counts of zero are dropped and taken again later."""
     if roles.config.origin.folder and not (primary := roles.primary).basic:
         lacking = {key: count for key, count in _read().get(primary.key, {}).get("lacking", {}).items() if count}
         entry = {"name": primary.name, "location": primary.location, "file": _file_of(roles), "lacking": lacking}
@@ -64,7 +64,7 @@ def stores(handles: Handles, roles: Roles) -> list[Backend]:
 
 
 def strike(backend: Backend) -> None:
-    """The primary now has all that it holds."""
+    """Take a store off the list, once the primary has all of its memories."""
     _update({backend.key: None})
 
 

@@ -61,7 +61,7 @@ async def _announce(copy: Copier) -> None:
 
 
 async def _commit(copy: Copier) -> bool:
-    """False if writers lifted the fence first. They wait behind it, so all that can be done earlier is."""
+    """Fence the old primary, copy the rest and commit. False if that took so long that writers lifted the fence."""
     old, new = copy.source, copy.target
     counted = await same_size(old, new, settled=True)
     await copy.renew()
