@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hanzo_recall.model import labels
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.scopes import Scopes
 
@@ -12,6 +13,8 @@ class Grants(NamedTuple):
     write: tuple[str, ...] = ()
     admin: bool = False
     """May change backends. It opens no scope."""
+    conversations: bool = False
+    """In its scopes, it also sees the conversations that hooks captured or the user imported."""
 
     @property
     def writable(self) -> Scopes:
@@ -19,7 +22,7 @@ class Grants(NamedTuple):
 
     @property
     def readable(self) -> Scopes:
-        return Scopes((*self.writable.patterns, *self.read))
+        return Scopes((*self.writable.patterns, *self.read), () if self.conversations else (labels.CAPTURED,))
 
     def caller(self, name: str, salt: str) -> Caller:
         """A stateless server knows no repository and no session, so the token has its own scope for each word.

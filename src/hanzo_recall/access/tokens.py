@@ -47,6 +47,7 @@ async def create(
     read: Sequence[str] = (),
     write: Sequence[str] = (),
     admin: bool = False,
+    conversations: bool = False,
     private: str | None = None,
 ) -> tuple[Token, str]:
     """A new token, and its text, which nothing stores.
@@ -62,7 +63,7 @@ async def create(
     await store.swap_state(_SALT, None, secrets.token_hex(16))
     salt = (await store.state(_SALT))[_SALT]
     text = f"hr_{labels.digest(name)}{secrets.token_hex(24)}"
-    grants = Grants(private, tuple(dict.fromkeys(read)), tuple(dict.fromkeys(write)), admin)
+    grants = Grants(private, tuple(dict.fromkeys(read)), tuple(dict.fromkeys(write)), admin, conversations)
     token = Token(name, grants, times.to_text(times.now()), _hash(text), salt)
     note = {"format": _FORMAT, **token._asdict(), "grants": grants._asdict()}
     if not await store.swap_state(_TOKENS + labels.digest(name), None, json.dumps(note)):
@@ -101,8 +102,8 @@ def _parse(note: str) -> Token:
     fields = json.loads(note)
     if fields.pop("format") > _FORMAT:
         raise BackendError("A token in this store was made by a newer hanzo-recall. Upgrade to use it.")
-    private, read, write, admin = map(fields.pop("grants").get, Grants._fields)
-    return Token(grants=Grants(private, tuple(read), tuple(write), admin), **fields)
+    private, read, write, admin, conversations = map(fields.pop("grants").get, Grants._fields)
+    return Token(grants=Grants(private, tuple(read), tuple(write), admin, bool(conversations)), **fields)
 
 
 def _check_scopes(scopes: Sequence[str]) -> None:

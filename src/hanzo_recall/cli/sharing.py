@@ -20,6 +20,7 @@ T = TypeVar("T")
 @click.option("--read", metavar="SCOPE", multiple=True, help="Grant reading: a scope, team/* or *. Repeatable.")
 @click.option("--write", metavar="SCOPE", multiple=True, help="Grant reading and writing. Repeatable.")
 @click.option("--admin", is_flag=True, help="Let it change backends. It opens no scope.")
+@click.option("--conversations", is_flag=True, help="Let it see captured and imported conversations in its scopes.")
 @click.option("--private", metavar="SCOPE", help="Take over this private scope, such as a revoked token's.")
 def create_command(name: str, **grants: Any) -> None:
     """Make a token with a private scope, and print it once."""
@@ -43,7 +44,11 @@ def list_command() -> None:
             say("There are no tokens. Make one with `hanzo-recall token create NAME`.")
             return
         table(
-            [("name", "private", "read", "write", "admin", "created"), *map(_token_row, reply["tokens"])], heading=True
+            [
+                ("name", "private", "read", "write", "admin", "conversations", "created"),
+                *map(_token_row, reply["tokens"]),
+            ],
+            heading=True,
         )
 
     show({"tokens": [token.described() for token in _with_store(tokens.every)]}, print_text)
@@ -85,5 +90,9 @@ def _with_store(call: Callable[[Store], Awaitable[T]]) -> T:
 
 
 def _token_row(token: Reply) -> Sequence[str]:
-    granted = ", ".join(token["read"]), ", ".join(token["write"]), "yes" if token["admin"] else ""
+    granted = (
+        ", ".join(token["read"]),
+        ", ".join(token["write"]),
+        *("yes" * token[each] for each in ("admin", "conversations")),
+    )
     return token["name"], token["private"], *granted, local_time(token["created_at"])

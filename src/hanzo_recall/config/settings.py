@@ -17,6 +17,8 @@ MEANING = "memory"
 """The name under which search by meaning is enabled and installed. It is not a backend."""
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_ROUTING = ("scopes", "conversations")
+"""The settings of a backend that say what goes to it. It is not given them."""
 _ALIASES = ("project", "session")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
@@ -70,6 +72,8 @@ class PluginConfig(BaseModel):
     embedding: EmbeddingConfig = Field(default_factory=EmbeddingConfig, repr=False)
     redact: bool = True
     """Whether credentials are replaced in what is saved, captured and imported."""
+    no_capture: list[str] = []
+    """The projects whose turns are neither captured nor imported, as scopes or patterns."""
     sync: dict[str, SyncConfig] = {}
     """The folders that servers sync through, by path."""
 
@@ -87,6 +91,8 @@ class PluginConfig(BaseModel):
             scopes = settings.get("scopes", [])
             if not (isinstance(scopes, list) and all(isinstance(each, str) and each for each in scopes)):
                 raise ValueError(f'{name}.scopes must be a list of scopes, such as ["team/*"]')
+            if not isinstance(settings.get("conversations", False), bool):
+                raise ValueError(f"{name}.conversations must be true or false")
             if invalid := [each for each in scopes if "*" in each.removesuffix("/*") or each in _ALIASES]:
                 raise ValueError(
                     f"{name}.scopes cannot hold {invalid[0]!r}; name a scope in full, or a group as team/*"
@@ -107,6 +113,14 @@ class PluginConfig(BaseModel):
         """The scopes and patterns that a backend owns."""
         return list(self.backend_configs.get(name, {}).get("scopes", ()))
 
+    def sends_conversations(self, name: str) -> bool:
+        """Whether a scope owner also gets the conversations in its scopes."""
+        return bool(self.backend_configs.get(name, {}).get("conversations"))
+
+    def variables(self) -> list[str]:
+        """The environment variables that the settings name."""
+        return sorted(set(_VARIABLE.findall(self.model_dump_json())))
+
     def sync_path(self, name: str) -> Path:
         """The folder that a key of `sync` stands for."""
         field = f"sync.{name}"
@@ -121,7 +135,7 @@ class PluginConfig(BaseModel):
         """A backend's constructor arguments, with variables filled in."""
         place = self.place(f"backend_configs.{name}")
         given = self.backend_configs.get(name, {})
-        settings = {key: expand(value, f"{place}.{key}") for key, value in given.items() if key != "scopes"}
+        settings = {key: expand(value, f"{place}.{key}") for key, value in given.items() if key not in _ROUTING}
         if isinstance(settings.get("path"), str):
             file = self.origin.fields.get(f"backend_configs.{name}.path")
             settings["path"] = resolve(settings["path"], file, f"{place}.path")

@@ -92,6 +92,16 @@ def save_sync(config: PluginConfig, folder: Path, settings: Mapping[str, Any] | 
     return file
 
 
+def save_no_capture(config: PluginConfig, *, add: list[str], remove: list[str]) -> None:
+    """Change the list in the user's own config, which holds in every clone and subfolder of a project."""
+    file = config.origin.explicit or data_folder() / files.FILE_NAME
+    with _locked():
+        layer = files.read_layer(file) if file.exists() else {}
+        if scopes := [*(each for each in layer.pop("no_capture", ()) if each not in remove), *add]:
+            layer["no_capture"] = scopes
+        _write(file, layer)
+
+
 def set_trust(explicit: str | None, folder: Path, *, trusted: bool) -> tuple[Path, list[str]]:
     """Approve all that the folder's file asks for now, or nothing. Returns the file, and what it may do."""
     origin = files.origin_of(explicit, folder)

@@ -17,6 +17,8 @@ from hanzo_recall.model.memory import Event, Memory
 
 PINNED = "is:pinned"
 LONG = "is:long"
+CAPTURED = "is:captured"
+"""A conversation that no token wrote. A shared server shows it only to the tokens that were granted those."""
 CHANGED = "is:changed"
 """It has the labels of `periods` for each time at which something happened to it, its save included."""
 EXPIRING = "is:expiring"
@@ -182,6 +184,8 @@ def of_memory(memory: Memory) -> list[str]:
         found.append(EDITED)
     if "kind" in memory:
         found.append(kind(memory["kind"]))
+    if memory.get("kind") == "conversation" and "author" not in memory:
+        found.append(CAPTURED)
     if "key" in memory:
         found.append(key(memory["key"]))
     if len(memory["content"]) > LONG_CHARS:

@@ -1,6 +1,6 @@
 """A set of scopes, given by names and patterns."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from hanzo_recall.model import labels
 from hanzo_recall.model.record import Filter
@@ -9,7 +9,9 @@ from hanzo_recall.model.record import Filter
 class Scopes:
     """Scope names and patterns: `team/*` stands for all under `team/`, and `*` for every scope."""
 
-    def __init__(self, patterns: Iterable[str]) -> None:
+    def __init__(self, patterns: Iterable[str], without: tuple[str, ...] = ()) -> None:
+        """A record with a label of `without` is not covered, whatever its scope."""
+        self._without = without
         self.patterns = tuple(dict.fromkeys(patterns))
         self._labels = None if "*" in self.patterns else frozenset(map(labels.scope, self.patterns))
 
@@ -17,14 +19,18 @@ class Scopes:
     def everything(self) -> bool:
         return self._labels is None
 
-    def __contains__(self, scope: str) -> bool:
-        return self.cover(labels.of_scope(scope))
+    def __contains__(self, scope: object) -> bool:
+        return isinstance(scope, str) and self.cover(labels.of_scope(scope))
 
-    def cover(self, record_labels: Iterable[str]) -> bool:
+    def cover(self, record_labels: Collection[str]) -> bool:
+        if any(label in record_labels for label in self._without):
+            return False
         return self._labels is None or not self._labels.isdisjoint(record_labels)
 
     def narrow(self, where: Filter) -> Filter:
         """The same filter, passing only records in these scopes."""
+        if self._without:
+            where = where._replace(without=(*where.without, *self._without))
         if self._labels is None or any(self._labels.issuperset(group) for group in where.labels):
             return where
         return where.having(*sorted(self._labels))

@@ -48,7 +48,7 @@ async def enable(
     if backend is wanted.primary:
         return f"{name} is the primary."
     if (scopes := wanted.config.scopes_of(name)) and isinstance(store := router.store, ScopedStore):
-        moved = await store.move_to_owner(scopes)
+        moved = await store.move_to_owner(name)
         return f"{name} now holds {', '.join(scopes)}." + (f" Memories moved there: {moved:,}." if moved else "")
     if wait:
         await router.primary.mirror(backend).fill(progress, wait=PATIENCE)

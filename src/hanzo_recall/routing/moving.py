@@ -80,8 +80,8 @@ class Mover:
             live: defaultdict[str, list[Record]] = defaultdict(list)
             for record in (each for records in copies.values() for each in records if not is_moved(each)):
                 live[record.id].append(record)
-            scopes = {key: reduce(merge, map(unpack, records))["scope"] for key, records in live.items()}
-            homes = {key: self._home(labels.of_scope(scope)) for key, scope in scopes.items()}
+            merged = {key: reduce(merge, map(unpack, records)) for key, records in live.items()}
+            homes = {key: self._home(labels.of_memory(memory)) for key, memory in merged.items()}
             ids = []
             for store, records in copies.items():
                 if left_over := [each.id for each in records if is_moved(each)]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from hanzo_recall.errors import Forbidden, RecallError, Unavailable
 from hanzo_recall.model import labels
+from hanzo_recall.model.memory import marked_id, marker_id
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import Store
@@ -18,6 +19,7 @@ from hanzo_recall.routing.primary import Primary
 R = TypeVar("R", Record, Hit)
 
 _UNDER = labels.scope("/*").removesuffix("/")
+_CONVERSATION = labels.kind("conversation")
 _MOVE_PAGE = 1_000
 _REVISIONS = 2**40
 
@@ -29,13 +31,22 @@ class Owner(Proxy):
     its new store. To prevent that, the revisions that an owner gives out carry its `number`.
     """
 
-    def __init__(self, number: int, backend: Backend, scopes: Sequence[str]) -> None:
+    def __init__(self, number: int, backend: Backend, scopes: Sequence[str], conversations: bool) -> None:
+        self.conversations = conversations
+        """Whether the conversations in its scopes go to it too. Otherwise they stay in the primary."""
         self.backend, self.scopes, self._offset = backend, list(scopes), number * _REVISIONS
         self._labels = tuple(map(labels.scope, scopes))
         self._folders = tuple(scope[:-1] for scope in scopes if scope.endswith("/*"))
 
     def owns(self, carried: Iterable[str]) -> bool:
         return not set(self._labels).isdisjoint(carried)
+
+    def takes(self, carried: Sequence[str]) -> bool:
+        return self.owns(carried) and (self.conversations or _CONVERSATION not in carried)
+
+    def belonging(self) -> Filter:
+        """Passes the records that it takes."""
+        return self.narrow(Filter(without=(MOVED, *[_CONVERSATION] * (not self.conversations))))
 
     def concerns(self, where: Filter) -> bool:
         """Whether a record in its scopes could pass."""
@@ -95,14 +106,14 @@ class Owner(Proxy):
 class ScopedStore(Store):
     """The primary is always read, since it may hold memories from before their scope had an owner."""
 
-    def __init__(self, primary: Primary, owners: Sequence[tuple[Backend, list[str]]]) -> None:
+    def __init__(self, primary: Primary, owners: Sequence[tuple[Backend, list[str], bool]]) -> None:
         self.primary, self.owners = primary, [Owner(number, *each) for number, each in enumerate(owners, 1)]
         self._all: list[Store] = [primary, *self.owners]
         self.mover = Mover(primary, self._all, self._home)
 
-    async def move_to_owner(self, scopes: Sequence[str]) -> int:
-        """Move what the primary holds of these scopes, and return how many memories that was."""
-        where, count = Filter(without=(MOVED,)).having(*map(labels.scope, scopes)), 0
+    async def move_to_owner(self, name: str) -> int:
+        """Move what the primary holds for this owner, and return how many memories that was."""
+        where, count = next(owner for owner in self.owners if owner.backend.name == name).belonging(), 0
         while records := await self.primary.scan(where, _MOVE_PAGE):
             refused = await self.write([record._replace(revision=record.revision + 1) for record in records])
             count += sum(each.id not in refused and labels.PURGED not in each.labels.split() for each in records)
@@ -111,9 +122,11 @@ class ScopedStore(Store):
     async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         """A record whose scope belongs to another store than the one that holds it is moved there."""
         routes: defaultdict[tuple[Store, Store], list[Record]] = defaultdict(list)
-        for record in records:
-            home = self._home(record.labels.split())
-            routes[self._all[record.revision // _REVISIONS] if record.revision > 1 else home, home].append(record)
+        for record in await self._with_local_markers(records):
+            home = self._home(carried := record.labels.split())
+            holder = self._all[record.revision // _REVISIONS] if record.revision > 1 else home
+            # A conversation that someone has shared stays shared when it is edited.
+            routes[holder, holder if isinstance(holder, Owner) and holder.owns(carried) else home].append(record)
         # The stores share no transaction. If one is down already, fail before another has taken its part.
         for (_, new), batch in routes.items() if len(routes) > 1 else ():
             await new.read(ids=[batch[0].id])
@@ -142,7 +155,8 @@ class ScopedStore(Store):
     async def read_for(
         self, scopes: Collection[str], *, ids: Sequence[str] = (), keys: Sequence[str] = ()
     ) -> list[Record]:
-        return await self._read(list({self._home(labels.of_scope(scope)) for scope in scopes}), ids, keys)
+        homes = {self._home([*labels.of_scope(scope), kind]) for scope in scopes for kind in ("", _CONVERSATION)}
+        return await self._read([store for store in self._all if store in homes], ids, keys)
 
     async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
         pages = await self._ask(where, lambda store, narrowed: store.scan(narrowed, limit, before))
@@ -191,7 +205,18 @@ class ScopedStore(Store):
         return await self.primary.swap_state(key, old, new)
 
     def _home(self, carried: Sequence[str]) -> Store:
-        return next((owner for owner in self.owners if owner.owns(carried)), self.primary)
+        return next((owner for owner in self.owners if owner.takes(carried)), self.primary)
+
+    async def _with_local_markers(self, records: Sequence[Record]) -> Sequence[Record]:
+        """The marker of a purged conversation stays where that was, so capture finds it while an owner is down."""
+        markers = (each for each in records if marked_id(each.id))
+        if not (ids := [marked_id(m.id) or "" for m in markers if self._home(m.labels.split()) is not self.primary]):
+            return records
+        stored = await self.primary.read(ids=ids)
+        local = {marker_id(each.id) for each in stored if _CONVERSATION in each.labels.split()}
+        return [
+            each._replace(labels=f"{each.labels} {_CONVERSATION}") if each.id in local else each for each in records
+        ]
 
     async def _read(self, stores: Sequence[Store], ids: Sequence[str], keys: Sequence[str]) -> list[Record]:
         by_key = await self._gather(stores, lambda store: store.read(keys=keys)) if keys else []

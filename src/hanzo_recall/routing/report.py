@@ -50,7 +50,8 @@ async def _row(router: Router, backend: Backend, fault: RecallError | None) -> d
                 if row.get("lag"):
                     router.primary.feed_mirrors()
                 return row
-            if scopes and primary_up and (left := await router.roles.primary.size(where)):
+            local = () if router.config.sends_conversations(name) else (labels.kind("conversation"),)
+            if scopes and primary_up and (left := await router.roles.primary.size(where._replace(without=local))):
                 notice(f"Memories still to be moved to {name}: {left:,}. Run `hanzo-recall enable {name}`.")
             return row | {"lag": 0}
     except RecallError as error:

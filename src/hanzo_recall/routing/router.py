@@ -226,8 +226,9 @@ class Router:
             self.runner.start(f"Closing {backend.name} ({backend.key})", backend.close)
         if before.backends and roles.mirrors != before.mirrors:
             self.primary.feed_mirrors()
-        wanted = [(each, roles.config.scopes_of(each.name)) for each in roles.owners]
-        if wanted != [(each.backend, each.scopes) for each in (self._scoped.owners if self._scoped else ())]:
+        config, owners = roles.config, self._scoped.owners if self._scoped else ()
+        wanted = [(each, config.scopes_of(each.name), config.sends_conversations(each.name)) for each in roles.owners]
+        if wanted != [(each.backend, each.scopes, each.conversations) for each in owners]:
             from hanzo_recall.routing.owners import ScopedStore
 
             self._scoped = ScopedStore(self.primary, wanted) if wanted else None
