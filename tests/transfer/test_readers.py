@@ -20,7 +20,6 @@ from tests.transfer.stored import SAMPLES, everything, lines, live, sample, writ
     [
         ("chatgpt.json", "ChatGPT export", ["Why is my café loaf flat?", "The starter is too young."]),
         ("claude.json", "Claude.ai conversations", ["Which knot holds the café's awning?", "A taut-line hitch."]),
-        ("transcript.jsonl", "Claude Code transcript", ["Why does the café build fail?", "The lock file is stale."]),
     ],
 )
 async def test_a_chat_gives_what_was_said_as_one_thread(service, name, title, said):
@@ -71,7 +70,7 @@ async def test_a_chatgpt_tree_with_a_cycle_or_no_current_node_is_read(service):
 async def test_a_transcript_goes_to_the_project_that_it_took_place_in(service):
     project = write("app/.git/HEAD", "ref: refs/heads/main").parent.parent.absolute()
     text = (SAMPLES / "transcript.jsonl").read_text().replace("/nowhere/app", str(project))
-    assert (await import_path(service, write("a.jsonl", text)))["scopes"] == {Caller.local(project).home: 2}
+    assert (await import_path(service, write("a.jsonl", text)))["scopes"] == {Caller.local(project).home: 1}
 
 
 async def test_a_graph_with_an_odd_entity_and_a_broken_line_comes_in(service):

@@ -12,6 +12,7 @@ import click
 
 from hanzo_recall.cli.printing import Reply, counted, local_time, say, show, show_backends, table
 from hanzo_recall.cli.running import command, config_file, current_config, run
+from hanzo_recall.clients.events import EVENTS
 from hanzo_recall.config.files import layers
 from hanzo_recall.errors import RecallError
 from hanzo_recall.plugins import installing
@@ -41,6 +42,8 @@ def doctor_command(recover: bool) -> None:
     if recover:
         _recover()
         return
+    from hanzo_recall.clients.health import client_rows
+
     files = layers(Path(file) if (file := config_file()) else None, Path.cwd())
     report: dict[str, Any] = {
         "version": version(installing.DISTRIBUTION),
@@ -52,6 +55,8 @@ def doctor_command(recover: bool) -> None:
         report |= run(_diagnose)
     except RecallError as error:
         report["problems"] = [str(error)]
+    report["clients"] = client_rows()
+    report["problems"] += [row["problem"] for row in report["clients"] if "problem" in row]
 
     def print_text(reply: Reply) -> None:
         rows = [("hanzo-recall", reply["version"]), ("Python", reply["python"])]
@@ -61,6 +66,7 @@ def doctor_command(recover: bool) -> None:
         if "backends" in reply:
             show_backends({"backends": [{k: v for k, v in row.items() if k != "error"} for row in reply["backends"]]})
             click.echo()
+        _show_clients(reply["clients"])
         for problem in reply["problems"]:
             say(f"Problem: {problem}", fg="red")
         if not reply["problems"]:
@@ -93,6 +99,22 @@ async def _diagnose(service: MemoryService) -> dict[str, Any]:
         if found := damage(path):
             failures.append(f"The SQLite store {path} is damaged ({found}). Run `hanzo-recall doctor --recover`.")
     return report | {"problems": failures or problems}
+
+
+def _show_clients(rows: list[Reply]) -> None:
+    def cells(row: Reply) -> tuple[str, ...]:
+        ran = row["last_run"] and f"{local_time(row['last_run']['at'])} ({row['last_run']['event']})"
+        hooks = "on" if row["hooks"] else "off" * (row["name"] in EVENTS)
+        return row["name"], "yes" if row["connected"] else "no", hooks, ran or "never" * bool(row["hooks"])
+
+    table([("client", "connected", "hooks", "hooks last ran"), *map(cells, rows)], heading=True)
+    for row in rows:
+        if error := row["last_error"]:
+            when = f"{local_time(error['at'])} ({error['event']})"
+            say(f"The last error of {row['name']}'s hooks, at {when}: {error['message']}", fg="yellow")
+        if "advice" in row:
+            say(row["advice"], fg="yellow")
+    click.echo()
 
 
 def _recover() -> None:

@@ -14,7 +14,7 @@ _COMMANDS = {
     "backup": ("backup",),
     "sync": ("sync",),
     "serve": ("serve",),
-    "clients": ("connect", "hook"),
+    "clients": ("connect", "capture", "hook"),
     "health": ("status", "doctor"),
     "backends": ("backends", "enable", "disable", "use", "migrate", "trust"),
     "sharing": ("token", "ui"),

@@ -3,15 +3,14 @@
 import codecs
 import os
 import sys
+import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from tomlkit.exceptions import TOMLKitError
+from typing import Any, Literal, NamedTuple
 
 from hanzo_recall.atomic import replacing
-from hanzo_recall.clients import jsonc, toml
+from hanzo_recall.clients import jsonc
 from hanzo_recall.errors import ConfigError
 
 NAME = "hanzo-recall"
@@ -29,10 +28,17 @@ class Client(NamedTuple):
     typed: bool = False
     """Its entries say `"type": "stdio"`."""
     own_folder: Callable[[], Path] | None = None
+    passing: Literal["env_vars", "env", None] = None
+    """It withholds environment variables from a server, unless this field of the entry names them."""
 
     def folder(self) -> Path:
         """Where its hooks and transcripts are."""
         return self.own_folder() if self.own_folder else self.file().parent
+
+    def entry(self) -> Settings | None:
+        """Our server in its settings."""
+        entry: Settings | None = read_settings(self.file()).get(self.section, {}).get(NAME)
+        return entry
 
 
 class Change(NamedTuple):
@@ -41,6 +47,8 @@ class Change(NamedTuple):
 
     def rewrite(self, text: str) -> str:
         """The file's new text. It is parsed again, and refused if anything but the edited values has changed."""
+        from hanzo_recall.clients import toml  # Slow to import, and the plugin's hooks only read.
+
         syntax = toml if self.file.suffix == ".toml" else jsonc
         expected = syntax.loads(text)
         edits = self.edits(expected)
@@ -90,21 +98,36 @@ CLIENTS = {
         own_folder=lambda: _folder("CLAUDE_CONFIG_DIR", ".claude"),
     ),
     "claude-desktop": Client(_claude_desktop),
-    "codex": Client(lambda: _folder("CODEX_HOME", ".codex") / "config.toml", "mcp_servers"),
+    "codex": Client(lambda: _folder("CODEX_HOME", ".codex") / "config.toml", "mcp_servers", passing="env_vars"),
     "cursor": Client(lambda: Path.home() / ".cursor" / "mcp.json"),
     "vscode": Client(lambda: Path.cwd() / ".vscode" / "mcp.json", "servers", typed=True),
-    "gemini": Client(lambda: _folder("GEMINI_CLI_HOME", "") / ".gemini" / "settings.json"),
+    "gemini": Client(lambda: _folder("GEMINI_CLI_HOME", "") / ".gemini" / "settings.json", passing="env"),
 }
 
 
-def server_change(client: Client, command: Sequence[str] | None) -> Change:
-    """The change that makes the client run `command`, or with None that removes the server."""
+def read_settings(file: Path) -> Settings:
+    """Empty if the file is missing or cannot be parsed."""
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        return dict((tomllib if file.suffix == ".toml" else jsonc).loads(file.read_text("utf-8-sig")))
+    return {}
+
+
+def server_change(client: Client, command: Sequence[str] | None, variables: Sequence[str] = ()) -> Change:
+    """The change that makes the client run `command` with these variables, or with None that removes the server."""
 
     def edits(settings: Settings) -> Edits:
         path, present = (client.section, NAME), settings.get(client.section, {}).get(NAME)
         if not command:
             return {} if present is None else {path: None}
-        entry = ({"type": "stdio"} if client.typed else {}) | {"command": command[0], "args": list(command[1:])}
+        entry: Settings = ({"type": "stdio"} if client.typed else {}) | {
+            "command": command[0],
+            "args": list(command[1:]),
+        }
+        if variables and client.passing == "env_vars":
+            passed = (present or {}).get("env_vars", [])
+            entry["env_vars"] = [*passed, *(name for name in variables if name not in passed)]
+        elif variables and client.passing == "env":
+            entry["env"] = {name: f"${{{name}}}" for name in variables} | (present or {}).get("env", {})
         if present is None:
             return {path: entry}
         # Field by field, so that what the user added to our entry stays.
@@ -115,11 +138,12 @@ def server_change(client: Client, command: Sequence[str] | None) -> Change:
 
 def apply(changes: Sequence[Change]) -> list[Path]:
     """Write the files that differ, and return them. If one cannot be parsed, none is written."""
-    rewritten = {}
+    rewritten: dict[Path, bytes] = {}
     for change in changes:
         file = change.file
         with _explaining_errors(file):
-            before = file.read_bytes() if file.exists() else b""
+            # Gemini keeps its servers and its hooks in one file.
+            before = rewritten.get(file) or (file.read_bytes() if file.exists() else b"")
             mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
             if (after := mark + change.rewrite(before.decode("utf-8-sig")).encode()) != before:
                 rewritten[file] = after
@@ -133,6 +157,8 @@ def apply(changes: Sequence[Change]) -> list[Path]:
 
 @contextmanager
 def _explaining_errors(file: Path) -> Iterator[None]:
+    from tomlkit.exceptions import TOMLKitError
+
     try:
         yield
     except OSError as error:

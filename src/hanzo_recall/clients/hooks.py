@@ -14,7 +14,7 @@ from hanzo_recall.clients.context import context_for
 from hanzo_recall.clients.events import Event
 from hanzo_recall.config import load_config
 from hanzo_recall.errors import RecallError
-from hanzo_recall.model import limits, times
+from hanzo_recall.model import times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.credentials import redact
 from hanzo_recall.notices import gathering
@@ -37,7 +37,8 @@ def run_hook(arguments: Sequence[str]) -> NoReturn:
     threading.Timer(_TIMEOUT_SECONDS, give_up).start()
     try:
         name = events.event_name(client, arguments[0] if arguments else "")
-        if event := events.parse(client, name, json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES))):
+        event = events.parse(client, name, json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES)))
+        if event and not ("--plugin" in arguments and _is_connected_too(name)):
             with redirect_stdout(sys.stderr):
                 context = asyncio.run(_handle(event, _option(arguments, "--config")))
             _note(client, name)
@@ -55,6 +56,12 @@ def _option(arguments: Sequence[str], name: str) -> str | None:
         if argument == name or argument.startswith(f"{name}="):
             return argument.partition("=")[2] or following
     return None
+
+
+def _is_connected_too(name: str) -> bool:
+    from hanzo_recall.clients.plugin import hook_is_connected
+
+    return hook_is_connected(name)
 
 
 def _note(client: str, name: str, error: str | None = None) -> None:
@@ -88,20 +95,13 @@ async def _handle(event: Event, config_file: str | None) -> str:
         with gathering() as notices:
             if event.takes_context or event.kind == "compaction":
                 context = await context_for(service, event)
-            if event.kind == "compaction":
-                await _save_summary(service, event.text, event.session or None)
+            if event.kind in ("turn_end", "compaction") or event.client == "cursor":
+                from hanzo_recall.clients.capture import capture
+
+                await capture(service, event, context)
     finally:
         await service.shutdown()
     if event.kind == "session_start":
         state.remove_old_sessions()
         return "\n".join([context, *notices]).strip()
     return context if event.takes_context else ""
-
-
-async def _save_summary(service: MemoryService, text: str, session: str | None) -> None:
-    if service.config.redact:
-        text = redact(text, captured=True)
-    for start in range(0, len(text), limits.CONTENT_CHARS):
-        await service.remember(
-            text[start : start + limits.CONTENT_CHARS], tags=["summary"], thread=session, kind="conversation"
-        )

@@ -33,10 +33,20 @@ def save(file: Path, state: dict[str, Any]) -> None:
     """Replace the file whole. It is not flushed to disk, since a prompt may be waiting."""
     draft = file.with_name(f"{file.name}.{os.urandom(4).hex()}")
     with suppress(OSError):
-        for folder in (data_folder(), data_folder() / "hooks", file.parent):
-            folder.mkdir(mode=0o700, exist_ok=True)
+        _make_folders(file)
         draft.write_text(json.dumps(state))
         draft.replace(file)
+
+
+def append(file: Path, line: str) -> None:
+    _make_folders(file)
+    with file.open("ab", buffering=0) as stream:
+        stream.write(f"{line}\n".encode())
+
+
+def _make_folders(file: Path) -> None:
+    for folder in (data_folder(), data_folder() / "hooks", file.parent):
+        folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def remove_old_sessions() -> None:

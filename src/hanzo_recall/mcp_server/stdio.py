@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from hanzo_recall.errors import RecallError
@@ -27,14 +28,23 @@ async def serve_stdio(make_service: Callable[[], MemoryService], toolset: str) -
 
     server = build_server(service_for, toolset)
     server.middleware.append(WorkspaceFromRoots(service_for))
-    pipes: Any = Pipes()
     try:
         with suppress(RecallError):
             await service_for(None)
         # What is loaded by now stays, so later collections need not walk it.
         gc.freeze()
-        async with stdio_server(pipes, pipes) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        await _run(server)
     finally:
         if service:
             await service.shutdown()
+
+
+async def serve_nothing() -> None:
+    """For a second entry of ours in one client. Exiting would show there as a failed server."""
+    await _run(Server("hanzo-recall"))
+
+
+async def _run(server: Server[Any]) -> None:
+    pipes: Any = Pipes()
+    async with stdio_server(pipes, pipes) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())

@@ -10,7 +10,7 @@ from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.credentials import MARK, redacted_fields
 from hanzo_recall.model.kinds import kind_of_import
 from hanzo_recall.model.memory import Kind, Memory, tidy
-from hanzo_recall.transfer.claude_projects import scope_of_file
+from hanzo_recall.transfer.client_folders import scope_of_file
 from hanzo_recall.transfer.reading import Entry, Reader
 from hanzo_recall.transfer.renames import ID_SCOPE
 from hanzo_recall.transfer.sources import Source

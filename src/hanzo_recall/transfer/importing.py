@@ -14,19 +14,21 @@ from hanzo_recall.model.memory import Memory, marked_id
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.project import earlier_names
 from hanzo_recall.model.record import Filter, Record
+from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.notices import gathering
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.service import MemoryService
 from hanzo_recall.transfer import journal
-from hanzo_recall.transfer.claude_projects import scope_of_file
+from hanzo_recall.transfer.client_folders import scope_of_file
 from hanzo_recall.transfer.documents import Documents
 from hanzo_recall.transfer.drafting import Drafter, Options, is_exported
 from hanzo_recall.transfer.planning import Work, plan
-from hanzo_recall.transfer.reading import MALFORMED, UNREADABLE, Entries, Problem, Reader, explain
+from hanzo_recall.transfer.reading import MALFORMED, UNREADABLE, Entries, Entry, Problem, Reader, explain
 from hanzo_recall.transfer.renames import first_scopes, id_scopes, imported_before
 from hanzo_recall.transfer.report import Report
 from hanzo_recall.transfer.snapshot import Progress
 from hanzo_recall.transfer.sources import Listing, Source, full_name, store_files
+from hanzo_recall.transfer.transcripts.known import as_first_saved, is_captured
 from hanzo_recall.writing.adding import Added, Draft, add
 from hanzo_recall.writing.editing import existing
 from hanzo_recall.writing.moving import move
@@ -113,6 +115,7 @@ class _Run:
     ) -> None:
         self._caller, self._store, self._options = service.caller, store, options
         self._path, self._folder, self._report = path, folder, report
+        self._no_capture = Scopes(service.config.no_capture)
         self._journal = journal.Journal(store, path)
         self._earlier_names = earlier_names()
         self._documents = Documents(self._journal.id, self._earlier_names, path, folder)
@@ -169,6 +172,8 @@ class _Run:
             if isinstance(entry, Problem):
                 report.problem(source.name, *entry)
                 continue
+            if self._is_left_out(entry):
+                continue
             try:
                 if replaced := entry.fields.get("supersedes"):
                     replaced = await existing(self._store, checked_ids(replaced))
@@ -193,11 +198,25 @@ class _Run:
         if reader.document:
             self._documents.finished(documents, whole=report.failed == failed)
 
+    def _is_left_out(self, entry: Entry) -> bool:
+        """Whether it is a turn in a project that the user keeps out of capture."""
+        if not (entry.chat and is_captured(entry.fields)):
+            return False
+        scope = entry.fields["scope"]
+        left_out = any(name in self._no_capture for name in [scope, *self._earlier_names.get(scope, ())])
+        if (
+            left_out
+            and (text := f"The turns in {scope} were left out, as `no_capture` says.") not in self._report.notices
+        ):
+            self._report.notices.append(text)
+        return left_out
+
     async def _flush(self) -> list[Added]:
         batch, places, report = self._batch, self._places, self._report
         self._batch, self._places, self._chars = [], [], 0
         changes: dict[str, tuple[Record, Record]] = {}
         moved = await self._move_stored_copies(batch) if self._options.scope else set()
+        batch = await as_first_saved(self._store, batch, self._earlier_names)
         outcomes = await add(self._store, batch, self._caller.salt)
         for draft, place, added in zip(batch, places, outcomes, strict=True):
             if added.refusal:
