@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 
+from hanzo_recall.backends import sqlite_plugin
 from hanzo_recall.backends.sqlite import postings
 from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
 from hanzo_recall.testing import BackendConformance
@@ -24,4 +25,5 @@ class TestSQLiteFoldingOften(StatefulTests):
         monkeypatch.setattr(postings, "_TAIL", 4)
         monkeypatch.setattr(postings, "_BLOCK_BITS", 6)
         monkeypatch.setattr(postings, "_CACHED", 8)
+        monkeypatch.setattr(sqlite_plugin, "_FEW_RECORDS", 2)
         return partial(SQLiteBackendPlugin, path=str(tmp_path / "memory.db"))

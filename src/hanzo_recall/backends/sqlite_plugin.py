@@ -25,6 +25,7 @@ T = TypeVar("T")
 _FIELDS = "id, revision, key, slot, created_at, live_until, terms, labels, body, model, dims, vectors"
 _HIT = "id, slot, created_at, terms, iif(model = ?, vectors, NULL)"
 _INDEXED = "created_at, live_until, terms, labels"
+_FEW_RECORDS, _FEW_TERM_BYTES = 500, 100_000
 _NUMBERS = "IN carray(?)"
 _TEXTS = "IN (SELECT value FROM json_each(?))"
 
@@ -135,7 +136,17 @@ class SQLiteBackendPlugin(RecordBackend):
         return await self._selecting(where, work)
 
     async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> set[str]:
-        return await self._selecting(Filter(), lambda _: self._postings.vocabulary(prefixes))
+        def work(allowed: BitMap) -> set[str]:
+            # The terms of a few short records are quicker to read, and to go through, than those of the whole store.
+            if len(allowed) <= _FEW_RECORDS:
+                among, docs = f"FROM recall_records WHERE doc {_NUMBERS}", numbers(allowed)
+                if self._db.rows(f"SELECT total(octet_length(terms)) {among}", docs)[0][0] <= _FEW_TERM_BYTES:
+                    [(terms,)] = self._db.rows(f"SELECT ifnull(group_concat(terms, ' '), '') {among}", docs)
+                    starts = tuple(prefixes)
+                    return {term for term in set(terms.split()) if term.startswith(starts)}
+            return self._postings.vocabulary(prefixes)
+
+        return await self._selecting(where, work)
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
         def work(allowed: BitMap) -> list[Hit]:
