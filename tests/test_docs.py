@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -60,3 +61,13 @@ def test_the_stated_limits_are_the_real_ones():
         ("Ids", limits.IDS),
     ]:
         assert re.search(rf"^\| {row}[^|]*\| {limit:,} ", table, re.MULTILINE), row
+
+
+def test_the_developer_guide_names_the_real_layers_and_files():
+    calls, _, rest = (ROOT / "docs" / "development.md").read_text().partition("## Layers")
+    rows = [line.split("|")[1] for line in rest.partition("\n## ")[0].splitlines() if line.startswith("| `")]
+    layers = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert [re.findall(r"\w+", row) for row in rows] == [re.findall(r"\w+", layer) for layer in layers]
+    files = re.findall(r"`([\w/]+\.py)`", calls)
+    assert files
+    assert [file for file in files if not (ROOT / "src" / "hanzo_recall" / file).exists()] == []
