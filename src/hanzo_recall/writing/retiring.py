@@ -1,6 +1,6 @@
 """How a memory ends, and comes back: supersede, forget, restore and purge."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -10,6 +10,7 @@ from hanzo_recall.model.history import events_of, revise
 from hanzo_recall.model.memory import Memory, Purge, is_live
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Filter
+from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches, pages
 from hanzo_recall.writing.editing import edit, existing
@@ -50,7 +51,7 @@ async def supersede(
     return [(before[memory["id"]], memory) for memory in changed] + later
 
 
-async def break_cycles(store: Store, ids: Sequence[str], within: Container[str] | None = None) -> None:
+async def break_cycles(store: Store, ids: Sequence[str], within: Scopes | None = None) -> None:
     """Writers that do not see each other can make memories supersede each other. One of those must stay live.
 
     With `within`, only a memory in one of those scopes is changed.
