@@ -22,8 +22,7 @@ def parts_in(source: Source) -> Iterator[Part]:
     for record in json_items(source, "cells", noun="cell"):
         if isinstance(record, Problem):
             raise InvalidInput(f"{record.place} {record.reason}")
-        _, cell = record
-        texts.append(_markdown(source, cell))
+        texts.append(_markdown(source, record[1]))
         if (room := room - len(texts[-1])) < 0:
             raise InvalidInput(f"holds over {DOCUMENT_BYTES >> 20} MB of text, the limit for one notebook. Split it.")
     if not texts and '"cells"' not in source.head:
@@ -31,7 +30,7 @@ def parts_in(source: Source) -> Iterator[Part]:
     return parts_of("\n\n".join(texts))
 
 
-def _markdown(source: Source, cell: dict[str, Any]) -> str:
+def _markdown(source: Source, cell: Any) -> str:
     text = source.redacted(_INLINE_PICTURE.sub("", _joined(cell.get("source"))))
     if cell["cell_type"] == "markdown":
         return text
