@@ -20,7 +20,7 @@ class ConfigWatch:
     def accept(self, config: PluginConfig) -> None:
         self._origin, self._stamp = config.origin, config.origin.stamp
         self._awaited: Backend | None = None
-        self.notices: list[str] = []
+        self.notices = list(self._origin.notices)
 
     async def changed(self) -> bool:
         """An edit that was kept out because its primary did not start counts as new once that answers."""
@@ -41,7 +41,8 @@ class ConfigWatch:
                 self._awaited = primary
                 await primary.open_durable()
         except RecallError as error:
-            self.notices = [f"The last edit of the config is not in effect, and the last good one still is. {error}"]
+            refused = f"The last edit of the config is not in effect, and the last good one still is. {error}"
+            self.notices = [*self._origin.notices, refused]
             return None
         self.accept(config)
         return config

@@ -66,8 +66,9 @@ class Router:
     @property
     def writers(self) -> list[Store]:
         """The primary, then each scope owner that is up."""
-        owners = self._scoped.owners if self._scoped else ()
-        return [self.primary, *(each for each in owners if each.backend.up and not each.backend.failure)]
+        if not self._scoped:
+            return [self.primary]
+        return [self.primary, *(each for each in self._scoped.owners if each.backend.up and not each.backend.failure)]
 
     async def start(self) -> None:
         """Every operation calls this first. It opens only the primary: the others open when they are needed."""
@@ -76,9 +77,7 @@ class Router:
                 self._refreshing = running(self._refreshing) or spawn(self._refresh())
                 await asyncio.shield(self._refreshing)
         finally:
-            for text in *self.config.origin.notices, *self._watch.notices, *self._fence_notices:
-                notice(text)
-            for text in self._stranded_notices:
+            for text in *self._watch.notices, *self._fence_notices, *self._stranded_notices:
                 notice(text)
 
     async def start_afresh(self) -> None:
