@@ -8,8 +8,8 @@ from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import limits
 from hanzo_recall.model.history import earlier_versions
 from hanzo_recall.model.packing import unpack
-from hanzo_recall.model.redaction import redact
 from hanzo_recall.model.scopes import Scopes
+from hanzo_recall.model.visibility import redact
 from tests.folder_sync.machines import settle, text_in
 
 

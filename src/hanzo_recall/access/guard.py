@@ -10,7 +10,7 @@ from typing import NoReturn, TypeVar
 
 from hanzo_recall.access.grants import Grants
 from hanzo_recall.errors import BackendError, ConfigError, Forbidden, MissingDependency, Unavailable
-from hanzo_recall.model import redaction
+from hanzo_recall.model import visibility
 from hanzo_recall.model.memory import marked_id
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, idf
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 OUTAGE = "The server's storage did not answer. Try again shortly; the server's log has the cause."
-_AMISS = "The server's storage has a problem, so this may be incomplete or out of date. Its log has the cause."
+_DEGRADED = "The server's storage has a problem, so this may be incomplete or out of date. Its log has the cause."
 
 
 class GuardedStore(Store):
@@ -41,7 +41,7 @@ class GuardedStore(Store):
         new = [record for record in records if record.revision == 1]
         edits = {record.id: record for record in records if record.revision != 1}
         # The store also refuses an edit if the record changes after this look at its scope.
-        stored = [old for old in await self._open(list(edits)) if old.revision + 1 == edits[old.id].revision]
+        stored = [old for old in await self._read_stored(list(edits)) if old.revision + 1 == edits[old.id].revision]
         self.check_writable(stored)
         passed = new + self._reunited(edits, stored)
         refused = await self._ask(self._store.write(passed)) if passed else set()
@@ -50,7 +50,7 @@ class GuardedStore(Store):
     async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
         if copy:
             _refuse()
-        if stored := await self._open(ids):
+        if stored := await self._read_stored(ids):
             self.check_writable(stored)
             await self._ask(self._store.erase([record.id for record in stored]))
 
@@ -64,7 +64,7 @@ class GuardedStore(Store):
         self._store.check_writable(records)
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
-        return await self._redacted(await self._open(ids, keys))
+        return await self._redacted(await self._read_stored(ids, keys))
 
     async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
         return await self._redacted(await self._ask(self._store.scan(self._readable.narrow(where), limit, before)))
@@ -116,7 +116,7 @@ class GuardedStore(Store):
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
         _refuse()
 
-    async def _open(self, ids: Sequence[str], keys: Sequence[str] = ()) -> list[Record]:
+    async def _read_stored(self, ids: Sequence[str], keys: Sequence[str] = ()) -> list[Record]:
         """The readable ones of these records, as they are stored."""
         records = await self._ask(self._store.read(ids=ids, keys=keys)) if ids or keys else []
         # A marker holds no text, and must keep its id out of use whichever scope the memory ended in.
@@ -129,21 +129,21 @@ class GuardedStore(Store):
     async def _redacted(self, records: list[Record]) -> list[Record]:
         if self._readable.everything:
             return records
-        telling = {record.id: unpack(record) for record in records if redaction.may_tell(record)}
-        named = set[str]().union(*map(redaction.references, telling.values()))
-        visible = {record.id for record in await self._open(list(named))}
+        revealing = {record.id: unpack(record) for record in records if visibility.may_reveal(record)}
+        named = set[str]().union(*map(visibility.references, revealing.values()))
+        visible = {record.id for record in await self._read_stored(list(named))}
 
         def shown(record: Record) -> Record:
-            memory = redaction.redact(telling[record.id], self._readable, visible)
-            return record if memory == telling[record.id] else pack(memory, record.revision, record.vectors)
+            memory = visibility.redact(revealing[record.id], self._readable, visible)
+            return record if memory == revealing[record.id] else pack(memory, record.revision, record.vectors)
 
-        return [shown(record) if record.id in telling else record for record in records]
+        return [shown(record) if record.id in revealing else record for record in records]
 
     def _reunited(self, edits: dict[str, Record], stored: list[Record]) -> list[Record]:
         """The edits of the `stored` records, each with the parts that `_redacted` took out."""
         return [
-            pack(redaction.reunite(unpack(edit), unpack(old)), edit.revision, edit.vectors)
-            if redaction.may_tell(old) and not self._readable.everything
+            pack(visibility.reunite(unpack(edit), unpack(old)), edit.revision, edit.vectors)
+            if visibility.may_reveal(old) and not self._readable.everything
             else edit
             for old, edit in zip(stored, [edits[old.id] for old in stored], strict=True)
         ]
@@ -158,7 +158,7 @@ class GuardedStore(Store):
             raise Unavailable(OUTAGE) from error
         if notices:
             log.warning("%s", " ".join(notices))
-            notice(_AMISS)
+            notice(_DEGRADED)
         return answer
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from hanzo_recall.model import history, labels, merge, redaction, times
+from hanzo_recall.model import history, labels, merge, times, visibility
 from hanzo_recall.model.memory import Memory, marked_id, marker_id, tidy
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.scopes import Scopes
@@ -68,7 +68,7 @@ async def forget_purged(store: Store, markers: dict[str, Memory], scopes: Scopes
 async def _redacted(store: Store, memories: Sequence[Memory], scopes: Scopes) -> list[Memory]:
     """Without local paths, and without any id or version from outside the scopes."""
     removed = {m["id"]: [cell for event in m.get("events", ()) for cell in event.get("unset", ())] for m in memories}
-    named = {each for memory in memories for each in redaction.references(memory)}
+    named = {each for memory in memories for each in visibility.references(memory)}
     named.update(filter(None, (_linked_id(cell) for cells in removed.values() for cell in cells)))
     # An id that is not here yet is not hidden, since files arrive in any order.
     for some in batches([*named, *map(marker_id, named)]):
@@ -76,7 +76,7 @@ async def _redacted(store: Store, memories: Sequence[Memory], scopes: Scopes) ->
     copies = []
     for memory in memories:
         seen = [cell for cell in removed[memory["id"]] if not (target := _linked_id(cell)) or target in named]
-        copies.append(redaction.redact(_without_paths(memory), scopes, named, seen))
+        copies.append(visibility.redact(_without_paths(memory), scopes, named, seen))
     return copies
 
 
@@ -101,7 +101,7 @@ def _without_paths(memory: Memory) -> Memory:
 def _shared_since(memory: Memory, scopes: Scopes) -> int | None:
     """The place of the first event that may be given out, or None if it was moved in and needs `_saved_whole`."""
     events = memory.get("events", [])
-    if redaction.last_hidden(events, scopes) is None:
+    if visibility.last_hidden(events, scopes) is None:
         return 0
     start = max(place for place, event in enumerate(events) if "scope" in event.get("set", ()))
     return start if events[start]["action"] == "save" and memory["scope"] in scopes else None

@@ -53,7 +53,7 @@ async def feed(
         await cancel(coming)
 
 
-class Comparison:
+class Difference:
     """Tells which records hold something that the primary lacks."""
 
     def __init__(self, primary: Store) -> None:
@@ -74,10 +74,10 @@ class Comparison:
 
 async def count_unmerged(store: Store, primary: Store, *, enough: int | None = None) -> int:
     """How many of the store's records hold something that the primary lacks. It may stop at `enough`."""
-    comparison, count = Comparison(primary), 0
+    difference, count = Difference(primary), 0
     async with aclosing(feed(store)) as pages:
         async for page in pages:
-            count += len(await comparison.missing(page.records))
+            count += len(await difference.missing(page.records))
             if enough and count >= enough:
                 break
     return count
@@ -114,14 +114,14 @@ async def absorb(other: Backend, primary: Backend, store: Store, progress: Progr
     """
     if await is_copy_of(primary, fence := await fence_of(other)):
         return 0
-    total, lineage, comparison = await other.size(), await lineage_of(other), Comparison(primary)
+    total, lineage, difference = await other.size(), await lineage_of(other), Difference(primary)
     cursor, count = None, 0
     for fenced in False, True:
         if fenced:
             await swap_fence(other, None, Fence(lineage[0], primary.name, primary.location, retired=True))
         async with aclosing(feed(other, cursor, drain=fenced)) as pages:
             async for page in pages:
-                count += await merge_records(store, await comparison.missing(page.records))
+                count += await merge_records(store, await difference.missing(page.records))
                 cursor = page.cursor
                 if progress:
                     progress(count, max(count, total))

@@ -1,4 +1,4 @@
-"""A readable memory can tell of hidden ones: by its links, its successor, and versions from before it was moved."""
+"""Hiding what a readable memory reveals of other scopes: its links, its successor, and its versions before a move."""
 
 from collections.abc import Container, Iterable
 
@@ -8,12 +8,12 @@ from hanzo_recall.model.merge import merge
 from hanzo_recall.model.record import Record
 from hanzo_recall.model.scopes import Scopes
 
-_TELLING = ('"links"', '"events"', '"superseded_by"')
+_REVEALING = ('"links"', '"events"', '"superseded_by"')
 
 
-def may_tell(record: Record) -> bool:
+def may_reveal(record: Record) -> bool:
     """False for most records, which then need not be unpacked."""
-    return any(field in record.body for field in _TELLING)
+    return any(field in record.body for field in _REVEALING)
 
 
 def references(memory: Memory) -> set[str]:
