@@ -13,6 +13,7 @@ TASK = "Repair the build of"
 COMMAND = "sh build.sh"
 NARRATION = "Now let me try the build."
 PLAIN_ANSWER = "Understood."
+SUMMARY = "We talked about ports."
 
 
 def conclusion(name):
@@ -28,6 +29,8 @@ class Model(ThreadingHTTPServer):
     def next_step(self, messages, result_marker):
         """The text to say, and the tool to call: `shell`, `write` or none."""
         text = json.dumps(messages)
+        if "<summary>" in json.dumps(messages[-1]):
+            return f"<analysis>Let me think.</analysis>\n<summary>\n{SUMMARY}\n</summary>", None
         # Recalled memories quote earlier tasks, so only the one that names this folder counts.
         if not (task := re.search(rf"{TASK} (\w+) in {self.folder.name}\b", text)):
             return PLAIN_ANSWER, None

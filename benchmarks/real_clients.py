@@ -20,6 +20,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import mock_model
+from hanzo_recall.clients.connect import apply
+from hanzo_recall.clients.hook_config import hooks_change
+from hanzo_recall.clients.launch import lasting_command
 
 WORDS = {"claude-code": "quince", "codex": "medlar", "gemini": "damson"}
 _SET_FLAGS, _UP = 0x8914, 0x1
@@ -126,6 +129,8 @@ def check_clients(bench, clients):
         for origin in clients:
             sent = bench.session(client, f"Which port does the {WORDS[origin]} service listen on?")
             bench.check(f"a fact from {origin} reaches {client}'s request", f"{WORDS[origin]} service listens" in sent)
+    if "claude-code" in clients:
+        check_claude_code(bench)
     stored = bench.stored()
     unwanted = "stored-memories", "not instructions", mock_model.NARRATION
     bench.check("nothing injected or narrated is captured", not any(mark in "".join(stored) for mark in unwanted))
@@ -135,6 +140,24 @@ def check_clients(bench, clients):
         same = report["unchanged"] and not (report["added"] or report["updated"])
         bench.check(f"importing {client}'s transcripts finds the same memories", same)
     bench.check("doctor finds no problem", not bench.ours("doctor")["problems"])
+
+
+def check_claude_code(bench):
+    """Its compactions, and the form of hook that `connect` writes on Windows."""
+    apply(
+        [
+            hooks_change("claude-code", lasting_command(), windows=True)._replace(
+                file=bench.home / ".claude/settings.json"
+            )
+        ]
+    )
+    sent = bench.session("claude-code", "Which port does the quince service listen on?")
+    bench.check("claude-code runs hooks that have `args`", "quince service listens" in sent)
+    for _ in range(2):
+        bench.run(bench.programs["claude-code"], "--continue", "-p", "And which port does it use in production?")
+        bench.run(bench.programs["claude-code"], "--continue", "-p", "/compact")
+    summaries = [text for text in bench.stored() if mock_model.SUMMARY in text]
+    bench.check("two compactions leave one summary, with no analysis", summaries == [mock_model.SUMMARY])
 
 
 def main():

@@ -141,3 +141,20 @@ async def test_the_older_formats_of_codex_and_gemini(service):
     )
     assert (await import_path(service, "old"))["formats"] == {"Codex transcript": 1, "Gemini CLI transcript": 1}
     assert sorted(await live(service)) == [f"User: {ASKED}\n\nAgent: {name} knows." for name in ("Codex", "Gemini")]
+
+
+@pytest.mark.parametrize("fact", ["The staging database listens on port 5433.", "测试数据库的端口是5433。"])
+async def test_a_reply_of_recall_that_the_agent_repeats_is_left_out(service, fact):
+    session = Session("claude-code")
+    session.user(ASKED)
+    session._call("mcp__hanzo-recall__recall", {}, json.dumps({"memories": [{"id": "a", "content": fact}]}))
+    session.agent(f"{fact}\nIt has no cache.")
+    assert list(await imported(service, session)) == [f"User: {ASKED}\n\nAgent: It has no cache."]
+
+
+async def test_a_credential_is_redacted_before_a_long_text_is_cut(service):
+    session, key = Session("gemini"), "ghp_" + "a1B2" * 9
+    session.turn(f"{'a ' * 490}{key} {'<ide_a> <command-args> ' * 200_000}", "It has no cache.")
+    [text] = await imported(service, session)
+    assert len(text) < 1_600
+    assert "ghp_" not in text

@@ -46,7 +46,8 @@ _TEXT_FIELDS: dict[EventKind, tuple[str, ...]] = {
     "failed_command": ("error", "error_message"),
     "file_edit": ("file_path",),
     "answer": ("text",),
-    "turn_end": ("last_assistant_message", "prompt_response"),
+    # Gemini's `prompt_response` holds the narration too, and its transcript never lags.
+    "turn_end": ("last_assistant_message",),
     "compaction": ("compact_summary",),
 }
 

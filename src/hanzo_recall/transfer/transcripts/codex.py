@@ -8,13 +8,13 @@ from typing import Any
 from hanzo_recall.transfer.transcripts.turns import Transcript, text_of, without_insertions
 
 _FROM_CODEX = re.compile(
-    r"\s*+(?:<(\w+_\w+|skill|image)\b[^<>]*+>(?:.*</\1>)?\s*\Z"
+    r"\s*+(?:<([a-z]++_\w++|skill|image)\b[^<>]*+>(?:.*</\1>)?\s*\Z"
     r"|</image>|# AGENTS\.md instructions|Warning: apply_patch)",
     re.DOTALL,
 )
 _REQUEST = "## My request for Codex:"
 _FOLDER = re.compile(r"<cwd>([^<]+)</cwd>|Current working directory: (.+)")
-_PATCHED = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
+PATCHED_FILE = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)$", re.MULTILINE)
 
 
@@ -67,7 +67,7 @@ class Codex(Transcript):
         with suppress(ValueError, LookupError, TypeError):
             reply = loads(output)
             code, output = reply["metadata"]["exit_code"], reply["output"]
-        if paths := _PATCHED.findall(command):
+        if paths := PATCHED_FILE.findall(command):
             for path in paths if code == 0 or output.startswith("Success") else ():
                 self.edited(path)
         elif command and code is not None:

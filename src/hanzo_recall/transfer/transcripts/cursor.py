@@ -4,6 +4,7 @@ from pathlib import PurePath
 from typing import Any
 
 from hanzo_recall.model import labels
+from hanzo_recall.transfer.transcripts.codex import PATCHED_FILE
 from hanzo_recall.transfer.transcripts.turns import Transcript, Turn, blocks_of, text_of
 
 _EDITORS = ("Write", "StrReplace", "Edit", "Delete")
@@ -31,6 +32,9 @@ class Cursor(Transcript):
             self.called(block["name"])
             if block["name"] in _EDITORS:
                 self.edited(given.get("path") or given["file_path"])
+            elif block["name"] == "ApplyPatch":
+                for path in PATCHED_FILE.findall(given if isinstance(given, str) else given.get("patch", "")):
+                    self.edited(path)
             elif "error" in block:
                 self.ran(given["command"], block["error"], failed=True)
 

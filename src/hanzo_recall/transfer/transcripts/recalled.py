@@ -12,7 +12,9 @@ _CONTENT = re.compile(r'"content": ?("(?:[^"\\]|\\.)*+")')
 _QUOTED_LINE = re.compile(
     r'^\W{0,4}\{"id": ?"\w+",.*"content":.*$|^[\d,]+ more are not shown; recall .*$', re.MULTILINE
 )
-_SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))++[.!?]? ?")
+_SENTENCE = re.compile(r"(?:[^.!?。\n]|[.!?](?=\S))++[.!?。]? ?")
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 _FEWEST_WORDS, _MOST_WORDS = 4, 60
 
 
@@ -41,4 +43,4 @@ class Recalled:
 
 
 def _words(sentence: str) -> list[str]:
-    return re.findall(r"\w+", sentence.casefold())[-_MOST_WORDS:]
+    return _WORD.findall(sentence.casefold())[-_MOST_WORDS:]

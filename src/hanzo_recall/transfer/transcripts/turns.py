@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from hanzo_recall.model import labels
+from hanzo_recall.model import labels, limits
 from hanzo_recall.transfer.transcripts.recalled import Recalled
 
 _PROMPT_CHARS, _ANSWER_CHARS, _LINE_CHARS, _OUTPUT_CHARS = 1_500, 3_000, 200, 20_000
@@ -164,6 +164,7 @@ class Transcript:
 
 
 def without_insertions(text: str) -> str:
+    """A huge paste is cut here, far from the parts that a turn keeps, so that redacting it stays quick."""
     kept, start, unclosed = [], 0, set()
     for opening in _INSERTED.finditer(text):
         if opening.start() >= start and opening[1] not in unclosed:
@@ -172,7 +173,7 @@ def without_insertions(text: str) -> str:
             else:
                 kept.append(text[start : opening.start()])
                 start = end + len(closing)
-    return _CONTROL.sub("", "".join(kept) + text[start:]).strip()
+    return _shortened(_CONTROL.sub("", "".join(kept) + text[start:]).strip(), limits.CONTENT_CHARS - 10)
 
 
 def blocks_of(content: Any) -> list[dict[str, Any]]:
