@@ -220,6 +220,9 @@ def _upwards(folder: Path) -> list[Path]:
 
 
 def _status(file: Path) -> tuple[int, int] | None:
+    # This runs in every call, and most of these files are missing. Asking is cheaper than an exception.
+    if not os.access(file, os.F_OK):
+        return None
     try:
         found = file.stat()
     except OSError:

@@ -20,6 +20,7 @@ from hanzo_recall.plugins.protocol import FORMAT, MemoryBackendPlugin, Store
 from hanzo_recall.plugins.registry import PluginRegistry
 from hanzo_recall.routing.roles import Progress
 from hanzo_recall.routing.router import Router
+from hanzo_recall.service.operation import in_operation
 from hanzo_recall.service.syncing import BackgroundSync
 from hanzo_recall.writing.retiring import purge_overdue
 
@@ -90,7 +91,8 @@ class Lifecycle:
 
     async def store(self) -> Store:
         """The enabled backends as one store, as far as the caller may see and change it."""
-        self.caller = self.caller.refreshed()  # For briefings and imports, which are not operations.
+        if not in_operation.get():  # An operation has done this already. A briefing or an import has not.
+            self.caller = self.caller.refreshed()
         await self._router.start()
         store = self._router.store
         if not self._router.primary.serving:

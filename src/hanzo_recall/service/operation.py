@@ -5,6 +5,7 @@ The checks, the tools' schemas, the command line's options and the HTTP API all 
 
 import inspect
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -19,6 +20,8 @@ P = ParamSpec("P")
 R = TypeVar("R", bound=Mapping[str, Any])
 Reply = dict[str, Any]
 Operation = Callable[..., Coroutine[Any, Any, Mapping[str, Any]]]
+
+in_operation = ContextVar("in_operation", default=False)
 
 # Notices can name files, addresses and counts, so callers who are not admins get this in their place.
 _GENERIC_NOTICE = "The server has a problem, so this answer may be incomplete or out of date. Ask whoever runs it."
@@ -35,6 +38,7 @@ def operation(method: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, Corout
             raise TypeError(f"{method.__name__}() takes only {', '.join(positional)} by position")
         arguments = check(checked, {**dict(zip(positional, values, strict=False)), **named})
         service.caller = service.caller.refreshed()
+        entered = in_operation.set(True)
         with gathering() as notices:
             try:
                 reply = await cast(Operation, method)(service, **arguments)
@@ -43,6 +47,8 @@ def operation(method: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, Corout
                 if notices:
                     raise NotFound(" ".join([str(error), *_visible_to(service.caller, notices)])) from error
                 raise
+            finally:
+                in_operation.reset(entered)
         if not notices:
             return reply
         # An operation that calls another one passes on that one's notices too.
