@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -12,6 +13,8 @@ def main() -> None:
     # each take a tenth of a command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # To find its plugins, pydantic reads every installed package's metadata. They would also see each memory.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # By default these signals end the process without closing the store. `nohup` turns SIGHUP off, and it stays off.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) is signal.SIG_DFL:
