@@ -11,6 +11,7 @@ from hanzo_recall.errors import RecallError
 _COMMANDS = {
     "memories": ("remember", "recall", "get", "update", "forget", "restore", "move"),
     "transfer": ("import", "export"),
+    "tidy": ("tidy", "retag"),
     "backup": ("backup",),
     "sync": ("sync",),
     "serve": ("serve",),

@@ -10,6 +10,7 @@ from mcp.server import Server, ServerRequestContext
 from pydantic_core import to_json
 
 from hanzo_recall.errors import Conflict, InvalidInput, RecallError
+from hanzo_recall.mcp_server import prompts
 from hanzo_recall.mcp_server.replies import REPLY_BYTES
 from hanzo_recall.mcp_server.tools import INSTRUCTIONS, Tool, standard_tools
 from hanzo_recall.plugins.installing import DISTRIBUTION
@@ -67,6 +68,17 @@ def build_server(service_for: ServiceFor, toolset: str = "standard") -> Server[A
         contents = types.TextResourceContents(uri=params.uri, mime_type=_BRIEFING.mime_type, text=text)
         return types.ReadResourceResult(contents=[contents])
 
+    async def list_prompts(context: Context, params: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[prompts.TIDY] if toolset == "standard" else [])
+
+    async def get_prompt(context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        if params.name != prompts.TIDY.name:
+            raise MCPError(types.INVALID_PARAMS, f"The only prompt is {prompts.TIDY.name}.")
+        try:
+            return await prompts.tidy(await service_for(context))
+        except RecallError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
+
     server: Server[Any] = Server(
         DISTRIBUTION,
         version=version(DISTRIBUTION),
@@ -77,6 +89,8 @@ def build_server(service_for: ServiceFor, toolset: str = "standard") -> Server[A
         on_list_resources=list_resources,
         on_list_resource_templates=list_templates,
         on_read_resource=read_resource,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
     )
     # The SDK's only default middleware emits tracing spans.
     server.middleware.clear()

@@ -118,6 +118,7 @@ TimeOrBlank = Annotated[
 _Names = Annotated[list[Text], AfterValidator(_stripped_and_distinct)]
 Tags = Annotated[_Names, Field(max_length=limits.TAGS), BeforeValidator(split_commas)]
 Ids = Annotated[_Names, Field(max_length=limits.IDS), BeforeValidator(split_commas)]
+Subjects = Annotated[list[Annotated[Text, Field(min_length=1)]], Field(min_length=1, max_length=limits.TAGS + 1)]
 Phrasings = Annotated[list[Query], Field(max_length=limits.PHRASINGS), BeforeValidator(_one_or_many)]
 _Scopes = Annotated[
     str | list[Query],

@@ -5,7 +5,7 @@ or one element of a collection, such as `tags.urgent` or `metadata.size`. For ea
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from hanzo_recall.model import labels, limits, times
@@ -126,6 +126,8 @@ def revise(
     wanted, events = tidy({**memory, **changes}), events_of(memory)
     old, new = cells_of(memory), cells_of(wanted)
     written = {name: value for name, value in new.items() if name not in old or not _same(old[name], value)}
+    if always and "content" in changes:
+        written["content"] = new["content"]
     removed = [name for name in old if name not in new]
     for name in changes.keys() & _LISTS:
         order = _elements(new, name)
@@ -144,6 +146,14 @@ def revise(
     if "content" in written:
         event["base"] = next(each["clock"] for each in reversed(events) if "content" in each.get("set", ()))
     return rebuilt(wanted, [*events, event])
+
+
+def reverted(memory: Memory, clocks: Container[int], by: str) -> Memory:
+    """The memory as it would be without the events that have these clocks, by one more event."""
+    fields = fields_of(replay(event for event in events_of(memory) if event["clock"] not in clocks))
+    if not fields.keys() >= {"content", "scope", "created_at"}:
+        return memory
+    return revise(memory, {name: fields.get(name) for name in (*EDITABLE, *ENDINGS, "author")}, "restore", by)
 
 
 def rewind(memory: Memory, moment: str) -> Memory | None:

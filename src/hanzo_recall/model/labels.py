@@ -81,11 +81,11 @@ def tag(name: str) -> str:
 
 def tag_spellings(name: str) -> tuple[str, ...]:
     """Labels of which a memory has one if it has this tag in any spelling: `bugfix`, `BugFix` or `bug-fix`."""
-    return tag(plain := _plain_tag(name)), _readable(_TAG_ALIASES, plain)
+    return tag(plain := plain_tag(name)), _readable(_TAG_ALIASES, plain)
 
 
 @lru_cache(maxsize=1024)
-def _plain_tag(name: str) -> str:
+def plain_tag(name: str) -> str:
     return _TAG_SEPARATOR.sub("", unicodedata.normalize("NFC", name).casefold()) or name
 
 
@@ -197,7 +197,7 @@ def of_memory(memory: Memory) -> list[str]:
     if "superseded_by" in memory:
         found.append(link(memory["superseded_by"]))
     for name in memory.get("tags", ()):
-        found += (tag(name),) if name == _plain_tag(name) else (tag(name), tag_spellings(name)[1])
+        found += (tag(name),) if name == plain_tag(name) else (tag(name), tag_spellings(name)[1])
     for each in memory.get("links", ()):
         found.append(link(each["id"]))
     found += (source(*pair) for pair in memory.get("source", {}).items())

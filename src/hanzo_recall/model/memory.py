@@ -11,6 +11,9 @@ Action = Literal["save", "edit", "repeat", "import", "supersede", "forget", "res
 EDITABLE = ("content", "scope", "kind", "tags", "metadata", "thread", "created_at", "expires_at", "pinned", "links")
 ENDINGS = ("superseded_by", "superseded_at", "forgotten_at")
 
+BOTH_TRUE = "both-true"
+"""The type of the link between two notes on one subject of which neither corrects the other."""
+
 _MARKER = "purged:"
 
 

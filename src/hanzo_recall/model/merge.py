@@ -58,7 +58,12 @@ def uncycled(cycle: list[Memory]) -> Memory:
 
 def conflicts(memory: Memory) -> list[Event]:
     """The events whose text lost to the present one in a merge, so that nobody chose between the two."""
-    writes = [event for event in memory.get("events", ()) if "content" in event.get("set", ())]
+    writes, version = list[Event](), 0
+    for event in filter(lambda event: "version" in event, memory.get("events", ())):
+        if "content" in event.get("set", ()):
+            # A version higher than all before it shows that its writer had seen them all.
+            writes = [event] if event["version"] > version else [*writes, event]
+        version = max(version + 1, event["version"])
     replaced = {event.get("base") for event in writes}
     return [
         event for event in writes if event["clock"] not in replaced and event["set"]["content"] != memory["content"]

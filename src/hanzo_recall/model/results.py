@@ -174,6 +174,40 @@ class MoveResult(Result):
     scope: str
 
 
+FindingKind = Literal["credential", "conflict", "duplicate", "moved", "scopes", "tags", "correction"]
+
+
+class FindingText(TypedDict):
+    """`at` is when the text was written. Credentials in it are masked."""
+
+    id: str
+    content: str
+    scope: str
+    at: str
+
+
+class Finding(TypedDict):
+    """`subjects` are ids with their `memories`, the older first; or names with their `counts`, the best first."""
+
+    kind: FindingKind
+    subjects: list[str]
+    verdicts: list[str]
+    memories: NotRequired[list[FindingText]]
+    counts: NotRequired[list[int]]
+
+
+class TidyResult(Result):
+    """`counts` has the number of findings of each kind, listed or not."""
+
+    findings: list[Finding]
+    counts: dict[str, int]
+
+
+class TidyRunResult(Result):
+    run: str
+    count: int
+
+
 class OverviewResult(Result):
     scopes: dict[str, int]
     tags: dict[str, int]

@@ -17,11 +17,15 @@ def batches(items: Sequence[T]) -> list[Sequence[T]]:
 
 
 async def pages(
-    store: Store, where: Filter, size: int = _LARGEST_PAGE, before: tuple[int, str] | None = None
+    store: Store,
+    where: Filter,
+    size: int = _LARGEST_PAGE,
+    before: tuple[int, str] | None = None,
+    largest: int = _LARGEST_PAGE,
 ) -> AsyncIterator[list[Record]]:
-    """Every record that passes, newest first, in pages that start at `size` and grow."""
+    """Every record that passes, newest first, in pages that start at `size` and grow to `largest`."""
     while page := await store.scan(where, size, before):
         yield page
         if len(page) < size:
             return
-        before, size = (page[-1].created_at, page[-1].id), max(size, min(4 * size, _LARGEST_PAGE))
+        before, size = (page[-1].created_at, page[-1].id), max(size, min(4 * size, largest))

@@ -41,6 +41,7 @@ from hanzo_recall.service.correcting import check_successor, similar_to
 from hanzo_recall.service.curating import Curating
 from hanzo_recall.service.operation import check_each, operation
 from hanzo_recall.service.redacting import redact_arguments, redacting
+from hanzo_recall.service.reviewing import Reviewing
 from hanzo_recall.writing import editing, moving, retiring
 from hanzo_recall.writing.editing import existing
 
@@ -48,7 +49,7 @@ from hanzo_recall.writing.editing import existing
 _PUBLIC_FIELDS = ("name", "role", "health", "capabilities")
 
 
-class MemoryService(Curating):
+class MemoryService(Curating, Reviewing):
     @operation
     async def remember(
         self,

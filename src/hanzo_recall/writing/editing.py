@@ -1,18 +1,41 @@
 """Changing stored memories, safely beside other writers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from pydantic_core import to_json
 
-from hanzo_recall.errors import Conflict, InvalidInput, NotFound
-from hanzo_recall.model import history, limits
+from hanzo_recall.errors import Conflict, Forbidden, InvalidInput, NotFound
+from hanzo_recall.model import history, limits, merge
 from hanzo_recall.model.memory import Memory, marked_id, tidy
 from hanzo_recall.model.packing import key_of, pack, unpack
 from hanzo_recall.model.record import Record, Vectors
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches
 from hanzo_recall.writing.threads import next_positions
+
+_recorded: ContextVar[list[tuple[str, int]] | None] = ContextVar("recorded", default=None)
+
+
+@contextmanager
+def recording() -> Iterator[list[tuple[str, int]]]:
+    """Gathers a memory's id and the clock of its new event, for each change that `edit` makes meanwhile."""
+    events: list[tuple[str, int]] = []
+    token = _recorded.set(events)
+    try:
+        yield events
+    finally:
+        _recorded.reset(token)
+
+
+def may_change(store: Store, record: Record) -> bool:
+    try:
+        store.check_writable([record])
+    except Forbidden:
+        return False
+    return True
 
 
 async def existing(store: Store, ids: Sequence[str]) -> list[Record]:
@@ -41,7 +64,9 @@ async def edit(
                     revised.append(new)
                     records.append(pack(new, record.revision + 1, kept))
             refused = await store.write(records) if records else set()
-            changed += (memory for memory in revised if memory["id"] not in refused)
+            changed += (written := [memory for memory in revised if memory["id"] not in refused])
+            if (recorded := _recorded.get()) is not None:
+                recorded += ((memory["id"], history.events_of(memory)[-1]["clock"]) for memory in written)
             pending = list(refused)
     return changed
 
@@ -69,7 +94,9 @@ async def update(
                 f" {memory['content'][:300]!r}. If the change still applies, repeat it with that version.",
                 history.presented(memory),
             )
-        return within_limits(memory, history.revise(memory, changes, "edit", by))
+        # After a merge of two texts, giving the present one again is a choice.
+        chosen = "content" in changes and bool(merge.conflicts(memory))
+        return within_limits(memory, history.revise(memory, changes, "edit", by, always=chosen))
 
     changed = await edit(store, [before["id"]], change, vectors)
     return changed[0] if changed else unpack((await existing(store, [before["id"]]))[0])
