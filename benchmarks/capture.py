@@ -7,11 +7,11 @@ import argparse
 import json
 import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
@@ -28,6 +28,10 @@ def run(home, *arguments, given=None):
         [*COMMAND, *arguments], input=given, env=environment, cwd=home, capture_output=True, check=False
     )
     return done.stdout
+
+
+def cpu_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def what_is_kept(files, home, sample):
@@ -65,11 +69,12 @@ def hook_times(files, home):
                 for role, text in ("user", f"Why is build {number} slow on the runner?"), ("assistant", "No cache."):
                     print(json.dumps(line | {"type": role, "message": {"content": text}}), file=file)
             given = {"session_id": f"{name}{number}", "cwd": str(home), "transcript_path": str(paths[name])}
-            start = time.perf_counter()
+            start = cpu_seconds()
             run(home, "hook", "Stop", given=json.dumps(given).encode())
-            taken.append(time.perf_counter() - start)
+            taken.append(cpu_seconds() - start)
+    assert run(home, "export").count(b"slow on the runner") == ROUNDS * len(times)
     for (name, when), taken in times.items():
-        print(f"{name}, {when}: median {statistics.median(taken) * 1000:.0f} ms, least {min(taken) * 1000:.0f} ms")
+        print(f"{name}, {when}: a median of {statistics.median(taken) * 1000:.0f} ms of CPU time")
 
 
 if __name__ == "__main__":

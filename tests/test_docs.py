@@ -18,6 +18,7 @@ RUNNABLE = [
     "docs/reference.md",
     "docs/configuration.md",
     "docs/clients.md",
+    "docs/capture.md",
     "docs/backup.md",
     "docs/credentials.md",
 ]
