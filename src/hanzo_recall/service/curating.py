@@ -1,4 +1,7 @@
-"""The operations for a person who looks through memories and corrects many at once, as on the page."""
+"""The operations for a person who looks through memories and corrects many at once, as on the page.
+
+Each imports its own module when it runs, so that commands and hooks start without them.
+"""
 
 import json
 from typing import Annotated, Any, Literal, cast
@@ -13,17 +16,14 @@ from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.scanning import batches, pages
 from hanzo_recall.recall import paging
-from hanzo_recall.recall.activity import timeline
 from hanzo_recall.recall.facets import Criteria, State, facets, matching
-from hanzo_recall.recall.highlighting import marked, query_terms
-from hanzo_recall.recall.inspection import inspected
 from hanzo_recall.recall.reply import shown
 from hanzo_recall.recall.search import ScoredMemory
 from hanzo_recall.recall.selection import select
 from hanzo_recall.service.lifecycle import Lifecycle
 from hanzo_recall.service.operation import operation
 from hanzo_recall.service.redacting import redacting
-from hanzo_recall.writing import bulk_edits, moving, retiring
+from hanzo_recall.writing import moving, retiring
 from hanzo_recall.writing.editing import existing
 
 Edges = Annotated[list[Time], Field(max_length=100)]
@@ -51,6 +51,8 @@ class Curating(Lifecycle):
 
         Ranks are explained, and each content is replaced by a snippet in `parts`, of which every second matched.
         """
+        from hanzo_recall.recall.highlighting import marked, query_terms
+
         state = "forgotten" if forgotten else state
         asked = Criteria(query, self.caller.reading(scope), tags, kind, since, until, state)
         page = await paging.page(
@@ -103,6 +105,8 @@ class Curating(Lifecycle):
     @operation
     async def inspect(self, id: Name) -> page_results.InspectResult:
         """One memory, also a forgotten or expired one, with the old and new values of each change."""
+        from hanzo_recall.recall.inspection import inspected
+
         store = await self.store()
         [record] = await existing(store, [id])
         return cast(page_results.InspectResult, await inspected(store, unpack(record)))
@@ -127,12 +131,16 @@ class Curating(Lifecycle):
         self, *, limit: Limit = 50, scope: Scopes = "*", cursor: Query | None = None
     ) -> results.ActivityResult:
         """When memories were saved, edited, superseded, forgotten or restored, and by whom, newest first."""
+        from hanzo_recall.recall.activity import timeline
+
         where = select(self.caller.reading(scope)).where._replace(live_at=None)
         return cast(results.ActivityResult, await timeline(await self.store(), where, limit, cursor))
 
     @operation
     async def pulse(self) -> page_results.PulseResult:
         """A `mark` that changes when a memory is saved, changed or erased, or expires. It is cheap enough to poll."""
+        from hanzo_recall.recall.activity import timeline
+
         store, where = await self.store(), Filter(without=(labels.PURGED,))
         seen: list[Any] = [
             await timeline(store, where, 1, None),
@@ -152,6 +160,8 @@ class Curating(Lifecycle):
         to: Scope | None = None,
     ) -> page_results.BulkResult:
         """Forget or restore memories, add or remove `tags`, or move them `to` a scope. `undo` takes it all back."""
+        from hanzo_recall.writing import bulk_edits
+
         store, by, at = await self.store(), self.caller.name, times.to_text(times.now())
         chosen = await bulk_edits.writable(store, ids)
         if action == "forget":
@@ -170,4 +180,6 @@ class Curating(Lifecycle):
     @operation
     async def undo(self, undo: Time) -> results.CountResult:
         """Take back your own `edit_many`, given its `undo`. What has been changed again since stays as it is."""
+        from hanzo_recall.writing import bulk_edits
+
         return {"count": await bulk_edits.undo(await self.store(), str(undo), self.caller.name)}

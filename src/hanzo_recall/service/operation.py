@@ -29,8 +29,8 @@ _GENERIC_NOTICE = "The server has a problem, so this answer may be incomplete or
 
 def operation(method: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, Coroutine[Any, Any, R]]:
     """Check the arguments, where None means "not given", and add any notices to the reply or the error."""
-    parameters = list(inspect.signature(method).parameters.values())[1:]
-    positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+    code = inspect.unwrap(method).__code__
+    positional = code.co_varnames[1 : code.co_argcount]
 
     @wraps(method)
     async def checked(service: Any, /, *values: Any, **named: Any) -> Mapping[str, Any]:
