@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 from pathlib import Path
 
@@ -194,3 +195,38 @@ async def test_the_hooks_of_an_earlier_connect_capture_no_turn(service):
     for event in "SessionStart", "UserPromptSubmit", "PostCompact":
         session.hook(event, prompt="Remember this: deploys go out on Tuesdays", compact_summary="We talked")
     assert await texts(service) == ["We talked"]
+
+
+async def test_steering_codex_keeps_the_first_request(service):
+    session = Session("codex")
+    session.user("Why is the orchard's build slow?")
+    session.run("make", "ok")
+    session.turn("Look at the cache too", "It has no cache.")
+    for _ in range(2):
+        await end_turn(service, session)
+    assert (await import_path(service, session.file))["unchanged"] == 1
+    assert await texts(service) == [
+        "User: Why is the orchard's build slow?\nLook at the cache too\n\nAgent: It has no cache."
+    ]
+
+
+@pytest.mark.parametrize("client", ENDS)
+async def test_fields_of_the_wrong_type_hold_up_no_later_turn(service, client):
+    chance, session = random.Random(1), Session(client)
+
+    def damaged(value):
+        if chance.random() < 0.06:
+            return chance.choice([None, 1, [], {}, "x", [1], {"a": None}, True])
+        if isinstance(value, dict):
+            return {name: damaged(each) for name, each in value.items()}
+        return list(map(damaged, value)) if isinstance(value, list) else value
+
+    session.turn("The first turn names the session", "It does.")
+    start = session.file.read_text()
+    session.repair()
+    lines = list(map(json.loads, session.file.read_text().removeprefix(start).splitlines()))
+    for number in range(30):
+        session.file.write_text(start + "".join(f"{json.dumps(damaged(line))}\n" for line in lines))
+        session.turn(f"A whole turn, with the number {number}", "It is kept.")
+        await end_turn(service, session, session_id=f"s{number}")
+    assert sum(text.endswith("It is kept.") for text in await texts(service)) == 30

@@ -23,7 +23,7 @@ from hanzo_recall.transfer.reading import MALFORMED
 from hanzo_recall.transfer.transcripts.known import as_first_saved
 from hanzo_recall.transfer.transcripts.reader import TRANSCRIPTS
 from hanzo_recall.transfer.transcripts.recalled import Recalled
-from hanzo_recall.transfer.transcripts.turns import Transcript, without_insertions
+from hanzo_recall.transfer.transcripts.turns import Transcript, Turn, without_insertions
 from hanzo_recall.writing.adding import Draft, add
 
 _HEAD_BYTES = 2**19
@@ -97,12 +97,16 @@ async def _save_turns(service: MemoryService, event: Event, file: Path, redacted
             window *= 4
     if not transcript.turn.latest:
         transcript.said(event.text)
-    await _save(
-        service, event, (each for turn in transcript.turns[-most:] for each in transcript.memories(turn, redacted))
-    )
+    await _save(service, event, _memories(transcript, transcript.turns[-most:], redacted))
     if transcript.turns:
         recalled = list(transcript.recalled.digests)[: transcript.turn.recalled]
         state.save(_position_file(event), {"offset": offset, "recalled": recalled})
+
+
+def _memories(transcript: Transcript, turns: list[Turn], redacted: Callable[[str], str]) -> Iterator[dict[str, Any]]:
+    for turn in turns:
+        with suppress(*MALFORMED):
+            yield from transcript.memories(turn, redacted)
 
 
 def _opened(event: Event, file: Path, stream: IO[bytes], start: int, recalled: Iterable[str]) -> Transcript:
@@ -127,7 +131,7 @@ def _read(transcript: Transcript, stream: IO[bytes], start: int, *, whole: bool)
     for line in iter(partial(stream.read if whole else stream.readline, RECORD_BYTES), b""):
         turn = transcript.turn
         _feed(transcript, line)
-        last_start = last_start if transcript.turn is turn else offset
+        last_start = last_start if transcript.turn is turn or transcript.turn.continues else offset
         offset += len(line)
     return last_start
 
@@ -167,7 +171,7 @@ async def _save_collected(service: MemoryService, event: Event, redacted: Callab
     with file.open("rb") as stream:
         _read(transcript, stream, 0, whole=False)
     if whole := bool(transcript.turns and transcript.turn.answer):
-        await _save(service, event, (each for turn in transcript.turns for each in transcript.memories(turn, redacted)))
+        await _save(service, event, _memories(transcript, transcript.turns, redacted))
     if whole or event.transcript:
         file.unlink(missing_ok=True)
     return whole

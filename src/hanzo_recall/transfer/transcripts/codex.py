@@ -58,8 +58,10 @@ class Codex(Transcript):
             self.folder = found[1] or found[2]
         text = "\n\n".join(text for text in texts if not _FROM_CODEX.match(text)).rpartition(_REQUEST)[2]
         turn = self.turn
-        if turn.prompts != [without_insertions(text)] or turn.answer:
+        if turn.prompts[-1:] != [without_insertions(text)] or turn.answer:
             self.prompt(text, None, at)
+            # What the user types while Codex works is written like any other prompt.
+            self.carry_over(turn)
 
     def _output(self, command: str, output: str) -> None:
         self.recalled.note(output)

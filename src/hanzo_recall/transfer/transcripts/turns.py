@@ -57,6 +57,8 @@ class Turn:
     findings: str = ""
     files: list[str] = field(default_factory=list)
     failures: dict[str, Failure] = field(default_factory=dict)
+    continues: bool = False
+    """Its first prompts are those of the turn before, which had got nowhere yet."""
     remembered: bool = False
     """The agent saved a memory itself."""
     uses_git: bool = False
@@ -95,6 +97,11 @@ class Transcript:
         else:
             self.turn.conclusions += self.turn.latest
             self.turn.latest = []
+
+    def carry_over(self, earlier: Turn) -> None:
+        """Give the present turn the prompts of the one before it, unless that makes a memory of its own."""
+        if earlier.prompts and earlier is not self.turn and not (earlier.answer or any(self.memories(earlier, str))):
+            self.turn.prompts[:0], self.turn.recalled, self.turn.continues = earlier.prompts, earlier.recalled, True
 
     def remark(self, text: str) -> None:
         """What the user said while the agent worked."""
