@@ -151,7 +151,8 @@ class MemoryService(Curating, Reviewing):
     async def get(self, id: Name, *, limit: Limit | None = None, cursor: Name | None = None) -> results.MemoryDetail:
         """One memory, whole, with its history and links. A `limit` gives only the last so many changes."""
         store = await self.store()
-        return cast(results.MemoryDetail, history_page(await detail(store, await _visible(store, id)), limit, cursor))
+        _, memory = await _visible(store, id)
+        return cast(results.MemoryDetail, history_page(await detail(store, memory), limit, cursor))
 
     @operation
     @redacting
@@ -193,12 +194,14 @@ class MemoryService(Curating, Reviewing):
         if not (changes or supersedes):
             raise InvalidInput(f"There is nothing to change. Give one of: {', '.join(given)}, supersedes.")
         store = await self.store()
-        before = await _visible(store, id)
+        stored, before = await _visible(store, id)
         await existing(store, [link["id"] for link in links or ()])
         if supersedes:
             await check_successor(store, before, supersedes)
         vectors = next(iter(await self.meaning.of_memories([content]) or ()), None) if content else None
-        after = await editing.update(store, before, changes, self.caller.name, vectors=vectors, if_version=if_version)
+        after = await editing.update(
+            store, before, changes, self.caller.name, vectors=vectors, if_version=if_version, stored=stored
+        )
         superseded = {}
         if supersedes:
             # What it replaces stopped being true when it was stated, however much later that is noticed.
@@ -353,10 +356,10 @@ class MemoryService(Curating, Reviewing):
         return store
 
 
-async def _visible(store: Store, memory_id: str) -> Memory:
+async def _visible(store: Store, memory_id: str) -> tuple[Record, Memory]:
     [record] = await existing(store, [memory_id])
     memory = unpack(record)
     if "forgotten_at" in memory or memory.get("expires_at", "~") <= times.to_text(times.now()):
         ended = "was forgotten" if "forgotten_at" in memory else "has expired"
         raise NotFound(f"Memory {memory_id} {ended}. Use restore to bring it back.")
-    return memory
+    return record, memory

@@ -46,28 +46,32 @@ async def existing(store: Store, ids: Sequence[str]) -> list[Record]:
     return records
 
 
-async def edit(
-    store: Store, ids: Sequence[str], change: Callable[[Memory], Memory], vectors: Vectors | None = None
+async def edit(store: Store, ids: Sequence[str], change: Callable[[Memory], Memory]) -> list[Memory]:
+    """Read the memories with these ids, a batch at a time, and `edit_records`."""
+    return [each for some in batches(ids) for each in await edit_records(store, await store.read(ids=some), change)]
+
+
+async def edit_records(
+    store: Store, records: Sequence[Record], change: Callable[[Memory], Memory], vectors: Vectors | None = None
 ) -> list[Memory]:
     """Apply `change` to each memory, again if another writer came between, and return those it changed.
 
     `change` returns its argument to leave a memory alone. `vectors` are those of a new content.
     """
     changed: list[Memory] = []
-    for pending in batches(ids):
-        while pending:
-            revised, records = [], []
-            for record in await store.read(ids=pending):
-                memory = unpack(record)
-                if (new := change(memory)) is not memory:
-                    kept = record.vectors if new["content"] == memory["content"] else vectors
-                    revised.append(new)
-                    records.append(pack(new, record.revision + 1, kept))
-            refused = await store.write(records) if records else set()
-            changed += (written := [memory for memory in revised if memory["id"] not in refused])
-            if (recorded := _recorded.get()) is not None:
-                recorded += ((memory["id"], history.events_of(memory)[-1]["clock"]) for memory in written)
-            pending = list(refused)
+    while records:
+        revised, writes = [], []
+        for record in records:
+            memory = unpack(record)
+            if (new := change(memory)) is not memory:
+                kept = record.vectors if new["content"] == memory["content"] else vectors
+                revised.append(new)
+                writes.append(pack(new, record.revision + 1, kept))
+        refused = await store.write(writes) if writes else set()
+        changed += (written := [memory for memory in revised if memory["id"] not in refused])
+        if (recorded := _recorded.get()) is not None:
+            recorded += ((memory["id"], history.events_of(memory)[-1]["clock"]) for memory in written)
+        records = await store.read(ids=list(refused)) if refused else []
     return changed
 
 
@@ -79,8 +83,9 @@ async def update(
     *,
     vectors: Vectors | None = None,
     if_version: int | None = None,
+    stored: Record | None = None,
 ) -> Memory:
-    """Replace fields of one memory, and return it as it then is."""
+    """Replace fields of one memory, and return it as it then is. Giving its `stored` record saves a read."""
     moved = tidy({**before, **changes})
     if "key" in moved and moved["scope"] != before["scope"] and await store.read(keys=[key_of(moved)]):
         raise InvalidInput(f"{moved['scope']} already has a memory with the key {moved['key']!r}. Purge one of them.")
@@ -98,7 +103,7 @@ async def update(
         chosen = "content" in changes and bool(merge.conflicts(memory))
         return within_limits(memory, history.revise(memory, changes, "edit", by, always=chosen))
 
-    changed = await edit(store, [before["id"]], change, vectors)
+    changed = await edit_records(store, [stored] if stored else await store.read(ids=[before["id"]]), change, vectors)
     return changed[0] if changed else unpack((await existing(store, [before["id"]]))[0])
 
 

@@ -9,11 +9,11 @@ from hanzo_recall.model import labels, limits, merge, times
 from hanzo_recall.model.history import events_of, revise
 from hanzo_recall.model.memory import Memory, Purge, is_live
 from hanzo_recall.model.packing import pack, unpack
-from hanzo_recall.model.record import Filter
+from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches, pages
-from hanzo_recall.writing.editing import edit, existing
+from hanzo_recall.writing.editing import edit, edit_records, existing
 
 _MOST_SET_BACK = 5 * 366 * times.DAY
 
@@ -21,11 +21,11 @@ _MOST_SET_BACK = 5 * 366 * times.DAY
 async def check_supersedable(store: Store, ids: Sequence[str]) -> None:
     """Raise unless all these memories exist, and the caller may change whatever `supersede` would."""
     store.check_writable(await existing(store, ids))
-    if successors := [memory["id"] for memory in await _in_their_place(store, ids) if memory["id"] not in ids]:
+    if successors := [memory["id"] for memory in await _current_successors(store, ids) if memory["id"] not in ids]:
         store.check_writable(await store.read(ids=successors))
 
 
-async def _in_their_place(store: Store, ids: Sequence[str], successor: str = "") -> list[Memory]:
+async def _current_successors(store: Store, ids: Sequence[str], successor: str = "") -> list[Memory]:
     """These memories, or for each that is superseded already its present successor, unless that is `successor`."""
     known = await _with_successors(store, ids)
     chains = [_chain(memory_id, known) for memory_id in ids]
@@ -37,7 +37,7 @@ async def supersede(
     store: Store, ids: Sequence[str], successor: str, moment: str, by: str = ""
 ) -> list[tuple[Memory, Memory]]:
     """Replace memories, or what has replaced them, from `moment` on. Returns each that changed, before and after."""
-    before = {memory["id"]: memory for memory in await _in_their_place(store, ids, successor)}
+    before = {memory["id"]: memory for memory in await _current_successors(store, ids, successor)}
 
     def change(memory: Memory) -> Memory:
         ending = {"superseded_by": successor, "superseded_at": max(moment, memory["created_at"])}
@@ -70,19 +70,23 @@ async def break_cycles(store: Store, ids: Sequence[str], within: Scopes | None =
 
 
 async def forget(store: Store, ids: Sequence[str], by: str = "", *, at: str | None = None) -> int:
-    # A clock that has been set back must not shorten the time to restore, and the last save shows that it has.
-    scopes = {"global", *(unpack(record)["scope"] for record in await store.read(ids=ids[:1]))}
+    return sum([await _forget(store, await store.read(ids=some), by, at) for some in batches(ids)])
+
+
+async def _forget(store: Store, records: Sequence[Record], by: str, at: str | None) -> int:
+    """If the clock has been set back, the time to restore counts from the store's newest save instead."""
+    scopes = {"global", *(unpack(record)["scope"] for record in records[:1])}
     newest = await store.scan(Filter().having(*map(labels.scope, scopes)), 1)
     saved, now = [_last_change(unpack(record)) for record in newest], times.now()
-    believable = times.to_text(now + _MOST_SET_BACK)
+    latest_plausible = times.to_text(now + _MOST_SET_BACK)
 
     def change(memory: Memory) -> Memory:
         if "forgotten_at" in memory:
             return memory
-        moments = [times.to_text(now), *saved, _last_change(memory)]
-        return revise(memory, {"forgotten_at": max(each for each in moments if each < believable)}, "forget", by, at=at)
+        moment = max(each for each in (times.to_text(now), *saved, _last_change(memory)) if each < latest_plausible)
+        return revise(memory, {"forgotten_at": moment}, "forget", by, at=at)
 
-    return sum([len(await edit(store, some, change)) for some in batches(ids)])
+    return len(await edit_records(store, records, change))
 
 
 async def restore(store: Store, ids: Sequence[str], by: str = "", *, at: str | None = None) -> int:
@@ -118,7 +122,7 @@ async def purge_memories(store: Store, memories: Sequence[Memory], why: Purge) -
 
 
 async def erase(store: Store, ids: Sequence[str]) -> None:
-    """Remove memories and the links that lead to them, and leave no marker."""
+    """Remove a batch of memories and the links that lead to them, and leave no marker."""
     gone = set(ids)
 
     def unlink(memory: Memory) -> Memory:
@@ -131,7 +135,8 @@ async def erase(store: Store, ids: Sequence[str]) -> None:
             # The caller may be allowed to read a memory that links here, but not to change it.
             with suppress(Forbidden):
                 await edit(store, [record.id for record in page if record.id not in gone], unlink)
-        await store.erase(some)
+    if ids:
+        await store.erase(ids)
 
 
 async def purge_overdue(store: Store) -> None:
