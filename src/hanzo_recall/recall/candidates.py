@@ -144,7 +144,8 @@ class Candidates:
 
         With an embedding, words that no memory holds lower it: the query is then likely to be a paraphrase.
         """
-        return (self.found_share if self.embedding else 1) / sqrt(max(self.bm25, default=0) or 1)
+        found: float = self.found_share**1.5 if self.embedding else 1
+        return found / sqrt(max(self.bm25, default=0) or 1)
 
 
 def _occurrences(needle: str, text: str) -> Iterator[int]:

@@ -20,16 +20,17 @@ from hanzo_recall.recall.words import WEEKDAYS, without_stop_words
 
 LISTED = 0.44
 """The least affinity of a pair that is worth showing."""
-LIKELY = 0.53
+LIKELY = 0.55
 """Below this affinity a pair is shown as weak: few such pairs are corrections."""
 
 MOST_EARLIER, MOST_LATER = 3, 2
 
-_SEARCHED_TERMS = 16
-_CANDIDATES = 12
+_SEARCHED_TERMS = 24
+_CANDIDATES = 10
 # In a small store every word looks common, so idf is taken as if it had this many more notes.
 _SMOOTHING = 30
-_OPENING, _OTHER_VALUE = 0.1, 0.05
+# What adds to an affinity. A differing value counts only where the affinity has reached `_RELATED` without it.
+_OPENING, _OTHER_VALUE, _RELATED = 0.1, 0.08, 0.25
 # The share of meaning in an affinity, and what brings a similarity to the scale of the words.
 _MEANING, _MEANING_OFFSET = 0.8, 0.15
 _SHARE_OF_BEST = 0.6
@@ -64,7 +65,12 @@ class Subject(NamedTuple):
                 if pairs[at].other.vectors:
                     mixed = (1 - _MEANING) * pairs[at].affinity + _MEANING * (similarity + _MEANING_OFFSET)
                     pairs[at] = pairs[at]._replace(affinity=mixed)
-        return pairs
+        return [
+            Pair(pair.affinity + _OTHER_VALUE, *pair[1:])
+            if pair.affinity > _RELATED and _other_value(terms, pair)
+            else pair
+            for pair in pairs
+        ]
 
 
 async def earlier(
@@ -98,10 +104,12 @@ async def memories_of(store: Store, selection: Selection, pairs: Sequence[Pair])
     return [memory for pair in pairs if (memory := memories.get(pair.other.id))]
 
 
-async def subject_of(store: Store, where: Filter, note: Hit, embedding: QueryEmbedding | None) -> Subject:
+async def subject_of(
+    store: Store, where: Filter, note: Hit, embedding: QueryEmbedding | None, most_terms: int = _SEARCHED_TERMS
+) -> Subject:
     """Search for the notes that share the most with `note`."""
     # A number is what a correction changes, so it says nothing of the subject.
-    searched = [term for term in content_terms(note.terms) if not term[0].isdigit()][:_SEARCHED_TERMS]
+    searched = [term for term in content_terms(note.terms) if not term[0].isdigit()][:most_terms]
     where = only_notes(where)
     # A long text holds many words by chance.
     where = where if len(note.terms) > labels.LONG_CHARS // 2 else where._replace(without=(*where.without, labels.LONG))
@@ -132,15 +140,14 @@ def are_near_duplicates(one: Set[str], other: Set[str]) -> bool:
 
 
 def _by_words(one: Mapping[str, int], hit: Hit, weights: Mapping[str, float]) -> Pair:
-    """The root of a cosine over idf weights.
-
-    More if the shared terms open a note, as its subject does, and if the two give different values of one type.
-    """
+    """The root of a cosine over idf weights, and more if the shared terms open a note, as its subject does."""
     other = content_terms(hit.terms)
     if not (shared := [pair for pair in weights.items() if pair[0] in other]):
         return Pair(0.0, hit)
-    # One shared word is a large part of two short notes, yet is often chance.
-    if (size := sqrt(len(one) * len(other))) < _SHORT_NOTE and not are_near_duplicates(one.keys(), other.keys()):
+    # Of a long note only the start is compared. One shared word is much of two short notes, yet is often chance.
+    if (size := sqrt(min(len(one), 2 * len(weights)) * len(other))) < _SHORT_NOTE and not are_near_duplicates(
+        one.keys(), other.keys()
+    ):
         size = _SHORT_NOTE
     product = early_in_one = early_in_other = 0.0
     for term, weight in shared:
@@ -148,9 +155,13 @@ def _by_words(one: Mapping[str, int], hit: Hit, weights: Mapping[str, float]) ->
         early_in_one += weight / (2 + one[term])
         early_in_other += weight / (2 + other[term])
     affinity = sqrt(product / size) + _OPENING * (sqrt(2 * early_in_one) + sqrt(2 * early_in_other))
-    if (own := _values(one.keys() - other.keys())) and own & _values(other.keys() - one.keys()):
-        affinity += _OTHER_VALUE
     return Pair(affinity, hit, shared)
+
+
+def _other_value(one: Mapping[str, int], pair: Pair) -> bool:
+    """Whether the two give different values of one type."""
+    other = content_terms(pair.other.terms).keys()
+    return bool((own := _values(one.keys() - other)) and own & _values(other - one.keys()))
 
 
 def _values(terms: set[str]) -> int:

@@ -110,7 +110,8 @@ def parse(given: Sequence[str], today: date) -> ParsedQuery:
         weights = dict.fromkeys(" ".join(verbatim).split(), 1.0)
     asked = "" if pasted.is_pasted(given[0]) else given[0].lower()
     answer = next((kind for kind, pattern in _ANSWERS.items() if pattern.search(asked)), None)
-    past, event = _PAST_TENSE.search(asked), bool(_EVENT.search(asked))
+    past = bool(_PAST_TENSE.search(asked))
+    event = bool(_EVENT.search(asked)) or (past and len(weights) < 2)
     instruction = bool(_SENTENCE.search(asked)) and not _QUESTION.search(asked)
     earlier = not latest and bool((past and _EARLIER.search(asked)) or _USED_TO.search(asked))
     return ParsedQuery(

@@ -15,7 +15,7 @@ from hanzo_recall.recall.ranking import Ranking, rank
 from hanzo_recall.recall.retrieval import Retriever
 from hanzo_recall.recall.selection import Selection
 
-FIRST_DEPTH = 64
+FIRST_DEPTH = 48
 _GROWTH = 6
 
 

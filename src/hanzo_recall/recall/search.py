@@ -13,16 +13,13 @@ from hanzo_recall.model.packing import unpack
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall import successors
 from hanzo_recall.recall.corrections import MOST_LATER
-from hanzo_recall.recall.later import Corrector
+from hanzo_recall.recall.later import WITH_LATER, Corrector
 from hanzo_recall.recall.query import parse
 from hanzo_recall.recall.results import Match, Results
 from hanzo_recall.recall.retrieval import Retriever
 from hanzo_recall.recall.selection import Selection, only_notes, without_notes
 from hanzo_recall.recall.semantic import embed_query
 from hanzo_recall.recall.snippets import snippet_start
-
-WITH_LATER = 3
-"""How many of the first results carry `later`."""
 
 # A document or a conversation goes before a note only if its confidence, times one of these, is still the greater.
 _FOR_FIRST_PLACE, _FOR_OTHER_PLACES = 0.15, 0.35

@@ -142,7 +142,9 @@ def spelled_out(word: Word, texts: Iterable[str]) -> dict[Variant, int]:
     if len(runs) > _MOST_RUNS:
         runs = Counter({run: count for run, count in runs.items() if count > 1})
     weight = 1.0 if len(word.spelling) > 2 else _COMPLETION
-    return {Variant(run, (word.term,), weight): count for run, count in runs.items()}
+    # A run with words that the acronym skips is likelier to be chance.
+    weights = {run: weight if run.count(" ") < len(word.spelling) else weight * _TYPO for run in runs}
+    return {Variant(run, (word.term,), weights[run]): count for run, count in runs.items()}
 
 
 def _may_be_name(run: str) -> bool:
