@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from hanzo_recall.cleanup.pairs import Note, Pair, pairs_among
@@ -107,8 +108,8 @@ def _texts(memory: Memory) -> list[object]:
 
 async def _pairs(notes: Mapping[str, Sequence[Note]]) -> list[Pair]:
     pairs = []
-    for done, pair in enumerate(pair for some in notes.values() for pair in pairs_among(some)):
-        pairs += [pair] if pair else []
+    for done, of_one in enumerate(chain.from_iterable(map(pairs_among, notes.values()))):
+        pairs += of_one
         if not done % _PAGE:
             # A shared server must go on answering its other callers.
             await asyncio.sleep(0)

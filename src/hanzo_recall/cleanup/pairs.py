@@ -40,8 +40,8 @@ class Pair(NamedTuple):
     newer: str
 
 
-def pairs_among(notes: Sequence[Note]) -> Iterator[Pair | None]:
-    """For each note, oldest first, its pair with the earlier note that is most like it, or None."""
+def pairs_among(notes: Sequence[Note]) -> Iterator[list[Pair]]:
+    """For each note, oldest first, its pairs with the earlier notes that are most like it."""
     notes = sorted(notes, key=lambda note: (note.hit.created_at, note.hit.id))
     counts = Counter(chain.from_iterable(note.hit.terms.split() for note in notes))
     total = len(notes) + _SMOOTHING
@@ -52,14 +52,14 @@ def pairs_among(notes: Sequence[Note]) -> Iterator[Pair | None]:
     for place, (hit, wording) in enumerate(notes):
         own = {term: weights[term] for term in hit.terms.split() if term in weights}
         if same := last_worded.get(wording):
-            yield Pair(1.0, "duplicate", same, hit.id)
+            yield [Pair(1.0, "duplicate", same, hit.id)]
         else:
             rarest = sorted(own, key=counts.__getitem__)[:_RAREST]
             sharing = Counter(chain.from_iterable(holders[term][-_LATEST_HOLDERS:] for term in rarest))
             others = [notes[other].hit for other, _ in sharing.most_common(_COMPARED)]
             pairs = corrections.Subject(hit, None, own, others).pairs(newer=False)
-            best = corrections.best(pairs, 1, corrections.LISTED)
-            yield Pair(best[0].affinity, "correction", best[0].other.id, hit.id) if best else None
+            best = corrections.best(pairs, 2, corrections.LIKELY) or corrections.best(pairs, 1, corrections.LISTED)
+            yield [Pair(pair.affinity, "correction", pair.other.id, hit.id) for pair in best]
         last_worded[wording] = hit.id
         for term in own:
             holders[term].append(place)
