@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 from benchmarks import corpus, locomo
 from benchmarks.backends import Ours, print_header, print_row, service_on
 from benchmarks.contenders import Empty, connected, environment
-from hanzo_recall.service.briefing import relevant
+from hanzo_recall.service.reminding import relevant
 
 REQUESTS = Path(__file__).with_name("prompts.txt").read_text().splitlines()
 

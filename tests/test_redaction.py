@@ -8,7 +8,8 @@ import pytest
 from hanzo_recall import MemoryService
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import limits
-from hanzo_recall.service.briefing import briefing, relevant
+from hanzo_recall.service.briefing import briefing
+from hanzo_recall.service.reminding import relevant
 from hanzo_recall.transfer.importing import import_path
 from tests.harness import agent, cli, cli_json, contents
 from tests.test_credential_forms import NOISE, PEM

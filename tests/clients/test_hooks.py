@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from hanzo_recall.service.briefing import BRIEFING_BYTES, briefing, relevant
+from hanzo_recall.service.briefing import BRIEFING_BYTES, briefing
+from hanzo_recall.service.reminding import relevant
 from tests.harness import cli, contents
 
 NOTES = [

@@ -12,7 +12,8 @@ from typing import NoReturn
 from hanzo_recall.clients import events, state
 from hanzo_recall.clients.context import context_for
 from hanzo_recall.clients.events import Event
-from hanzo_recall.config import load_config
+from hanzo_recall.config import PluginConfig, load_config
+from hanzo_recall.embedding.loading import starts_quickly
 from hanzo_recall.errors import RecallError
 from hanzo_recall.model import times
 from hanzo_recall.model.caller import Caller
@@ -86,10 +87,11 @@ def _exit(output: str) -> NoReturn:
 
 async def _handle(event: Event, config_file: str | None) -> str:
     config = load_config(config_file, event.folder)
-    # Loading a model would take several times as long as the rest. A server embeds what a hook saves.
-    config.embedding.enabled = False
+    # Only a prompt is worth the time that a model takes to load. A server embeds what a hook saves.
+    config.embedding.enabled = event.kind == "prompt" and event.takes_context and _has_quick_model(config)
     # Not `async with`, which would open every mirror.
     service = MemoryService(config, caller=Caller.working_in(event.folder), migrate=False)
+    service.meaning.catches_up = False
     context = ""
     try:
         with gathering() as notices:
@@ -105,3 +107,10 @@ async def _handle(event: Event, config_file: str | None) -> str:
         state.remove_old_sessions()
         return "\n".join([context, *notices]).strip()
     return context if event.takes_context else ""
+
+
+def _has_quick_model(config: PluginConfig) -> bool:
+    """Keywords still work when the model or its settings are broken."""
+    with suppress(RecallError, OSError, ImportError):
+        return starts_quickly(config)
+    return False

@@ -6,7 +6,7 @@ import time
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hanzo_recall.background.runner import cancel, spawn
 from hanzo_recall.config import PluginConfig
@@ -32,6 +32,7 @@ RETRY_WAIT_SECONDS = 0.3
 """How long calls wait for a retry. It is short, so that an outage does not slow down every call."""
 RETRY_SECONDS = (1.0, 2.0, 5.0, 15.0, 30.0)
 _INSTALL_CHECK_SECONDS = 0.5
+_QUICK_BYTES = 50 * 2**20
 
 
 class Loader:
@@ -140,16 +141,38 @@ def installed(plugin: str) -> bool:
     return all(map(find_spec, (*local, "simsimd", "numpy")))
 
 
+def starts_quickly(config: PluginConfig) -> bool:
+    """Whether the embedder is a small model on this machine, which a hook can load in time and with no request."""
+    if not config.embedding.enabled or config.embedding.plugin != "onnx" or not installed("onnx"):
+        return False
+    from hanzo_recall.embedding import hub
+    from hanzo_recall.embedding.model_folder import DEFAULT_MODEL, ModelFolder, find_weights
+
+    arguments = _arguments(config)
+    model, file = arguments.get("model", DEFAULT_MODEL), arguments.get("file")
+    folder = ModelFolder(Path(model)) if Path(model).is_absolute() else hub.cached(model, file)
+    if not folder or not (weights := find_weights(folder, file)):
+        return False
+    # Large weights stand in a second file beside the model's.
+    path = folder.path / weights
+    return sum(each.stat().st_size for each in path.parent.glob(f"{path.name}*")) <= _QUICK_BYTES
+
+
 def _build(config: PluginConfig) -> Embedder:
     """Import and construct the embedder. This is slow, so it runs in a thread."""
     plugin, place = config.embedding.plugin, config.place("embedding")
     if not installed(plugin):
         raise MissingDependency(f"It needs the `{EXTRA}` extra. {installing.hint(EXTRA)}")
     import_module("hanzo_recall.embedding.encoder")
-    arguments = expand(config.embedding.arguments(), place)
+    embedder: Embedder = catalog.build(catalog.load(plugin, EMBEDDERS, EXTRA), _arguments(config), place)
+    return embedder
+
+
+def _arguments(config: PluginConfig) -> dict[str, Any]:
+    plugin, place = config.embedding.plugin, config.place("embedding")
+    arguments: dict[str, Any] = expand(config.embedding.arguments(), place)
     if plugin == "onnx" and (model := arguments.get("model")):
         folder = resolve(model, config.origin.fields.get("embedding.model"), f"{place}.model")
         if model.startswith((".", "~")) or Path(folder).is_dir():
             arguments["model"] = folder
-    embedder: Embedder = catalog.build(catalog.load(plugin, EMBEDDERS, EXTRA), arguments, place)
-    return embedder
+    return arguments

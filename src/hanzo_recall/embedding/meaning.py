@@ -30,6 +30,8 @@ class Meaning:
     """Reads its settings from `router.config.embedding`, which can change while the server runs."""
 
     def __init__(self, router: Router) -> None:
+        self.catches_up = True
+        """Whether a query may first spend some time on the backlog. A hook has none to spare."""
         self._router = router
         self._loader = Loader(router)
         self._backlogs: list[Backlog] = []
@@ -65,7 +67,8 @@ class Meaning:
         attempt = await self._loader.current()
         if not attempt or not (vectors := await self._encode(attempt, texts, query=True)):
             return None
-        if attempt is not self._answered or (not self._loader.serving and time.monotonic() >= self._next_catch_up):
+        due = attempt is not self._answered or (not self._loader.serving and time.monotonic() >= self._next_catch_up)
+        if due and self.catches_up:
             self._answered = attempt
             await self._catch_up_a_little(attempt)
         self._tell_of_backlog()

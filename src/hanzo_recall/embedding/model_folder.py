@@ -9,6 +9,7 @@ from typing import Any
 
 from hanzo_recall.embedding.protocol import EmbeddingError
 
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 

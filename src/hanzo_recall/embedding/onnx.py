@@ -16,11 +16,9 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from hanzo_recall.embedding import hub
-from hanzo_recall.embedding.model_folder import TOKENIZER, ModelFolder, find_weights, missing_files
+from hanzo_recall.embedding.model_folder import DEFAULT_MODEL, TOKENIZER, ModelFolder, find_weights, missing_files
 from hanzo_recall.embedding.protocol import Downloading, Embedder, EmbeddingError
 from hanzo_recall.model.labels import digest
-
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 _POOLINGS: dict[str, Callable[[Any], Any]] = {
     "mean": lambda tokens: tokens.mean(axis=0),

@@ -14,6 +14,7 @@ from urllib.parse import quote, unquote
 
 from hanzo_recall.model import times
 from hanzo_recall.model.memory import Event, Memory
+from hanzo_recall.model.rules import grade_of
 
 PINNED = "is:pinned"
 LONG = "is:long"
@@ -92,6 +93,11 @@ def plain_tag(name: str) -> str:
 def kind(name: str) -> str:
     """Carried by documents and conversations. A note has none."""
     return "kind:" + name
+
+
+def rule(grade: int) -> str:
+    """Carried by a note that reads as a standing rule, so that a briefing finds those without reading the rest."""
+    return f"rule:{grade}"
 
 
 def key(name: str) -> str:
@@ -190,6 +196,8 @@ def of_memory(memory: Memory) -> list[str]:
         found.append(key(memory["key"]))
     if len(memory["content"]) > LONG_CHARS:
         found.append(LONG)
+    if grade := grade_of(memory):
+        found.append(rule(grade))
     if "pinned" in memory:
         found.append(PINNED)
     if "thread" in memory:

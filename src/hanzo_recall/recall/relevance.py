@@ -1,0 +1,136 @@
+"""Whether a memory is worth showing to a model that did not ask for it, and what must then go with it."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from hanzo_recall.model import labels
+from hanzo_recall.model.memory import Memory, kind_of
+from hanzo_recall.model.packing import pack, searchable, words_of
+from hanzo_recall.model.record import hit_of
+from hanzo_recall.model.terms import terms_of
+from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.recall import corrections, pasted
+from hanzo_recall.recall.confidence import CLEAR, WEAK
+from hanzo_recall.recall.corrections import Pair
+from hanzo_recall.recall.search import ScoredMemory
+from hanzo_recall.recall.selection import Selection
+from hanzo_recall.recall.words import ERROR, STOP, without_stop_words
+
+# Evidence is a match's confidence, plus these for each word and each pair of adjacent words that the prompt shares.
+_FOR_WORD, _MOST_WORDS = 0.1, 4
+_FOR_PAIR, _MOST_PAIRS = 0.15, 2
+_ENOUGH, _LEAST_CONFIDENCE = 0.6, 0.12
+# For pasted text: the shared pairs, times the share of a paragraph's terms that it holds.
+_ENOUGH_QUOTED = 0.42
+_RULE_SHARE = 0.3
+_LONGEST_CHAIN = 3
+_DOUBTFUL = 0.41
+
+# Words that keep a conversation going, and have no subject.
+_FILLER = re.compile(
+    r"\b(?:ok(?:ay)?|yes|yeah|yep|sure|thanks?|go (?:ahead|on|for it)|continue|proceed|try|make|get|now)\b",
+    re.IGNORECASE,
+)
+# The first word of each clause, which in an instruction is its verb.
+_ACTION = re.compile(
+    r"(?:^|[.,;] |\b(?:and|then|please|to|you) )\W*(?:(?:and|then|please|just|let's) )*(\w+)", re.IGNORECASE
+)
+_VAGUE_ACTIONS = frozenset(
+    terms_of("add change check create find fix give list look put read run show use write").split()
+)
+_QUESTION = re.compile(r"[?？]|^\W*(?:wh(?:at|ere|en|y|o|ich)|how)\b", re.IGNORECASE)
+_REQUEST = re.compile(r"\W*(?:can|could|would|will) you\b", re.IGNORECASE)
+_POINTS_AT_CONTEXT = re.compile(r"\b(?:this|that|it|these|those|here)\b", re.IGNORECASE)
+
+
+class Prompt:
+    """A user's prompt or a command's error, with the features that say what bears on it."""
+
+    def __init__(self, text: str) -> None:
+        self.is_pasted = pasted.is_pasted(text)
+        self._text = "\n".join(part.text for part in pasted.parts_of(text)) if self.is_pasted else _FILLER.sub("", text)
+        self.asks = bool(_QUESTION.search(self._text))
+        self._all_terms = terms_of(self._text).split()
+        self._terms = set(without_stop_words(self._all_terms))
+        # A name such as `s3` or `getUser` has several terms, and must count once.
+        words = (terms_of(word).split() for word in self._text.split())
+        self._words = {terms[0]: kept for terms in words if (kept := self._terms.intersection(terms))}
+
+    @property
+    def has_subject(self) -> bool:
+        return bool(self._words)
+
+    @property
+    def is_instruction(self) -> bool:
+        return not self.is_pasted and (not self.asks or bool(_REQUEST.match(self._text)))
+
+    def is_answered_by(self, found: ScoredMemory) -> bool:
+        terms = _terms_of(found.memory)
+        words = self._shared_words(terms)
+        if self.is_quoted_by(found.memory) and (self.is_pasted or words > _MOST_WORDS):
+            return True
+        if words < 2:
+            # One shared word is chance, unless a question is about nothing else, or typos or meaning made the match.
+            alone = self.asks if len(self._words) == 1 else True
+            return found.confidence >= CLEAR and alone and not _POINTS_AT_CONTEXT.search(self._text)
+        if self.is_pasted or kind_of(found.memory) != "note":
+            return found.confidence >= CLEAR
+        pairs = len(self._adjacent_words() & set(pairwise(terms)))
+        evidence = found.confidence + _FOR_WORD * min(words, _MOST_WORDS) + _FOR_PAIR * min(pairs, _MOST_PAIRS)
+        return found.confidence >= _LEAST_CONFIDENCE and evidence >= _ENOUGH
+
+    def is_governed_by(self, rule: ScoredMemory) -> bool:
+        """A rule shares little with an instruction: often only the action, as in "never push without asking"."""
+        terms = _terms_of(rule.memory)
+        actions = self._terms.intersection(terms_of(" ".join(_ACTION.findall(self._text))).split()) - _VAGUE_ACTIONS
+        if (words := self._shared_words(terms)) < 2 and actions.isdisjoint(terms):
+            return "meaning" in (rule.signals or ()) and rule.confidence >= WEAK + _FOR_WORD * words
+        return rule.confidence >= _LEAST_CONFIDENCE or words >= _RULE_SHARE * len(self._words)
+
+    def is_named_by(self, found: ScoredMemory) -> bool:
+        """Whether the memory has most of a short error."""
+        return found.confidence >= CLEAR and self._shared_words(_terms_of(found.memory)) > 1
+
+    def is_quoted_by(self, memory: Memory) -> bool:
+        """Whether a paragraph of the memory repeats phrases of the text, as the note of a fix repeats its error."""
+        own = _telling(self._all_terms)
+        pairs = set(pairwise(own))
+        for paragraph in memory["content"][: 2 * labels.LONG_CHARS].split("\n\n"):
+            terms = _telling(terms_of(paragraph).split())
+            shared = len(pairs.intersection(pairwise(terms)))
+            if shared > 1 and shared * len(set(terms).intersection(own)) / len(set(terms)) >= _ENOUGH_QUOTED:
+                return True
+        return False
+
+    def _shared_words(self, terms: Sequence[str]) -> int:
+        held = set(terms)
+        return sum(not held.isdisjoint(word) for word in self._words.values())
+
+    def _adjacent_words(self) -> set[tuple[str, str]]:
+        return {pair for pair in pairwise(self._all_terms) if all(term in self._words for term in pair)}
+
+
+async def corrections_of(store: Store, selection: Selection, memory: Memory, doubtful: int = 1) -> list[Memory]:
+    """The newer notes that are likely to correct a memory, or to correct those in turn.
+
+    The closest few, as many as `doubtful`, count even if they are less likely.
+    """
+    found: dict[str, Pair] = {}
+    note = hit_of(pack(memory))
+    for _ in range(_LONGEST_CHAIN):
+        pairs = (await corrections.subject_of(store, selection.where, note, None)).pairs(newer=True)
+        likely = corrections.best(pairs, corrections.MOST_LATER, corrections.LIKELY)
+        found |= {pair.other.id: pair for pair in (*likely, *corrections.best(pairs, doubtful, _DOUBTFUL))}
+        if not likely:
+            break
+        note = likely[0].other
+    return await corrections.memories_of(store, selection, list(found.values()))
+
+
+def _terms_of(memory: Memory) -> list[str]:
+    return words_of(searchable(memory)).split()
+
+
+def _telling(terms: Sequence[str]) -> list[str]:
+    return [term for term in terms if term not in STOP and term not in ERROR and (len(term) > 2 or not term.isascii())]
