@@ -93,5 +93,5 @@ def test_the_words_of_a_record_leave_out_its_marks_and_its_past():
     old = {"id": "1", "scope": "a", "created_at": times.to_text(0), "content": "old port", "tags": ["draft"]}
     new = history.revise(old, {"content": "new port", "tags": ["ops"], "pinned": True}, at=times.to_text(7))
     terms = packing.searchable(new)
-    assert terms == "new port op !pinned !brief !restated:7 ~draft ~old"
-    assert packing.words_of(terms) == "new port op"
+    assert terms == "new port !pinned !brief !restated:7 op ~draft ~old"
+    assert packing.words_of(terms) == "new port"

@@ -5,6 +5,7 @@ import pytest
 from hanzo_recall.errors import InvalidInput, NotFound
 from hanzo_recall.mcp_server import replies
 from hanzo_recall.model import times
+from hanzo_recall.model.memory import BOTH_TRUE
 
 OLD = "Invoices are rendered to PDF by wkhtmltopdf in the billing worker"
 NEW = "wkhtmltopdf is abandoned, so the billing worker now calls WeasyPrint"
@@ -105,6 +106,20 @@ async def test_a_fact_that_is_stated_again_is_the_newest(either, clock, again):
         False,
         "Staging runs on port 6543",
     )
+
+
+async def test_shared_tags_make_no_pair(notes):
+    await notes.add("I adore pepperoni pizza", "My editor is Helix", tags=["profile", "profile/users", "people/ada"])
+    assert (await save(notes, "The car is blue", tags=["profile", "profile/users", "people/ada"]))["similar"] == []
+    assert [each.get("later") for each in await results(notes, "pizza")] == [None]
+
+
+async def test_a_pair_that_was_judged_both_true_is_left_alone(notes):
+    old, new = await notes.add("Nightly backups are retained for 7 days", "Nightly backups of it: 30 days")
+    query = "how long are nightly backups retained?"
+    assert (await results(notes, query))[0]["id"] == new
+    await notes.service.update(new, links=[{"id": old, "type": BOTH_TRUE}])
+    assert [(each["id"], each.get("later")) for each in await results(notes, query)] == [(old, None), (new, None)]
 
 
 async def test_plain_repeats_do_not_grow_the_history(notes):

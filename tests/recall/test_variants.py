@@ -4,8 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hanzo_recall.access import tokens
 from hanzo_recall.model.terms import terms_of
 from hanzo_recall.recall import variants
+from hanzo_recall.recall.confidence import CLEAR
+from hanzo_recall.recall.search import search
+from hanzo_recall.recall.selection import select
 
 NOTES = {
     "Authentication goes through the gateway": ["auth", "authentic", "authentcation", "gatewya", "gate way"],
@@ -88,6 +92,24 @@ async def test_words_outside_the_filter_change_no_result(notes):
         "kuberntes auth authentic", *(f"auth{letter}x kubernte{letter}" for letter in "abcdefgh"), scope="theirs"
     )
     assert await answers() == before
+
+
+async def test_a_token_gets_typos_mended_from_its_own_memories_alone(notes):
+    store = await notes.service.store()
+    token, _ = await tokens.create(store, "ada", write=["team/*"])
+    await notes.add("The cluster runs Kubernetes", scope="team/a")
+    await notes.add("kuberntes", "Kubeflow is a secret", scope="private")
+    for query in "kuberntes", "kube":
+        found = (await token.view(notes.service).recall(query, scope="*"))["memories"]
+        assert [each["content"] for each in found] == ["The cluster runs Kubernetes"]
+
+
+async def test_initials_that_spell_a_word_by_chance_are_no_clear_match(notes):
+    await notes.add("The job calls sts:AssumeRole", "The linter runs at noon")
+    store, meaning = await notes.service.store(), notes.service.meaning
+    [found] = await search(store, meaning, ["When does school term start?"], select(None), 10)
+    assert found.confidence < CLEAR
+    assert await notes.find("How are rides assigned to neighbourhoods?") == []
 
 
 async def test_stop_words_of_another_language_match_nothing_by_themselves(notes):

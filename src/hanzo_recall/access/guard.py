@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Collection, Sequence
 from heapq import nlargest
 from math import fsum
 from typing import NoReturn, TypeVar
@@ -71,6 +71,10 @@ class GuardedStore(Store):
 
     async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
         return await self._ask(self._store.tally(prefixes, self._readable.narrow(where)))
+
+    async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> Collection[str]:
+        """It may list terms of hidden records. Never show one, and count each with `match` before using it."""
+        return await self._ask(self._store.vocabulary(prefixes, self._readable.narrow(where)))
 
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
         where = self._readable.narrow(where)

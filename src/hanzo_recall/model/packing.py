@@ -7,7 +7,7 @@ from pydantic_core import from_json, to_json
 
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.history import fields_of
-from hanzo_recall.model.memory import Memory, live_until
+from hanzo_recall.model.memory import BOTH_TRUE, Memory, live_until
 from hanzo_recall.model.record import Hit, Record, Vectors
 from hanzo_recall.model.terms import PAST, terms_of
 
@@ -29,6 +29,7 @@ DOCUMENT = "!doc"
 SUPERSEDED = "!superseded"
 EXPIRES = "!expires:"
 """Followed by a time in microseconds."""
+BOTH_TRUE_MARK = "!both:"
 RESTATED = "!restated:"
 """Followed by `stated_at`, if that is not when it was created."""
 
@@ -110,6 +111,11 @@ def _marked_time(hit: Hit, mark: str) -> int:
     return int(hit.terms.partition(mark)[2].partition(" ")[0])
 
 
+def both_true(memory_id: str) -> str:
+    """The mark of a note that was judged not to correct this one."""
+    return BOTH_TRUE_MARK + labels.digest(memory_id)
+
+
 def compound_key(term: str) -> str:
     """A word backwards and without its likely ending, or nothing if it is too short.
 
@@ -120,15 +126,15 @@ def compound_key(term: str) -> str:
 
 
 def words_of(terms: str) -> str:
-    """A record's terms without the marks and the earlier versions."""
+    """A record's terms up to its first mark. In a short memory, those are the terms of its content alone."""
     return f" {terms}".partition(f" {MARK}")[0].partition(f" {PAST}")[0][1:]
 
 
 def searchable(memory: Memory) -> str:
-    """The content's terms, then those of the tags, then the marks, then the terms of earlier versions."""
+    """The content's terms, then the marks, then the terms of the tags, then those of earlier versions."""
     if not (content := memory["content"]):
         return ""
-    groups = [terms_of(content), *map(terms_of, memory.get("tags", ()))]
+    groups = [terms_of(content)]
     if "pinned" in memory:
         groups.append(PINNED)
     if _LAST_QUESTION.search(content[-300:]):
@@ -146,6 +152,8 @@ def searchable(memory: Memory) -> str:
         groups.append(f"{EXPIRES}{times.to_micros(memory['expires_at'])}")
     if "events" in memory and (moment := stated_at(memory)) != times.to_micros(memory["created_at"]):
         groups.append(f"{RESTATED}{moment}")
+    groups += (both_true(link["id"]) for link in memory.get("links", ()) if link["type"] == BOTH_TRUE)
+    groups += map(terms_of, memory.get("tags", ()))
     if "events" in memory:
         earlier = (fields_of(event.get("set", {})) for event in memory["events"])
         words = {

@@ -7,16 +7,18 @@ for an agent or a person to judge.
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import lru_cache
 from math import sqrt
+from operator import itemgetter
 from typing import NamedTuple
 
 from hanzo_recall.model import labels
 from hanzo_recall.model.memory import Memory
-from hanzo_recall.model.packing import hit_stated_at, unpack, words_of
+from hanzo_recall.model.packing import BOTH_TRUE_MARK, MARK, both_true, hit_stated_at, unpack, words_of
 from hanzo_recall.model.record import Filter, Hit, idf
+from hanzo_recall.model.terms import PAST
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall.selection import Selection, only_notes
 from hanzo_recall.recall.semantic import QueryEmbedding
-from hanzo_recall.recall.words import WEEKDAYS, without_stop_words
+from hanzo_recall.recall.words import STOP, WEEKDAYS, without_stop_words
 
 LISTED = 0.44
 """The least affinity of a pair that is worth showing."""
@@ -35,6 +37,8 @@ _OPENING, _OTHER_VALUE, _RELATED = 0.1, 0.08, 0.25
 _MEANING, _MEANING_OFFSET = 0.8, 0.15
 _SHARE_OF_BEST = 0.6
 _SHORT_NOTE = 8
+_IN_A_TAG = 1_000
+"""The place of a term that only a tag has."""
 
 
 class Pair(NamedTuple):
@@ -59,6 +63,7 @@ class Subject(NamedTuple):
         moment, terms = hit_stated_at(self.note), content_terms(self.note.terms)
         others = {hit.id: hit for hit in self.others if (hit_stated_at(hit) > moment) == newer}
         others.pop(self.note.id, None)
+        others = {name: hit for name, hit in others.items() if not are_both_true(self.note, hit)}
         pairs = [_by_words(terms, other, self.weights) for other in others.values()]
         if self.embedding and pairs:
             for at, similarity in enumerate(self.embedding.similarity([pair.other.vectors for pair in pairs])):
@@ -129,8 +134,18 @@ def content_terms(terms: str) -> Mapping[str, int]:
 
 @lru_cache(maxsize=256)
 def _content_terms(terms: str) -> Mapping[str, int]:
-    distinct = dict.fromkeys(without_stop_words(words_of(terms).split()))
-    return dict(zip(distinct, range(len(distinct)), strict=True))
+    words = words_of(terms)
+    distinct = dict.fromkeys(without_stop_words(words.split()))
+    places = dict(zip(distinct, range(len(distinct)), strict=True))
+    for term in terms[len(words) :].split():
+        if term[0] not in (MARK, PAST) and term not in STOP:
+            places.setdefault(term, _IN_A_TAG)
+    return places
+
+
+def are_both_true(one: Hit, other: Hit) -> bool:
+    """Whether someone has judged that neither corrects the other."""
+    return any(BOTH_TRUE_MARK in a.terms and both_true(b.id) in a.terms for a, b in ((one, other), (other, one)))
 
 
 def are_near_duplicates(one: Set[str], other: Set[str]) -> bool:
@@ -142,12 +157,15 @@ def are_near_duplicates(one: Set[str], other: Set[str]) -> bool:
 def _by_words(one: Mapping[str, int], hit: Hit, weights: Mapping[str, float]) -> Pair:
     """The root of a cosine over idf weights, and more if the shared terms open a note, as its subject does."""
     other = content_terms(hit.terms)
-    if not (shared := [pair for pair in weights.items() if pair[0] in other]):
+    shared = [pair for pair in weights.items() if pair[0] in other]
+    # Whole groups of notes have the same tags, so only one such term counts.
+    if tagged := [pair for pair in shared if one[pair[0]] == other[pair[0]] == _IN_A_TAG]:
+        shared = [*(pair for pair in shared if pair not in tagged), max(tagged, key=itemgetter(1))]
+    if not shared:
         return Pair(0.0, hit)
     # Of a long note only the start is compared. One shared word is much of two short notes, yet is often chance.
-    if (size := sqrt(min(len(one), 2 * len(weights)) * len(other))) < _SHORT_NOTE and not are_near_duplicates(
-        one.keys(), other.keys()
-    ):
+    size = sqrt(min(len(one), 2 * len(weights)) * len(other))
+    if size < _SHORT_NOTE and (tagged or not are_near_duplicates(one.keys(), other.keys())):
         size = _SHORT_NOTE
     product = early_in_one = early_in_other = 0.0
     for term, weight in shared:

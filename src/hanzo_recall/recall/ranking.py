@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hanzo_recall.model.packing import hit_stated_at
 from hanzo_recall.recall import signals
 from hanzo_recall.recall.candidates import NEIGHBOURS, Candidates
-from hanzo_recall.recall.corrections import are_near_duplicates, content_terms
+from hanzo_recall.recall.corrections import are_both_true, are_near_duplicates, content_terms
 
 _NEAR_DUPLICATES_AMONG = 10
 # These signals vary by chance between two wordings of one fact, so they cannot keep the older one first.
@@ -81,6 +81,7 @@ def _promote_newer(
                 and are_near_duplicates(
                     content_terms(hits[older].terms).keys(), content_terms(hits[newer].terms).keys()
                 )
+                and not are_both_true(hits[older], hits[newer])
             ):
                 lifts[newer] = scores[older] - scores[newer]
                 scores[newer] = scores[older]

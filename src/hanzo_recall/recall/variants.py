@@ -116,10 +116,10 @@ def derived(words: Sequence[Word], *, few: bool) -> Iterator[Variant]:
         for end in range(at + 2, min(at + _LONGEST_NAME, len(words)) + 1):
             run = words[at:end]
             terms, unknown = tuple(each.term for each in run), not all(each.known for each in run)
-            # Two initials often spell something else.
-            if unknown or (few and len(run) > 2):
-                initials = terms_of("".join(each.spelling[0] for each in run))
-                yield Variant(initials, terms, _ABBREVIATION if len(run) > 2 else _PART)
+            # Initials often spell something else, so they count for little.
+            initials = "".join(each.spelling[0] for each in run)
+            if (unknown or (few and len(run) > 2)) and initials.startswith(stem := terms_of(initials)):
+                yield Variant(stem, terms, _PART)
             if len(run) == 2 and (unknown or few):
                 yield Variant(terms_of(run[0].spelling + run[1].spelling), terms, _ABBREVIATION)
 
