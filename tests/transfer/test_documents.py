@@ -45,7 +45,7 @@ async def test_a_deleted_document_is_no_longer_recalled(service):
     chat.unlink()
     assert (await import_path(service, "vault"))["replaced"] == 1
     assert contents(await service.recall("quillwort")) == []
-    assert "The lock file is stale." in await live(service)
+    assert any("The lock file is stale." in text for text in await live(service))
     await undo_import(service, "vault")
     assert await everything(service) == []
 

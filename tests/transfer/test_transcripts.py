@@ -88,6 +88,7 @@ async def test_errors_that_stay_and_routine_turns_are_left_out(service):
     session.agent("I could not build it.")
     session.turn("go on", "Done.")
     session.user("Then have a look at the other branch")
+    session.user("[Request interrupted by user]")
     session.user("Commit this to a new branch, and push it")
     session.run("git commit -am cache && git push", "ok")
     session.agent("It is pushed as 1a2b3c.")

@@ -57,6 +57,8 @@ class Turn:
     findings: str = ""
     files: list[str] = field(default_factory=list)
     failures: dict[str, Failure] = field(default_factory=dict)
+    begun: bool = False
+    """A tool call or a message of the client followed the prompt. With no answer, it was then interrupted."""
     continues: bool = False
     """Its first prompts are those of the turn before, which had got nowhere yet."""
     remembered: bool = False
@@ -96,7 +98,7 @@ class Transcript:
             self.turns.append(self.turn)
         else:
             self.turn.conclusions += self.turn.latest
-            self.turn.latest = []
+            self.turn.latest, self.turn.begun = [], True
 
     def carry_over(self, earlier: Turn) -> None:
         """Give the present turn the prompts of the one before it, unless that makes a memory of its own."""
@@ -116,7 +118,7 @@ class Transcript:
         turn = self.turn
         if len(text := "\n\n".join(turn.latest)) >= _FINDINGS_CHARS:
             turn.findings = text
-        turn.latest = []
+        turn.latest, turn.begun = [], True
         turn.remembered |= bool(re.search(r"(?:^|recall.*\W|recall.*_)remember$", tool))
 
     def edited(self, path: str) -> None:
@@ -153,7 +155,7 @@ class Transcript:
         errors = [_described(each, redact) for each in turn.failures.values() if each.overcome]
         errors = list(dict.fromkeys(filter(None, errors)))[:_MOST_ERRORS]
         only_a_note = notes and len(asked) == sum(len(note[0]) for note in notes)
-        if not (files or errors) and (only_a_note or _is_routine(asked, answer, uses_git=turn.uses_git)):
+        if not (files or errors) and (only_a_note or _is_routine(turn, asked, answer)):
             return
         more = f" and {len(files) - _MOST_FILES} more" * (len(files) > _MOST_FILES)
         parts = [
@@ -203,15 +205,15 @@ def _asked_to_remember(prompt: str) -> re.Match[str] | None:
     return _NOTE.match(prompt) if pasted else _NOTE.search(prompt)
 
 
-def _is_routine(asked: str, answer: str, *, uses_git: bool) -> bool:
+def _is_routine(turn: Turn, asked: str, answer: str) -> bool:
     """Whether a turn that changed no file is of no use later. Lengths are in bytes, so that Chinese counts fairly."""
     if _RULE.search(asked):
         return False
     prompt_bytes, answer_bytes = len(asked.encode()), len(answer.encode())
     if not answer:
-        # The user interrupted it, and then says it again or otherwise.
-        return prompt_bytes < _FINDINGS_CHARS
-    if uses_git:
+        # After an interruption, the user says it again or otherwise.
+        return prompt_bytes < (_FINDINGS_CHARS if turn.begun else _TERSE_BYTES // 2)
+    if turn.uses_git:
         return prompt_bytes < _BRIEF_CHARS // 2 and answer_bytes < _FINDINGS_CHARS
     return prompt_bytes < _TERSE_BYTES and answer_bytes < _BRIEF_CHARS
 
