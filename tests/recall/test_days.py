@@ -40,6 +40,7 @@ async def test_queries_filters_counts_and_the_briefing_use_the_local_day(notes, 
     assert (await notes.service.overview())["days"] == {f"2024-03-0{day}": 1 for day in (3, 4, 5)}
     briefed = await briefing(notes.service)
     assert all(f"2024-03-0{day}" in briefed for day in (3, 4, 5))
+    assert len(await notes.find(None, since="0001-01-01", until="9999-12-31")) == 3
     await notes.service.remember("Dated by day", created_at="2024-02-01")
     assert await notes.find(None, since="2024-02-01", until="2024-02-01") == ["Dated by day"]
 

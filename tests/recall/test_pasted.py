@@ -1,8 +1,13 @@
 """Errors, traces and logs as queries, and long texts as answers."""
 
+from datetime import date
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hanzo_recall.model import limits
+from hanzo_recall.recall.query import parse
 
 FIX = "'database is locked' in the tests means that two workers share one file. Give each its own folder."
 MESSAGE = "OperationalError: database is locked"
@@ -46,3 +51,11 @@ async def test_a_long_text_is_found_by_the_one_sentence_that_answers(notes, kind
     scattered = f"webhook {chatter} retry {chatter} limit"
     await notes.add(answer, scattered, "The webhook is new", "There is a speed limit", kind=kind)
     assert (await notes.find("what is the limit on retries of a webhook?"))[0] == answer
+
+
+@given(
+    st.lists(st.sampled_from(["\n", " ", " " * 2_000, "error", "  at x", 'File "a", line 1', "12:00:00", "ab*", "图"]))
+)
+def test_any_text_is_a_query_whose_terms_all_have_weights(pieces):
+    query = parse(["".join(pieces)], date(2024, 1, 1))
+    assert all(0 < query.weights[term] <= 1 for term in query.phrasings[0])

@@ -9,6 +9,8 @@ FOREVER = 2**62
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
+_FIRST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _TICK
+_LAST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _TICK
 
 
 def now() -> int:
@@ -24,6 +26,11 @@ def to_text(micros: int) -> str:
 def to_micros(text: str) -> int:
     """Read a canonical spelling."""
     return (datetime.fromisoformat(text) - _EPOCH) // _TICK
+
+
+def clamped(micros: int) -> int:
+    """The nearest time that has a spelling: one in the years 1 to 9999."""
+    return min(max(micros, _FIRST), _LAST)
 
 
 def local_day(micros: int) -> int:
@@ -58,7 +65,7 @@ def canonical(value: object, *, end_of_day: bool = False, local: bool = False) -
         moment = datetime.fromisoformat(text)
         bare = len(text) <= len("2027-03-05")
         if bare and local:
-            return to_text(day_start(moment.toordinal() + end_of_day) - end_of_day)
+            return to_text(clamped(day_start(moment.toordinal() + end_of_day) - end_of_day))
         if bare and end_of_day:
             moment += timedelta(days=1) - _TICK
         return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()

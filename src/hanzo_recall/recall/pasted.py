@@ -62,7 +62,7 @@ def parts_of(text: str) -> list[Part]:
         Part(_ends(others, _OTHER_CHARS), _OTHER_WEIGHT if messages else 1.0),
         Part(_ends(frames, _FRAME_CHARS), _FRAME_WEIGHT),
     ]
-    return [part for part in parts if part.text]
+    return [part for part in parts if part.text] or parts[:1]
 
 
 def gist(parts: list[Part]) -> str:

@@ -23,7 +23,6 @@ from hanzo_recall.recall.variants import Variant
 _SEARCHED = 16
 _COUNTED = 400
 _MOST_DAY_LABELS = 70
-_FIRST, _LAST = times.to_micros("0001-01-01T00:00Z"), times.to_micros("9999-12-31T00:00Z")
 _READ_AT_ONCE = 1_000
 # Thread neighbours are fetched for the best candidates: this share of them.
 _SEED_SHARE = 0.25
@@ -239,4 +238,4 @@ def _on(days: Collection[int], where: Filter) -> Filter:
         return where
     # Stores find a label faster than a range of times, but labels have the days of UTC.
     edges = (edge for day in days for edge in (times.day_start(day), times.day_start(day + 1) - 1))
-    return where.having(*sorted({labels.DAYS + times.to_text(min(max(edge, _FIRST), _LAST))[:10] for edge in edges}))
+    return where.having(*sorted({labels.DAYS + times.to_text(times.clamped(edge))[:10] for edge in edges}))
