@@ -8,7 +8,10 @@ from hanzo_recall.model.results import Change, MemoryFields, MemoryText, Result
 
 
 class FacetsResult(Result):
-    """With `more`, there are more matches than were counted. `periods` has a count for each pair of edges."""
+    """With `more`, there are more matches than were counted. `periods` has a count for each pair of edges.
+
+    `first_day` is the UTC date of the oldest memory. A search does not give it.
+    """
 
     total: int
     more: bool
@@ -16,6 +19,7 @@ class FacetsResult(Result):
     tags: dict[str, int]
     kinds: dict[str, int]
     periods: list[int]
+    first_day: NotRequired[str]
 
 
 class MatchingResult(Result):

@@ -86,7 +86,7 @@ async def facets(store: Store, meaning: Meaning, criteria: Criteria, edges: Sequ
 
 
 async def _counts(store: Store, meaning: Meaning, criteria: Criteria, edges: Sequence[str]) -> dict[str, Any]:
-    selection, more = criteria.selection, False
+    selection, more, first = criteria.selection, False, {}
     if selection.exact and not criteria.phrasings:
         tally = await store.tally([labels.SCOPES, labels.TAGS, labels.DAYS, _KINDS], selection.where)
         scopes, tags, days, kinds = (
@@ -95,6 +95,7 @@ async def _counts(store: Store, meaning: Meaning, criteria: Criteria, edges: Seq
         )
         if notes := sum(scopes.values()) - sum(kinds.values()):
             kinds["note"] = notes
+        first = {"first_day": min(days)} if days else {}
         earlier = [await _count_before(store, selection.where, days, edge) for edge in edges]
     else:
         found = await matching(store, meaning, criteria, COUNTED_MATCHES + 1)
@@ -107,6 +108,7 @@ async def _counts(store: Store, meaning: Meaning, criteria: Criteria, edges: Seq
     return {name: dict(sorted(counts.items())) for name, counts in named.items()} | {
         "total": sum(scopes.values()),
         "more": more,
+        **first,
         "periods": [after - before for before, after in pairwise(earlier)],
     }
 

@@ -15,6 +15,7 @@ from hanzo_recall.service import MemoryService
 from hanzo_recall.service.operation import Operation
 from hanzo_recall.transfer.exporting import export_lines
 from hanzo_recall.web.gate import Account
+from hanzo_recall.web.preview import briefing
 from hanzo_recall.web.responses import json_response
 
 _CHUNK = 2**16
@@ -45,6 +46,7 @@ OPERATIONS: list[Operation] = [
     MemoryService.pulse,
     MemoryService.edit_many,
     MemoryService.undo,
+    briefing,
 ]
 # These reply as their tools do, with long texts and histories shortened.
 _SHORTENED: dict[Operation, Operation] = {

@@ -6,10 +6,8 @@ works on any copy of a server.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
-from hanzo_recall.errors import Forbidden
 from hanzo_recall.model import history, labels, times
 from hanzo_recall.model.memory import Action, Memory, marked_id
 from hanzo_recall.model.packing import unpack
@@ -17,7 +15,7 @@ from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches, pages
 from hanzo_recall.writing import moving
-from hanzo_recall.writing.editing import edit, within_limits
+from hanzo_recall.writing.editing import edit, may_change, within_limits
 
 _ACTIONS = ("edit", "forget", "restore")
 
@@ -84,9 +82,4 @@ def _earlier_cells(memory: Memory, at: str, by: str) -> history.Cells:
 
 
 def _writable(store: Store, records: Sequence[Record]) -> list[Record]:
-    kept = []
-    for record in records:
-        with suppress(Forbidden):
-            store.check_writable([record])
-            kept += [] if marked_id(record.id) else [record]
-    return kept
+    return [record for record in records if not marked_id(record.id) and may_change(store, record)]

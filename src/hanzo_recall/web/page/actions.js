@@ -1,28 +1,135 @@
-// One-click actions on a memory, each of which can be undone.
+// What the buttons and keys do to memories. Each acts once, says on what, and can be undone unless it asked first.
 
-import { change } from "./api.js";
-import { button, toast } from "./dom.js";
+import { call, request } from "./api.js";
+import { ask } from "./dialogs.js";
+import { h } from "./dom.js";
+import { draftOf, setDraft } from "./drafts.js";
+import { counted, number, quoted } from "./format.js";
 import { go } from "./place.js";
+import { audience, resolve, scopeName, scopePicker, writableScopes } from "./scopes.js";
+import { once, state, toast, update } from "./state.js";
 
-/** Wraps an async action, so that a failure shows as a toast. */
-export const reporting =
-  (action) =>
-  (...given) =>
-    action(...given).catch((error) => toast(error.message));
-
-export const pin = reporting(async ({ id, pinned }) => {
-  await change("update", { id, pinned: !pinned });
-  toast(pinned ? "Unpinned." : "Pinned.");
+/** What an action is aimed at: its `ids`, and a `name` if it is one memory. */
+export const target = ({ id, content, parts, scope }) => ({
+  ids: [id],
+  name: quoted(content ?? parts.join("")),
+  scope,
 });
 
-export const restore = reporting(async ({ id }) => {
-  await change("restore", { ids: [id] });
-  toast("Restored.");
-});
+/** `describe` words the outcome, given the words for the memories that changed. */
+const editMany = ({ ids, name }, given, describe, done) =>
+  once(`change ${ids[0]}`, async () => {
+    if (!name) toast(`Changing ${counted(ids.length)}…`, { stay: true });
+    const { count, skipped, undo, notices = [] } = await call("edit_many", { ids, ...given });
+    const left = skipped > 0 && `Left as read-only or gone: ${number(skipped)}.`;
+    const said = [count ? describe(name ?? counted(count)) : "Nothing changed.", left, ...notices];
+    const takeBack = () =>
+      once(`undo ${undo}`, async () => {
+        const { count } = await call("undo", { undo });
+        toast(count ? `Undone for ${name ?? counted(count)}.` : "Nothing was undone: it has changed again since.");
+      });
+    toast(said.filter(Boolean).join(" "), { undo: count > 0 && takeBack });
+    update({ selected: state.selected.difference(new Set(ids)) });
+    done?.();
+  });
 
-export const forget = reporting(async ({ id }) => {
-  await change("forget", { ids: [id] });
-  go({ id: "" });
-  const undo = button("restore", "Undo", () => restore({ id }));
-  toast("Forgotten. It can be restored for 30 days.", undo);
-});
+const closePanelOf = (ids) => ids.includes(state.place.id) && go({ id: "" }, { replace: true });
+
+export const forget = (aim) =>
+  editMany(
+    aim,
+    { action: "forget" },
+    (what) => `Forgot ${what}.`,
+    () => closePanelOf(aim.ids),
+  );
+
+export const restore = (aim) => editMany(aim, { action: "restore" }, (what) => `Restored ${what}.`);
+
+export const pin = (memory) =>
+  once(`change ${memory.id}`, async () => {
+    await call("update", { id: memory.id, pinned: !memory.pinned });
+    toast(`${memory.pinned ? "Unpinned" : "Pinned"} ${target(memory).name}.`);
+  });
+
+/** A row has only a snippet, so its memory is read first. */
+export const edit = (memory) =>
+  once(`open ${memory.id}`, async () => {
+    const whole = memory.parts ? await call("inspect", { id: memory.id }) : memory;
+    if (state.place.id !== memory.id) go({ id: memory.id });
+    if (!state.drafts[memory.id]) setDraft(memory.id, draftOf(whole));
+  });
+
+export function move(aim, verb = "Move") {
+  const scope = writableScopes().find((each) => ![aim.scope, state.account.private].includes(each));
+  ask({
+    title: `${verb} ${aim.name ?? counted(aim.ids.length)}`,
+    values: { scope: scope ?? state.account.private },
+    body: (values, change) => scopePicker("move-scope", values, change),
+    problem: (values) => resolve(values).problem,
+    confirm: verb,
+    then(values) {
+      const to = resolve(values).scope;
+      editMany(aim, { action: "move", to }, (what) => `Moved ${what} to ${scopeName(to)}. ${audience(to)}`);
+    },
+  });
+}
+
+export const retag = (aim) =>
+  ask({
+    title: `Tag ${counted(aim.ids.length)}`,
+    values: { tags: "", remove: false },
+    body: ({ tags, remove }, change) => [
+      h("label", { for: "bulk-tags" }, "Tags, with commas between"),
+      h("input", { id: "bulk-tags", required: "", value: tags, oninput: (e) => change({ tags: e.target.value }) }),
+      h(
+        "label.option",
+        null,
+        h("input", { type: "checkbox", checked: remove, onchange: (e) => change({ remove: e.target.checked }) }),
+        "Take them off instead",
+      ),
+    ],
+    confirm: "Apply",
+    then: ({ tags, remove }) =>
+      editMany(
+        aim,
+        { action: remove ? "untag" : "tag", tags: tags.split(",").filter((tag) => tag.trim()) },
+        (what) => `${remove ? "Untagged" : "Tagged"} ${what}.`,
+      ),
+  });
+
+export function erase({ ids, name = counted(ids.length) }) {
+  ask({
+    title: `Erase ${name} for good?`,
+    body: () =>
+      h("p", null, "The text and its history are removed, and nothing brings them back. Backups keep theirs."),
+    confirm: "Erase",
+    danger: true,
+    then: () =>
+      once(`change ${ids[0]}`, async () => {
+        const { notices = [] } = await call("forget", { ids, purge: true });
+        for (const id of ids.filter((each) => each in state.drafts)) setDraft(id, null);
+        closePanelOf(ids);
+        update({ selected: new Set() });
+        toast([`Erased ${name} for good.`, ...notices].join(" "));
+      }),
+  });
+}
+
+export const download = () =>
+  once("export", async () => {
+    const included = "Forgotten, superseded and expired ones are included, with every earlier version.";
+    const chunks = [];
+    let lines = 0;
+    const showProgress = () => toast(`Exporting: ${counted(lines)} so far. ${included}`, { stay: true });
+    showProgress();
+    const reader = (await request("api/export")).body.getReader();
+    for (let chunk; (chunk = (await reader.read()).value);) {
+      chunks.push(chunk);
+      for (let at = -1; (at = chunk.indexOf(10, at + 1)) >= 0;) lines++;
+      showProgress();
+    }
+    const href = URL.createObjectURL(new Blob(chunks));
+    Object.assign(document.createElement("a"), { href, download: "memories.jsonl" }).click();
+    URL.revokeObjectURL(href);
+    toast(`Exported ${counted(lines)}. ${included}`);
+  });

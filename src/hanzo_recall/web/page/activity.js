@@ -1,35 +1,48 @@
-// The timeline of what was saved, edited, superseded and forgotten.
+// The timeline of what happened to memories, when, and by whom.
 
-import { emptyState, fill, h, heading, listOf } from "./dom.js";
-import { capital, day, scopeLabel } from "./format.js";
+import { emptyState, heading, text } from "./controls.js";
+import { h } from "./dom.js";
+import { facet } from "./facets.js";
+import { capital, day } from "./format.js";
 import { pagedList, row } from "./paging.js";
+import { everything, scopeLabel } from "./scopes.js";
+import { state } from "./state.js";
+
+const FIELD_NAMES = { content: "text", expires_at: "expiry", created_at: "date", pinned: "pin" };
+const keyOf = ({ id, at, kind }) => `${id} ${at} ${kind}`;
 
 export function activityView() {
-  const results = h("div.results");
-  const load = pagedList(results, "activity", timeline);
-  const about = h("p");
-  function update({ scope }, stale) {
-    fill(about, "What agents and people did", scope && [" in ", scopeLabel(scope)], ", newest first.");
-    load({ scope: scope && [scope] }, stale);
-  }
-  return { element: h("div.page", null, heading("Activity", about), results), update };
+  const { scope } = state.place;
+  const list = pagedList(
+    { operation: "activity", given: { scope: scope ? [scope] : null }, field: "events", keyOf },
+    timeline,
+  );
+  const scopes = Object.keys(everything()?.scopes ?? {}).map((name) => [name, null]);
+  return {
+    page: [
+      heading("Activity", "What agents and people did", scope && [" in ", scopeLabel(scope)], ", newest first."),
+      list,
+    ],
+    facets: facet("Scopes", "scope", Object.fromEntries(scopes)),
+  };
 }
 
-function timeline(replies) {
-  const days = Map.groupBy(
-    replies.flatMap((reply) => reply.events),
-    (event) => day(event.at),
-  );
-  if (!days.size)
+function timeline(events) {
+  if (!events.length)
     return emptyState("activity", "Nothing has happened yet", "Each memory that is saved or changed shows here.");
-  return [...days].map(([date, events]) => [
-    h("h2.day", null, date === day(Date.now()) ? "Today" : date),
-    listOf("ol.timeline", events, (event) => h("li", { "data-kind": event.kind }, entry(event))),
+  return [...Map.groupBy(events, (event) => day(event.at))].map(([date, those]) => [
+    h("h2.day", { key: date }, date === day(Date.now()) ? "Today" : date),
+    h(
+      "ol.timeline",
+      { key: date },
+      those.map((event) => h("li", { key: keyOf(event), "data-kind": event.kind }, entry(event))),
+    ),
   ]);
 }
 
 const entry = ({ id, at, kind, fields, author, scope, content }) =>
   row(
+    "a.row",
     id,
     h("time", { datetime: at }, new Date(at).toLocaleTimeString("en-GB", { timeStyle: "short" })),
     h("i.dot"),
@@ -40,10 +53,10 @@ const entry = ({ id, at, kind, fields, author, scope, content }) =>
         "div.meta",
         null,
         h("b", null, capital(kind)),
-        fields && h("span", null, fields.join(", ")),
+        fields && h("span", null, fields.map((name) => FIELD_NAMES[name] ?? name).join(", ")),
         author && h("span", null, "by ", h("bdi", null, author)),
         scopeLabel(scope),
       ),
-      h("p.content", { dir: "auto" }, content),
+      text(content),
     ),
   );

@@ -8,14 +8,27 @@ const CONTEXT = 120;
 const WORD = /\s*(?:\p{sc=Han}|(?:(?!\p{sc=Han})[\p{L}\p{N}\p{M}])+|\S)|\s+/gu;
 const words = (text) => text.match(WORD) ?? [];
 
-export function diff(before, after) {
+function runsOf(before, after) {
   const runs = [];
   for (const [kind, word] of steps(words(before), words(after))) {
     if (runs.at(-1)?.[0] === kind) runs.at(-1)[1] += word;
     else runs.push([kind, word]);
   }
+  return runs;
+}
+
+const changed = (tag, text) => (/^ \S/.test(text) ? [" ", h(tag, null, text.slice(1))] : h(tag, null, text));
+
+/** Both texts whole, each with the words that only it has marked. */
+export function sides(one, other) {
+  const runs = runsOf(one, other);
+  const side = (own) => runs.map(([kind, text]) => (kind ? kind === own && changed("mark", text) : text));
+  return [side("del"), side("ins")];
+}
+
+export function diff(before, after) {
+  const runs = runsOf(before, after);
   const short = (text) => (text.length > 3 * CONTEXT ? `${text.slice(0, CONTEXT)} … ${text.slice(-CONTEXT)}` : text);
-  const changed = (kind, text) => (/^ \S/.test(text) ? [" ", h(kind, null, text.slice(1))] : h(kind, null, text));
   return h(
     "p.content.diff",
     { dir: "auto" },

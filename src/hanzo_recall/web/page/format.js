@@ -1,6 +1,5 @@
-// Times, counts and scopes, for people.
+// Times, counts and texts, for people.
 
-import { account } from "./api.js";
 import { h } from "./dom.js";
 
 const SPANS = [
@@ -14,7 +13,7 @@ export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const number = (count) => count.toLocaleString("en");
 export const counted = (count) => `${number(count)} ${count === 1 ? "memory" : "memories"}`;
 export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
-export const day = (time, timeZone) => new Date(time).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone });
+export const day = (time) => new Date(time).toLocaleDateString("en-GB", { dateStyle: "medium" });
 
 export function when(time) {
   const age = Date.now() - new Date(time);
@@ -23,19 +22,23 @@ export function when(time) {
   return h("time", { datetime: time, title: moment(time) }, Math.abs(age) < 14 * 86_400_000 ? near : day(time));
 }
 
-/** A project is known by the end of its address, and a token's own scopes need no name. */
-export function scopeName(scope) {
-  if (!account.local && `${scope}/`.startsWith(`${account.private}/`))
-    return `Private${scope.slice(account.private.length)}`;
-  return scope.startsWith("project/") ? scope.split("/").slice(1).slice(-2).join("/") : scope;
+/** A time in the browser's time zone, as a `datetime-local` field holds it. Its first ten characters are the date. */
+export function localTime(time) {
+  const date = new Date(time);
+  return new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
 }
 
-/** A dot whose colour follows from the scope's name, so that it is the same everywhere. */
-export function scopeDot(scope) {
-  const hue = [...scope].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 359, 7);
-  return h("i.dot", { style: { background: `oklch(0.72 0.14 ${hue})` } });
+/** When a day begins in the browser's time zone, or the day `later` days after it. */
+export function dayStart(date, later = 0) {
+  const start = new Date(`${date}T00:00`);
+  start.setDate(start.getDate() + later);
+  return start;
 }
 
-export const scopeLabel = (scope) =>
-  h("span.scope", { title: scope }, scopeDot(scope), h("bdi", null, scopeName(scope)));
+/** The start of a text, to say which memory is meant. */
+export function quoted(text) {
+  const letters = [...text.trim().slice(0, 200).replace(/\s+/g, " ")];
+  return `“${letters.slice(0, 48).join("")}${letters.length > 48 ? "…" : ""}”`;
+}
+
 export const tagLabel = (tag) => h("bdi.tag", null, tag);

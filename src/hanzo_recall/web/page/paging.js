@@ -1,54 +1,51 @@
-// A list that loads a page at a time.
+// A list that loads a page at a time, and its rows.
 
-import { call, latestOnly } from "./api.js";
-import { button, errorState, fill, fillKeepingFocus, h, notices, toast } from "./dom.js";
-import { go, link, place } from "./place.js";
+import { call } from "./api.js";
+import { button, notices, results } from "./controls.js";
+import { h } from "./dom.js";
+import { keep, linkTo } from "./place.js";
+import { load, refresh, state } from "./state.js";
 
-/** `draw(replies)` gives the content for the pages so far. Returns `update`, which reloads if stale or changed. */
-export function pagedList(element, operation, draw) {
-  const load = latestOnly();
-  let asked;
-  let pages = 1;
+const PAGE = 30;
+const LARGEST_PAGE = 1_000;
+const MOST_ARRIVALS = 3_000;
 
-  async function fetchPages(given, count, replies = []) {
-    do replies = [...replies, await call(operation, { ...given, cursor: replies.at(-1)?.cursor })];
-    while (replies.length < count && replies.at(-1).cursor);
-    return replies;
+/** The rows under `field` in the operation's replies, as many as the place says. `draw(rows, reply)` shows them. */
+export function pagedList({ operation, given, field, keyOf = (row) => row.id, delay }, draw) {
+  const { place } = state;
+
+  async function fetch(_, __, previous) {
+    const list = { rows: [] };
+    const fill = async (count) => {
+      do {
+        const limit = Math.min(count - list.rows.length, LARGEST_PAGE);
+        const reply = await call(operation, { ...given, limit, cursor: list.cursor });
+        Object.assign(list, reply, { rows: [...list.rows, ...reply[field]], cursor: reply.cursor });
+      } while (list.cursor && list.rows.length < count);
+    };
+    await fill(Number(place.count) || PAGE);
+    // Rows that arrive at the top must not push out those that are being read at the bottom.
+    if (previous && state.place.scroll) {
+      const shown = new Set(previous.rows.map(keyOf));
+      const arrivals = () => list.rows.findIndex((row) => shown.has(keyOf(row)));
+      while (list.cursor && arrivals() < 0 && list.rows.length < MOST_ARRIVALS) await fill(4 * list.rows.length);
+      const wanted = arrivals() + shown.size;
+      if (list.cursor && arrivals() > 0 && list.rows.length < wanted) await fill(wanted);
+      if (state.place === place) keep({ count: Math.max(place.count || 0, list.rows.length) });
+    }
+    return list;
   }
 
-  function show(given, replies) {
-    const loadMore = () =>
-      load(
-        fetchPages(given, 0, replies),
-        (all) => show(given, all),
-        (error) => toast(error.message),
-      );
-    pages = replies.length;
-    const more = replies.at(-1).cursor && button(null, "Show more", loadMore, "more");
-    fillKeepingFocus(element, ".row, .more", notices(replies[0]), draw(replies), more);
-    element.ariaBusy = null;
-  }
-
-  function showFailure(error) {
-    const retry = () => dispatchEvent(new Event("changed"));
-    fill(element, errorState(error, retry)).ariaBusy = null;
-  }
-
-  return function update(given, stale) {
-    const same = asked === JSON.stringify(given);
-    if (same && !stale) return;
-    asked = JSON.stringify(given);
-    element.ariaBusy = "true";
-    load(fetchPages(given, same ? pages : 1), (replies) => show(given, replies), showFailure);
-  };
+  return results(load(operation, operation, given, { fetch, delay }), (list) => {
+    function showMore() {
+      keep({ count: list.rows.length + PAGE });
+      refresh();
+    }
+    const more = list.cursor && button(null, "Show more", showMore, { kind: "more" });
+    return [notices(list), draw(list.rows, list), more];
+  });
 }
 
-/** A row that opens a memory. */
-export function row(id, ...children) {
-  const open = (event) => {
-    if (event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    go({ id });
-  };
-  return h("a.row", { href: link({ id }), "data-id": id, "aria-current": place().id === id, onclick: open }, children);
-}
+/** A link that opens a memory. */
+export const row = (name, id, ...children) =>
+  h(name, { ...linkTo({ id }), "data-id": id, "aria-current": state.place.id === id && "true" }, children);

@@ -9,6 +9,7 @@ const SIGNALS = new Map([
   ["phrase", ["word order", "words"]],
   ["exact", ["exact match", "words"]],
   ["subject", ["subject", "words"]],
+  ["opening", ["opening words", "words"]],
   ["meaning", ["meaning", "meaning"]],
   ["passage", ["meaning in context", "meaning"]],
   ["answer", ["kind of answer", "meaning"]],
@@ -16,6 +17,9 @@ const SIGNALS = new Map([
   ["thread", ["thread", "context"]],
   ["date", ["date", "time"]],
   ["newer", ["newer", "time"]],
+  ["older", ["older", "time"]],
+  ["latest", ["latest", "time"]],
+  ["rule", ["standing rule", "context"]],
   ["pinned", ["pinned", "time"]],
 ]);
 
@@ -28,12 +32,12 @@ export function reasons({ score, explain, thread }, best) {
         name === "thread" && !thread ? ["overall fit", "context"] : (SIGNALS.get(name) ?? [name, "other"]);
       return { label, tone, part };
     });
-  const pieces = parts.map(({ tone, part }) => h("i", { "data-tone": tone, style: { flexGrow: part * 1000 } }));
+  const pieces = parts.map(({ tone, part }) => h("i", { "data-tone": tone, style: `flex-grow: ${part * 1000}` }));
   const title = `Score ${score}: ${parts.map(({ label, part }) => `${label} ${part}`).join(", ")}`;
   return h(
     "div.reasons",
     { title },
-    h("span.meter", null, h("span", { style: { width: `${Math.max((100 * score) / best, 4)}%` } }, pieces)),
+    h("span.meter", null, h("span", { style: `width: ${Math.max((100 * score) / best, 4)}%` }, pieces)),
     parts
       .slice(0, NAMED)
       .map(({ label, tone, part }) =>

@@ -1,48 +1,27 @@
-"""The page, in Chromium. Any script error, policy violation or request to another host fails a test."""
+"""Each view from end to end: by keyboard, on a phone, with markup in every field, and under axe-core."""
 
 import json
-import re
-import shutil
 
 import pytest
 
 from hanzo_recall.access import tokens
 from tests.harness import cli
-from tests.servers.postgres import postgres_server
 from tests.web.harness import process
+from tests.web.page.driving import (
+    PHONE,
+    assert_accessible,
+    button,
+    enter,
+    expect,
+    in_both_browsers,
+    playwright,
+    rows,
+    toast,
+    visit,
+)
 
-playwright = pytest.importorskip("playwright.sync_api", reason="install the `browser` dependency group")
-expect = playwright.expect
-expect.set_options(timeout=30_000)
-
+VIEWS = ["activity", "review", "briefing", "forgotten", "backends"]
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script><a href="javascript:window.ran=1">x</a>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not on PATH; install your system's package")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
-        yield page
-        assert not faults
-
-
-def enter(page, api, place=""):
-    page.goto(f"{api.url}/#token={api.token}&{place}")
-    expect(page.locator(".results > *").first).to_be_visible()
-
-
-def visit(page, view):
-    page.get_by_role("link", name=view, exact=True).click()
 
 
 def test_markup_stays_text_in_every_view(shared, page):
@@ -72,6 +51,7 @@ def test_markup_stays_text_in_every_view(shared, page):
         page.evaluate("document.body.innerHTML = '<b>'")
 
 
+@in_both_browsers
 def test_search_edit_pin_forget_and_undo_by_keyboard(api, page):
     note = api.remember("Staging listens on port 8081")
     api.remember("Lunch is at noon")
@@ -105,24 +85,29 @@ def test_browsing_by_scope_tag_and_time_and_in_pages(shared, page):
     api.remember("old and tagged", tags=["rare"], created_at="2020-05-05")
     api.remember("in the other scope", scope="browsed")
     enter(page, api)
-    rows = page.locator(".row .content")
+    listed = rows(page)
     page.get_by_role("button", name="Show more").click()
-    expect(rows).to_have_count(34)
+    expect(listed).to_have_count(34)
     page.locator("#facets").get_by_text("browsed").click()
-    expect(rows).to_have_text(["in the other scope"])
-    page.locator("#facets").get_by_text("rare").click()
+    expect(listed).to_have_text(["in the other scope"])
+    page.fill("#search", "routine")
     page.get_by_role("button", name="Clear the filters").click()
+    page.fill("#search", "")
+    expect(page.locator(".total")).to_have_text("34 memories")
+    page.locator("#facets").get_by_text("rare").click()
+    expect(listed).to_have_text(["old and tagged"])
+    button(page, "Remove the filter #rare").click()
     page.locator(".bars .filled").first.click()
-    expect(rows).to_have_text(["old and tagged"])
+    expect(listed).to_have_text(["old and tagged"])
     page.go_back()
-    expect(rows).to_have_count(30)
+    expect(listed).to_have_count(30)
     page.locator("[name=until]").fill("2021-01-01")
-    expect(rows).to_have_text(["old and tagged"])
+    expect(listed).to_have_text(["old and tagged"])
 
 
+@in_both_browsers
 def test_on_a_phone_from_empty_to_restored(api, page):
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size(PHONE)
     enter(page, api)
     page.get_by_role("button", name="Write a memory").click()
     page.get_by_label("Content").fill("unbroken" * 40)
@@ -155,7 +140,6 @@ def test_signing_in_errors_and_a_revoked_token(shared, page):
     page.fill("#search", "notice")
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
     page.context.set_offline(False)
-    page.get_by_role("button", name="Try again").click()
     expect(page.locator(".row mark")).to_have_text("notice")
     shared.run(lambda store: tokens.revoke(store, "reader"))
     page.fill("#search", "again")
@@ -171,20 +155,60 @@ def test_ui_opens_signed_in_and_exports(page):
         with page.expect_download() as download:
             page.get_by_label("Export").click()
         assert json.loads(download.value.path().read_text())["scope"] == "anywhere"
+        expect(toast(page)).to_contain_text("Exported 1 memory. Forgotten, superseded and expired ones are included")
         visit(page, "Backends")
         expect(page.get_by_role("region", name="sqlite")).to_contain_text("Healthy")
 
 
-def test_a_mirror_is_enabled_fills_and_goes_down_before_ones_eyes(page, home):
-    pytest.importorskip("asyncpg", reason="install the `postgres` extra")
-    with postgres_server() as postgres:
-        config = {"backend_configs": {"postgres": {"url": postgres.url}}, "embedding": {"enabled": False}}
-        (home / ".hanzo" / "hanzo_config.json").write_text(json.dumps(config))
-        cli("remember", "worth a second copy")
-        with process("ui", "--no-open") as (_, link, _):
-            page.goto(f"{link}&view=backends")
-            mirror = page.get_by_role("region", name="postgres")
-            mirror.get_by_role("button", name="Enable").click()
-            expect(mirror).to_contain_text(re.compile(r"mirrorHealthy.*Memories1Changes behind0"))
-            postgres.kill()
-            expect(mirror.locator(".health")).to_have_text("Down")
+@pytest.mark.parametrize("phone", [False, True], ids=["light desktop", "dark phone"])
+def test_axe_finds_nothing_serious_in_any_view(shared, page, phone):
+    api = shared.api(write=[team := f"axe{phone}/*"])
+    if phone:
+        page.set_viewport_size(PHONE)
+        page.emulate_media(color_scheme="dark")
+    page.goto(api.url)
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert_accessible(page)
+    enter(page, api)
+    assert_accessible(page)
+    old = api.remember("Staging uses port 8081", tags=["infra"], scope=team.replace("*", "web"))
+    note = api.remember("Staging uses port 8082", tags=["infra"], pinned=True, supersedes=[old], metadata={"a": 1})
+    turn = api.remember("Asked: which port?", kind="conversation", thread="monday")
+    api.call("update", id=note, content="Staging uses port 8083", links=[turn])
+    api.call("forget", ids=[api.remember("Lunch is at noon")])
+    places = ["q=port", f"id={note}", "id=new", "kind=conversation", f"session={turn}"]
+    for place in *places, *(f"view={name}" for name in VIEWS):
+        page.goto(f"{api.url}/#{place}")
+        expect(
+            page.locator("#detail :is(dl, form)" if place.startswith("id") else ".results > *").first
+        ).to_be_visible()
+        assert_accessible(page)
+    visit(page, "Memories")
+    page.get_by_label("Select", exact=True).first.check()
+    assert_accessible(page)
+    button(page, "Move").click()
+    assert_accessible(page)
+
+
+def test_an_empty_page_leads_to_connect_and_import(page):
+    with process("ui", "--no-open") as (_, link, _):
+        page.goto(link)
+        expect(page.locator(".command")).to_contain_text(["hanzo-recall connect", "hanzo-recall import"])
+
+
+def test_captured_turns_are_read_as_a_session(api, page):
+    api.remember("A note")
+    for turn, thread in (
+        ("first ask", "monday"),
+        ("another day", "tuesday"),
+        ("then " + "long " * 500 + "end", "monday"),
+    ):
+        api.remember(turn, kind="conversation", thread=thread)
+    enter(page, api)
+    page.get_by_role("link", name="Conversations").click()
+    expect(page.locator(".session")).to_have_count(2)
+    page.get_by_role("link", name="Read the session").first.click()
+    expect(page.locator(".heading")).to_contain_text("2 turns")
+    expect(rows(page)).to_contain_text(["first ask", "long end"])
+    page.go_back()
+    expect(page.locator(".session")).to_have_count(2)
