@@ -27,7 +27,7 @@ _NEAR_FIRST, _ANSWERS = 0.9, 0.35
 # The least affinity for `later`: for such a result, and for any other.
 _LOOSE, _CLOSE = 0.33, 0.72
 # A pair with less than this share of the best one's affinity is left out.
-_SHARE_OF_BEST = 0.85
+_SHARE_OF_BEST = 0.9
 # What adds to an affinity, and what it must then reach for the other note to rank first.
 _MATCHES_QUERY, _CHANGES_OTHER = 0.2, 0.4
 _NEWER_FIRST, _OLDER_FIRST = 0.8, 0.6
