@@ -143,7 +143,7 @@ def check_clients(bench, clients):
 
 
 def check_claude_code(bench):
-    """Its compactions, and the form of hook that `connect` writes on Windows."""
+    """Its compactions, its failed commands, and the form of hook that `connect` writes on Windows."""
     apply(
         [
             hooks_change("claude-code", lasting_command(), windows=True)._replace(
@@ -158,6 +158,15 @@ def check_claude_code(bench):
         bench.run(bench.programs["claude-code"], "--continue", "-p", "/compact")
     summaries = [text for text in bench.stored() if mock_model.SUMMARY in text]
     bench.check("two compactions leave one summary, with no analysis", summaries == [mock_model.SUMMARY])
+    fix = "The error `sh: 0: cannot open build.sh: No such file` is fixed by running bootstrap-orchard first"
+    # The newer notes keep the fix out of the briefing.
+    notes = [{"content": fix, "created_at": "2020-01-01"}, *({"content": f"Tree {n} was pruned"} for n in range(200))]
+    (file := bench.home / "notes.jsonl").write_text("\n".join(map(json.dumps, notes)))
+    bench.ours("import", str(file))
+    (folder := bench.project / "second").mkdir()
+    sent = bench.session("claude-code", f"{mock_model.TASK} sloe in {folder.name}", folder)
+    at_once = "bootstrap-orchard" in sent and "bootstrap-orchard" not in json.dumps(bench.model.requests[0])
+    bench.check("a command that fails in claude-code brings its fix", at_once)
 
 
 def main():
