@@ -107,6 +107,55 @@ async def test_an_undo_leaves_later_changes(service):
     assert (memory["content"], sorted(memory["tags"])) == ("edited since", ["later", "old"])
 
 
+async def test_an_undo_keeps_keys_unique_and_threads_in_order(service):
+    await save(service, "moved", scope="Team", key="k")
+    said = [f"said {number}" for number in range(6)]
+    for text in said:
+        await save(service, text, scope="Team", thread="t")
+    await service.settle("scopes", ["team", "Team"], "merge")
+    await save(service, "saved since", scope="Team", key="k")
+    assert "did not move" in (await service.undo_tidy())["notices"][0]
+    memories = [m for m in await everything(service) if m["scope"] == "Team"]
+    assert [m["content"] for m in sorted(memories, key=lambda m: m.get("position", -1))] == ["saved since", *said]
+
+
+async def test_a_refused_verdict_is_no_run(service):
+    await save(service, "a note", tags=["old"])
+    run = (await service.retag(["old"], "new"))["run"]
+    with pytest.raises(NotFound):
+        await service.settle("correction", ["a", "b"], "newer")
+    with pytest.raises(InvalidInput, match="earlier reply"):
+        await service.settle("tags", ["a", "b"], "keep", run="made up")
+    assert await service.undo_tidy() == {"run": run, "count": 1}
+
+
+@pytest.mark.parametrize("pair", [("x == y", "x != y"), ("> 5", "< 5"), ("-1", "1"), ("push -f", "push -F")])
+async def test_an_operator_or_option_is_not_mere_punctuation(service, pair):
+    for text in pair:
+        await save(service, f"The script needs {text}")
+    assert [kind for kind, _ in await findings(service)] == ["correction"]
+
+
+async def test_many_equal_notes_are_merged_in_one_walk(service):
+    for marks in range(6):
+        await save(service, "Use tabs" + "." * marks)
+    for kind, subjects in await findings(service):
+        await service.settle(kind, subjects, "merge")
+    assert contents(await service.recall()) == ["Use tabs....."]
+
+
+async def test_a_redacted_memory_keeps_what_led_to_it_also_after_an_undo(service):
+    old, linking = await save(service, "Deploy by hand"), await save(service, "See the other note")
+    async with MemoryService(PluginConfig(embedding={"enabled": False}, redact=False)) as careless:
+        secret = await save(careless, f"Deploy with {TOKEN}", supersedes=[old])
+    await service.update(linking, links=[secret])
+    await service.settle("credential", [secret], "redact")
+    await service.undo_tidy()
+    [link] = (await service.get(linking))["links"]
+    clean = await service.get(link["id"])
+    assert (clean["content"], clean["history"][0]["id"]) == ("Deploy with [redacted]", old)
+
+
 async def test_an_edit_after_a_merge_settles_its_conflict(service):
     await service.update(await conflicted(service), content="Lunch is at three")
     assert await findings(service) == []
@@ -169,6 +218,7 @@ async def test_a_token_sees_settles_and_undoes_only_its_own(service, untidy):
         ("tags", ["a"], "merge"),
         ("tags", [TOKEN, "b"], "merge"),
         ("scopes", ["team/*", "b"], "merge"),
+        ("scopes", ["project", "b"], "merge"),
         ("correction", ["a", "a"], "newer"),
         ("other", ["a", "b"], "merge"),
     ],

@@ -68,6 +68,28 @@ async def test_two_clones_of_a_git_repository_never_conflict(machine, tmp_path):
     assert git(a.folder, "status", "--porcelain") == ""
 
 
+async def test_one_machines_branches_merge_without_a_conflict(machine):
+    a, b = machine("a"), machine("b")
+    git(a.folder.parent, "init", "repo")
+    a.folder = b.folder = a.folder.parent / "repo" / ".memory"
+
+    async def commit(text):
+        await a.save(text)
+        await a.sync()
+        git(a.folder, "add", ".")
+        git(a.folder, "commit", "-m", text)
+
+    await commit("first")
+    git(a.folder, "checkout", "-b", "feature")
+    await commit("on the branch")
+    git(a.folder, "checkout", "main")
+    await commit("on main")
+    git(a.folder, "merge", "--no-edit", "feature")
+    assert (await b.sync())["problems"] == []
+    assert await b.live() == ["first", "on main", "on the branch"]
+    assert len((await b.call("status"))["sync"][0]["machines"]) == 2
+
+
 async def test_rclone_between_two_folders(machine):
     rclone, a, b = program("rclone"), machine("a", apart=True), machine("b", apart=True)
 

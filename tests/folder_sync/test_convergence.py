@@ -86,7 +86,6 @@ class Run:
 @pytest.fixture(autouse=True)
 def small_files(monkeypatch):
     monkeypatch.setattr(exchange, "_TAIL_BYTES", 2_000)
-    monkeypatch.setattr(exchange, "_SMALL_FILES", 3)
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 

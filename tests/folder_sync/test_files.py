@@ -98,6 +98,35 @@ async def test_a_clock_that_is_ahead_does_not_cut_the_time_to_restore(machine):
     assert await a.live() == await b.live() == ["wanted"]
 
 
+@pytest.mark.parametrize(("scope", "restored_on"), [("*", "a"), ("*", "b"), ("global", "a")])
+async def test_a_forget_from_a_slow_clock_keeps_its_time_to_restore(machine, clock, scope, restored_on):
+    a, b = machine("a"), machine("b")
+    a.skew = -90 * times.DAY
+    ids = [await a.save("wanted"), await a.save("unwanted")]
+    await settle(a, b, scope=scope)
+    await a.call("forget", ids)
+    await a.sync()
+    await b.sync()
+    clock(29 * 86_400)
+    await {"a": a, "b": b}[restored_on].call("restore", ids[:1])
+    await settle(a, b)
+    assert await a.live() == await b.live() == ["wanted"]
+    assert [change["action"] for change in (await b.call("get", ids[0]))["changes"]] == ["save", "forget", "restore"]
+    assert len(await b.export()) == 2
+    clock(2 * 86_400)
+    assert [each["content"] for each in await b.export()] == ["wanted"]
+
+
+async def test_ten_changes_are_always_little_to_carry(machine, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    a = machine("a")
+    for step in range(70):
+        await a.call("remember_many", [{"content": f"{step} {number} " + "x" * 600} for number in range(10)])
+        before = files_of(a.folder)
+        await a.sync()
+        assert sum(len(data) for _, (_, data) in files_of(a.folder).items() - before.items()) < 20_000
+
+
 async def test_an_emptied_folder_deletes_nothing_and_is_filled_again(machine):
     a, b = machine("a"), machine("b")
     await a.save("one")
@@ -135,7 +164,6 @@ async def test_a_folder_on_a_missing_drive_is_an_error(tmp_path, machine):
 async def test_files_stay_proportional_to_one_export(machine, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.setattr(exchange, "_TAIL_BYTES", 3_000)
-    monkeypatch.setattr(exchange, "_SMALL_FILES", 4)
     a = machine("a")
     ids = [await a.save(f"note {number}") for number in range(20)]
     for step in range(200):

@@ -97,9 +97,41 @@ async def test_a_teammates_purge_is_a_forget_that_can_be_undone(team):
     assert await b.live() == []
     assert "unwanted" not in text_in(a.folder)
     await b.call("restore", [memory_id])
+    assert f"{memory_id} is not shared" in (await b.sync())["notices"][0]
     await settle(a, b, scope=["team/*", "more"])
     assert (await a.export(), await b.live()) == ([], ["unwanted"])
     assert "unwanted" not in text_in(a.folder)
+
+
+async def test_a_key_that_a_teammate_purged_can_be_used_again(team, machine):
+    a, b = team
+    memory_id = await a.save("unwanted", scope="team/x", key="k")
+    await settle(a, b)
+    await a.call("forget", [memory_id], purge=True)
+    await settle(a, b)
+    for saver, text in (b, "by b"), (a, "by a"):
+        await saver.save(text, scope="team/x", key="k")
+        await settle(a, b)
+        assert await a.live() == await b.live() == [text]
+    assert "unwanted" not in text_in(a.folder)
+
+
+async def test_a_link_arrives_once_its_target_is_shared(team, machine):
+    a, b = team
+    linking, unlinked, old = [await a.save(text, scope="team/x") for text in ("linking", "unlinked", "old")]
+    target = await a.save("target", scope="mine", supersedes=[old])
+    for memory_id, links in (linking, [target]), (unlinked, [target]), (unlinked, []):
+        await a.call("update", memory_id, links=links)
+    await settle(a, b)
+    assert target not in text_in(a.folder)
+    await a.call("update", target, scope="team/x")
+    await settle(a, b)
+    await (late := machine("late")).sync(scope="team/*")
+    for each in a, b, late:
+        memories = {memory["id"]: memory for memory in await each.export()}
+        assert [link["id"] for link in memories[linking]["links"]] == [memories[old]["superseded_by"]] == [target]
+        assert "links" not in memories[unlinked]
+        assert len(memories[linking]["events"]) == 2
 
 
 async def test_narrower_scopes_take_the_rest_out_with_its_history(machine):

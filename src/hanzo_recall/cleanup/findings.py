@@ -54,7 +54,7 @@ async def find(store: Store, caller: Caller, where: Filter, kept: Collection[str
         for record in filter(lambda record: may_change(store, record), page):
             memory = unpack(record)
             # Also one that is hidden, or that only an earlier version has.
-            if credentials.holds_credential(_texts(memory)):
+            if credentials.holds_credential(history.stored_values(memory)):
                 found.append(Found("credential", [record.id]))
             if record.live_until <= times.now():
                 continue
@@ -70,7 +70,8 @@ async def find(store: Store, caller: Caller, where: Filter, kept: Collection[str
                 )
         await asyncio.sleep(0)
     pairs = [pair for pair in await _pairs(notes) if frozenset((pair.older, pair.newer)) not in judged]
-    found += (Found(pair.kind, [pair.older, pair.newer]) for pair in sorted(pairs, reverse=True))
+    # Duplicates stay oldest first, so that with three equal notes, merging one pair leaves the next open.
+    found += (Found(pair.kind, [pair.older, pair.newer]) for pair in sorted(pairs, key=lambda pair: -pair.affinity))
     found += (*_moved(scopes, caller), *_variants("scopes", scopes, _plain_scope, caller.usual))
     found += _variants("tags", tags, lambda tag: re.sub(r"(?<=\w{3})s$", "", labels.plain_tag(tag)))
     order = list(VERDICTS)
@@ -99,11 +100,6 @@ def _shown(memory: Memory) -> FindingText:
     written = [event["at"] for event in history.events_of(memory)[1:] if "content" in event.get("set", ())]
     content, at = credentials.redact(memory["content"]), max(written, default=memory["created_at"])
     return {"id": memory["id"], "content": content, "scope": memory["scope"], "at": at}
-
-
-def _texts(memory: Memory) -> list[object]:
-    versions = [history.fields_of(event.get("set", {})) for event in memory.get("events", ())] or [dict(memory)]
-    return [version[name] for version in versions for name in credentials.FIELDS if name in version]
 
 
 async def _pairs(notes: Mapping[str, Sequence[Note]]) -> list[Pair]:

@@ -2,22 +2,28 @@
 
 import json
 import os
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from hanzo_recall.errors import NotFound
+from hanzo_recall.errors import InvalidInput, NotFound
 from hanzo_recall.model import history, labels, times
+from hanzo_recall.model.memory import EDITABLE, ENDINGS, Memory
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches
-from hanzo_recall.writing.editing import edit
+from hanzo_recall.writing.bulk_edits import writable
+from hanzo_recall.writing.editing import Change, edit
+from hanzo_recall.writing.moving import move
 
 KEPT_RUNS = 20
 """How many runs can be undone."""
 
 
-def new_run() -> str:
-    """These sort by time."""
-    return f"{times.now() // 1000:011x}{os.urandom(2).hex()}"
+def named_run(run: str | None) -> str:
+    """The given run's name, or a new one. Names sort by time."""
+    if run and not re.fullmatch(r"[0-9a-f]{15}", run):
+        raise InvalidInput("run: give the one from an earlier reply, or leave it out to start a new run.")
+    return run or f"{times.now() // 1000:011x}{os.urandom(2).hex()}"
 
 
 class Journal:
@@ -30,32 +36,26 @@ class Journal:
         """The names of the findings that were judged fine as they are."""
         return {key.removeprefix(self._kept) for key in await self._notes.state(self._kept)}
 
-    async def record(self, run: str, events: Sequence[tuple[str, int]], kept: str | None = None) -> None:
-        """Note the events that a verdict added, each as a memory's id and a clock, or the finding that it kept."""
+    async def record(self, run: str, events: Sequence[Change], kept: str | None = None) -> None:
+        """Note the events that a verdict added, or the finding that it kept. A new run takes the oldest's place."""
+        if not await self._notes.state(f"{self._runs}{run}/"):
+            runs = await self._by_run()
+            for old in sorted(runs, reverse=True)[KEPT_RUNS - 1 :]:
+                await self._drop(runs[old])
         for some in batches(events) or [[]]:
             await self._notes.swap_state(f"{self._runs}{run}/{os.urandom(6).hex()}", None, json.dumps(some))
         if kept:
             await self._notes.swap_state(self._kept + kept, None, run)
-
-    async def begin(self) -> str:
-        """A new run, which takes the place of the oldest."""
-        runs = await self._by_run()
-        for run in sorted(runs, reverse=True)[KEPT_RUNS - 1 :]:
-            await self._drop(runs[run])
-        return new_run()
 
     async def undo(self, store: Store, run: str | None, by: str) -> tuple[str, int]:
         """Take back a run, or the last one, with one more change to each memory. Later changes stand."""
         runs = await self._by_run()
         if (run := run or max(runs, default="")) not in runs:
             raise NotFound(f"There is no such run of tidy to undo. The last {KEPT_RUNS} can be undone, each once.")
-        clocks = defaultdict(set)
-        for memory_id, clock in (event for text in runs[run].values() for event in json.loads(text)):
-            clocks[memory_id].add(clock)
-        changed = await edit(store, list(clocks), lambda memory: history.reverted(memory, clocks[memory["id"]], by))
+        count = await _revert(store, {tuple(each) for text in runs[run].values() for each in json.loads(text)}, by)
         await self._drop({key: text for key, text in (await self._notes.state(self._kept)).items() if text == run})
         await self._drop(runs[run])
-        return run, len(changed)
+        return run, count
 
     async def _by_run(self) -> dict[str, dict[str, str]]:
         runs: dict[str, dict[str, str]] = defaultdict(dict)
@@ -66,3 +66,27 @@ class Journal:
     async def _drop(self, notes: dict[str, str]) -> None:
         for key, text in notes.items():
             await self._notes.swap_state(key, text, None)
+
+
+async def _revert(store: Store, changes: Collection[Change], by: str) -> int:
+    """Make each memory as it would be without these changes, and return how many that changed."""
+    moves: defaultdict[str, list[str]] = defaultdict(list)
+
+    def reverted(memory: Memory) -> Memory:
+        others = (
+            each for each in history.events_of(memory) if (memory["id"], each["clock"], each["at"]) not in changes
+        )
+        fields = history.fields_of(history.replay(others))
+        if not fields.keys() >= {"content", "scope", "created_at"}:
+            return memory
+        # A move is made apart, since it needs a free key and a place in its thread.
+        if fields["scope"] != memory["scope"]:
+            moves[fields["scope"]].append(memory["id"])
+        earlier = {name: fields.get(name) for name in (*EDITABLE, *ENDINGS, "author") if name != "scope"}
+        return history.revise(memory, earlier, "restore", by)
+
+    changed = await edit(store, sorted({memory_id for memory_id, _, _ in changes}), reverted)
+    for scope, moved in moves.items():
+        for some in batches(await writable(store, moved)):
+            changed += await move(store, some, scope, by)
+    return len({memory["id"] for memory in changed})

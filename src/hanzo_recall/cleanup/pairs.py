@@ -1,5 +1,6 @@
 """Finding, among all the notes of one scope, the duplicates and the notes that a later one may correct."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -16,6 +17,8 @@ from hanzo_recall.recall import corrections
 _RAREST, _LATEST_HOLDERS, _COMPARED = 10, 30, 4
 # In a small scope every word looks common, so idf is taken as if it had this many more notes.
 _SMOOTHING = 30
+# Terms leave these out, though they tell `x == y` from `x != y`, -1 from 1, and the option -f from -F.
+_OPERATORS = re.compile(r"[<>=+/%&|~^$€£]|![=\w]|(?<![\w-])--?\w+")
 
 
 class Note(NamedTuple):
@@ -24,13 +27,13 @@ class Note(NamedTuple):
     hit: Hit
     """With only the terms that say what it is about, and dated when its text was last stated."""
     wording: str
-    """Equal for texts that differ only in case, punctuation and inflection."""
+    """Equal for texts that differ only in case, punctuation and inflection, and not in an operator or option."""
 
     @classmethod
     def of(cls, memory: Memory) -> "Note":
         terms = terms_of(memory["content"])
         hit = Hit(memory["id"], 0, stated_at(memory), " ".join(corrections.content_terms(terms)))
-        return cls(hit, labels.digest(terms or memory["content"]))
+        return cls(hit, labels.digest(terms or memory["content"], *_OPERATORS.findall(memory["content"])))
 
 
 class Pair(NamedTuple):

@@ -10,6 +10,7 @@ from hanzo_recall.model.memory import BOTH_TRUE, EDITABLE, ENDINGS, Link, Memory
 from hanzo_recall.model.packing import stated_at, unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.scanning import pages
 from hanzo_recall.writing import editing, moving, retiring
 from hanzo_recall.writing.adding import Draft, add
 from hanzo_recall.writing.tags import rename_tags
@@ -17,16 +18,17 @@ from hanzo_recall.writing.tags import rename_tags
 _SUBJECTS = {"credential": 1, "conflict": 1, "duplicate": 2, "correction": 2}
 
 
-def check(finding: Found, verdict: str) -> None:
+def check(finding: Found, verdict: str, caller: Caller) -> None:
     if verdict not in VERDICTS[finding.kind]:
         raise InvalidInput(f"verdict: for a {finding.kind} finding, give {' or '.join(VERDICTS[finding.kind])}.")
     count = len(finding.subjects)
     if len(set(finding.subjects)) != count or count != _SUBJECTS.get(finding.kind, max(count, 2)):
         raise InvalidInput("subjects: give those of a finding as tidy lists them, or two different names.")
     name = finding.subjects[0]
-    unfit = not name.strip() or credentials.holds_credential(name) or name.rpartition("/")[2] == "*"
-    if unfit and verdict == "merge":
-        raise InvalidInput("The new name is blank, holds a credential, or stands for many scopes. Give another.")
+    unfit = not name.strip() or credentials.holds_credential(name)
+    stands_for_others = finding.kind != "tags" and (name.rpartition("/")[2] == "*" or name in caller.aliases)
+    if verdict == "merge" and (unfit or stands_for_others):
+        raise InvalidInput("The new name is blank, holds a credential, or stands for other scopes. Give another.")
 
 
 async def carry_out(store: Store, finding: Found, verdict: str, where: Filter, caller: Caller) -> int:
@@ -42,7 +44,7 @@ async def carry_out(store: Store, finding: Found, verdict: str, where: Filter, c
     store.check_writable(list(records.values()))
     memories = [unpack(records[subject]) for subject in finding.subjects]
     if finding.kind == "credential":
-        await _remove_credential(store, memories[0], caller.salt, keep_rest=verdict == "redact")
+        await _remove_credential(store, memories[0], caller, keep_rest=verdict == "redact")
     elif not all(map(is_live, memories)):
         raise NotFound("A memory of this finding has been superseded or forgotten since. Run tidy again.")
     elif finding.kind == "conflict":
@@ -71,11 +73,24 @@ async def _settle_pair(store: Store, pair: Sequence[Memory], verdict: str, by: s
     await retiring.supersede(store, [loser["id"]], winner["id"], times.to_text(moment), by)
 
 
-async def _remove_credential(store: Store, memory: Memory, salt: str, *, keep_rest: bool) -> None:
+async def _remove_credential(store: Store, memory: Memory, caller: Caller, *, keep_rest: bool) -> None:
     """Only a purge takes text out of a history, so what is kept becomes a new memory."""
     fields = {name: memory.get(name) for name in (*EDITABLE, *ENDINGS, "key", "position", "author")}
     if keep_rest:
         # Saved first, so that a crash loses nothing; and under an id of its own, or it would be a repeat of the old.
-        clean = tidy({"id": labels.digest(salt, memory["id"]), **fields, **credentials.redacted_fields(fields)})
+        clean = tidy({"id": labels.digest(caller.salt, memory["id"]), **fields, **credentials.redacted_fields(fields)})
         await add(store, [Draft(clean)])
+        await _relink(store, memory["id"], clean["id"], caller.name)
     await retiring.purge(store, [memory["id"]])
+
+
+async def _relink(store: Store, old: str, new: str, by: str) -> None:
+    """Make whatever links to `old`, or was superseded by it, lead to `new`."""
+
+    def change(memory: Memory) -> Memory:
+        links = [{**link, "id": new} if link["id"] == old else link for link in memory.get("links", ())]
+        successor = new if memory.get("superseded_by") == old else memory.get("superseded_by")
+        return history.revise(memory, {"links": links, "superseded_by": successor}, "edit", by)
+
+    async for page in pages(store, Filter().having(labels.link(old))):
+        await editing.edit(store, [record.id for record in page if editing.may_change(store, record)], change)

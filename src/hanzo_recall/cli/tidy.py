@@ -62,6 +62,8 @@ def tidy_command(scope: str | list[str] | None, limit: int | None, undo: bool, w
 @options_of(MemoryService.retag, _SCOPE)
 def retag_command(old: tuple[str, ...], new: str, scope: str | list[str] | None) -> None:
     """Rename a tag, or merge several into one."""
+    if set(old) == {new}:
+        raise InvalidInput("The new name is the same as the old. Give another.")
     reply = run(lambda service: service.retag(list(old), new, scope=scope))
     show(reply, lambda _: _print_run(reply["count"], reply["run"]))
 

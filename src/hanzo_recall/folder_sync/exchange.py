@@ -20,13 +20,15 @@ from hanzo_recall.folder_sync.folder import Folder, Listing, digest_of, id_on, i
 from hanzo_recall.folder_sync.ledger import CURRENT, STALE, WITHDRAWN, File, Ledger, Line
 from hanzo_recall.model import history, merge, times
 from hanzo_recall.model.credentials import holds_credential
-from hanzo_recall.model.memory import Memory, kind_of, marked_id
+from hanzo_recall.model.memory import Memory, is_live, kind_of, marked_id
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Record
 from hanzo_recall.model.scopes import Scopes
+from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches
 from hanzo_recall.writing.merging import merge_records
+from hanzo_recall.writing.retiring import postpone_purge
 
 NEWER = "is from a newer hanzo-recall, and was left as it is. Upgrade hanzo-recall."
 
@@ -35,8 +37,6 @@ _FULL_BYTES = 2**20
 """A file is closed at this size, so that a purge has little to rewrite."""
 _TAIL_BYTES = 12_000
 """New lines join a file only while it stays this small, since a carrier copies it whole."""
-_SMALL_FILES = 64
-"""So many files of up to `_TAIL_BYTES` are compacted into one."""
 _MOST_BAD_LINES = 1_000
 _MOST_SHORT_PAGES = 100
 
@@ -59,24 +59,27 @@ class Exchange:
         """This machine's files that may need compaction."""
         self._unwritten: dict[str, bytes] = {}
 
-    async def run(self, listing: Listing, note: str, settings: str) -> None:
-        """`note` is a key in the store's state. `settings` is a digest of all that decides what is shared."""
+    async def run(self, listing: Listing, token_key: str, settings: str) -> None:
+        """`settings` is a digest of all that decides what is shared.
+
+        Each exchange leaves the same new token in the ledger, and in the store's state under `token_key`.
+        """
         token, self.cursor = self._ledger.progress()
-        stored = (await self._store.state(note)).get(note)
+        stored = (await self._store.state(token_key)).get(token_key)
         # The tokens differ if the store or the ledger was replaced, or restored from a backup.
         if not (token and token == stored and token.startswith(settings)):
             self._ledger.reset()
             self.files, self.cursor = {}, None
         # This raises while a backend is down, whose memories would look absent below.
         await self._store.changes(self.cursor, 1)
-        before, resumed = self.cursor, bool(self.files)
+        before, store_is_current = self.cursor, bool(self.files)
         changed = [name for name, stamp in listing.items() if name not in self.files or self.files[name].stamp != stamp]
         gone = self.files.keys() - listing.keys()
         for name in *gone, *changed:
             if self._folder.is_own(name):
                 self._unchecked.update(line.id for line in self._ledger.current_lines(name))
         for name in changed:
-            await self._take_in(name, listing[name], resumed=resumed)
+            await self._take_in(name, listing[name], store_is_current=store_is_current)
         for name in gone:
             self._ledger.drop_file(name)
             del self.files[name]
@@ -84,18 +87,31 @@ class Exchange:
         await self._send(STALE if stored and stored.startswith(settings) else WITHDRAWN)
         if changed or gone or self.cursor != before:
             token = f"{settings} {os.urandom(8).hex()}"
-            await self._store.swap_state(note, stored, token)
+            await self._store.swap_state(token_key, stored, token)
             self._ledger.set_progress(token, self.cursor)
 
-    async def _take_in(self, name: str, stamp: str, *, resumed: bool) -> None:
-        own = self._folder.is_own(name)
+    async def _take_in(self, name: str, stamp: str, *, store_is_current: bool) -> None:
+        """Merge and index one file. `store_is_current` says that the store has all that this writer ever wrote."""
         try:
             texts = await asyncio.to_thread(self._folder.read, name)
         except OSError as error:
             # With no stamp, it is tried again at each exchange.
-            return self._note(File(name, "", f"cannot be read ({error.strerror}).", False, False), [], STALE)
+            self._index(File(name, "", f"cannot be read ({error.strerror}).", own=False, kept=False), [], STALE)
+            return
         if any(map(is_newer, texts)):
-            return self._note(File(name, stamp, NEWER, False, False), [], STALE)
+            self._index(File(name, stamp, NEWER, own=False, kept=False), [], STALE)
+            return
+        lines, problem = await self._merge_lines(texts)
+        own = self._folder.is_own(name)
+        self._index(File(name, stamp, problem, own, kept=own and not is_conflicted_copy(name)), lines, STALE)
+        if own:
+            self._unchecked.update(line.id for line in lines)
+            # A damaged file may still be on its way here. Only one whose whole content the store has is repaired.
+            if not problem or (store_is_current and self._folder.is_this_writers(name)):
+                self._touched.add(name)
+
+    async def _merge_lines(self, texts: Sequence[bytes]) -> tuple[list[Line], str | None]:
+        """Merge the lines that are new. Returns the index entries of all, and what was wrong with any."""
         lines, problems = list[Line](), list[str]()
         numbered = ((number, text) for number, text in enumerate(texts, 1) if text.strip())
         while len(problems) < _MOST_BAD_LINES and (page := list(islice(numbered, _PAGE))):
@@ -112,16 +128,10 @@ class Exchange:
                         digest = 0
                 lines.append(Line(line_id, digest, len(text) + 1))
             await self._merge(offered)
+            await postpone_purge(self._store, offered.values(), self._scopes)
             await asyncio.sleep(0)
         more = f" {len(problems) - 1:,} more lines were left out." if problems[1:] else ""
-        problem = problems[0][:300] + more if problems else None
-        self._note(File(name, stamp, problem, own, own and not is_conflicted_copy(name)), lines, STALE)
-        if own:
-            self._unchecked.update(line.id for line in lines)
-            # A damaged file may still be on its way here. Only one whose whole content the store has is repaired.
-            if not problem or (resumed and self._folder.is_this_writers(name)):
-                self._touched.add(name)
-        return None
+        return lines, problems[0][:300] + more if problems else None
 
     def _offer(self, memory: Memory, offered: dict[str, Memory]) -> None:
         if memory["scope"] not in self._scopes:
@@ -147,6 +157,7 @@ class Exchange:
         self.received += await sharing.forget_purged(self._store, new, self._scopes)
 
     async def _send(self, stale: int) -> None:
+        """Write what changed in the store. `stale` is the state to give the lines that this puts out of date."""
         short_pages = 0
         # Under constant writes no page is ever empty. The next exchange goes on from the cursor.
         while short_pages < _MOST_SHORT_PAGES:
@@ -154,6 +165,8 @@ class Exchange:
             if not (ids := [*(record.id for record in records), *erased]):
                 break
             await self._publish(ids, records, stale)
+            if not self._scopes.everything:
+                self._unchecked.update(await sharing.linking_to_moved_in(self._store, records, self._scopes))
             short_pages += len(ids) < _PAGE // 10
         for some in batches(sorted(self._unchecked)):
             await self._publish(some, await self._store.read(ids=some), stale)
@@ -168,7 +181,7 @@ class Exchange:
         states = []
         for line_id, digest, name in self._ledger.places(ids):
             if (file := self.files[name]).own:
-                state = CURRENT if file.counts and digests.get(line_id) == digest else stale
+                state = CURRENT if file.kept and digests.get(line_id) == digest else stale
                 states.append((state if line_id in digests else WITHDRAWN, line_id, digest, name))
                 if state == CURRENT:
                     wanted.pop(line_id, None)
@@ -187,8 +200,13 @@ class Exchange:
         markers = [each for each in found if "purged" in each]
         memories = [m for m in found if "purged" not in m and (self._conversations or kind_of(m) != "conversation")]
         if not self._scopes.everything:
-            memories = await sharing.outgoing(self._store, _unpurged(memories, self._ledger.purges(ids)), self._scopes)
-        held = {memory["id"] for memory in memories if _has_credential(memory)}
+            unpurged = _unpurged(memories, self._ledger.purges(ids))
+            for memory_id in sorted({m["id"] for m in memories if is_live(m)} - {m["id"] for m in unpurged}):
+                notice(
+                    f"{memory_id} is not shared, as a teammate purged that id. To share it, purge it and save it again."
+                )
+            memories = await sharing.outgoing(self._store, unpurged, self._scopes)
+        held = {memory["id"] for memory in memories if holds_credential(history.stored_values(memory))}
         self._ledger.set_held(ids, list(held))
         return markers + [memory for memory in memories if memory["id"] not in held]
 
@@ -198,32 +216,25 @@ class Exchange:
             return
         self.sent += len(new)
         self.purged.update(filter(None, map(marked_id, new)))
-        room = _TAIL_BYTES - sum(len(text) + 1 for text in new.values())
-        fitting = {name: size for name, size in self._small_files().items() if size <= max(room, 0)}
-        name = max(fitting, key=fitting.__getitem__) if fitting else self._folder.unused_name(self.files)
+        room = max(_TAIL_BYTES - sum(len(text) + 1 for text in new.values()), 0)
+        usable = (file for file in self.files.values() if file.own and not file.problem and file.size <= room)
+        fitting = [file for file in usable if self._folder.is_this_writers(file.name)]
+        name = max(fitting, key=lambda file: file.size).name if fitting else self._folder.unused_name(self.files)
         await self._write(name, {**await self._current(name), **new})
 
     async def _compact(self) -> None:
-        """Rewrite the files that hold what was withdrawn, or are mostly stale, and join small ones."""
+        """Delete conflicted copies, and rewrite the files that are damaged, mostly stale or hold a withdrawn line.
+
+        An emptied file is used again, and never deleted: a carrier that only copies would bring it back.
+        """
         for name in sorted(self._touched):
             sizes = self._ledger.sizes(name)
-            if not self.files[name].counts:
+            if not self.files[name].kept:
                 (self._folder.path / name).unlink(missing_ok=True)
                 self._ledger.drop_file(name)
                 del self.files[name]
             elif self.files[name].problem or WITHDRAWN in sizes or sizes.get(STALE, 0) > sizes.get(CURRENT, 0):
                 await self._write(name, await self._current(name))
-        small = [name for name, size in self._small_files().items() if size] if self.wrote else []
-        if len(small) >= _SMALL_FILES:
-            joined = {line_id: text for name in small for line_id, text in (await self._current(name)).items()}
-            # A file is emptied and used again, never deleted: a carrier that only copies would bring it back.
-            for name in small:
-                await self._write(name, joined if name == small[0] else {})
-
-    def _small_files(self) -> dict[str, int]:
-        usable = (file for file in self.files.values() if file.own and not file.problem)
-        sizes = {file.name: int(file.stamp.split()[0]) for file in usable if self._folder.is_this_writers(file.name)}
-        return {name: size for name, size in sizes.items() if size <= _TAIL_BYTES}
 
     async def _current(self, name: str) -> dict[str, bytes]:
         if name not in self.files:
@@ -237,10 +248,10 @@ class Exchange:
     async def _write(self, name: str, texts: dict[str, bytes]) -> None:
         stamp = await asyncio.to_thread(self._folder.write, name, texts.values())
         lines = (Line(line_id, digest_of(text), len(text) + 1) for line_id, text in texts.items())
-        self._note(File(name, stamp), lines, CURRENT)
+        self._index(File(name, stamp), lines, CURRENT)
         self.wrote = True
 
-    def _note(self, file: File, lines: Iterable[Line], state: int) -> None:
+    def _index(self, file: File, lines: Iterable[Line], state: int) -> None:
         self._ledger.set_file(file, lines, state)
         self.files[file.name] = file
 
@@ -268,9 +279,3 @@ def _is_early_purge(memory: Memory) -> bool:
 
 def _unpurged(memories: Sequence[Memory], markers: dict[str, Memory]) -> list[Memory]:
     return [each for each in memories if each["id"] not in markers or merge.survivor(each, markers[each["id"]])]
-
-
-def _has_credential(memory: Memory) -> bool:
-    """Whether any version holds one."""
-    versions = (history.fields_of(event.get("set", {})) for event in history.events_of(memory))
-    return holds_credential([*versions, memory.get("source")])

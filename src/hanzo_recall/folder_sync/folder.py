@@ -24,7 +24,7 @@ MOST_FILES = 100_000
 FILE_BYTES = 2 * LINE_BYTES
 
 Listing = dict[str, str]
-"""For each file, as `MACHINE/NAME`: a stamp that changes when it does."""
+"""For each file, as `MACHINE/NAME`: a stamp that starts with its size, and changes when it does."""
 
 _MACHINE = re.compile(r"-[0-9a-f]{8}\b")
 # Carriers put "conflicted copy" and the like before or after the ending.
@@ -33,8 +33,8 @@ _USUAL_NAME = re.compile(r"[^/]*/[0-9a-f]{6}-\d+\.jsonl")
 _LINE_START = re.compile(rb'\{\s*"format_version":\s*\d+,\s*"id":\s*("(?:[^"\\]++|\\.)++")')
 _FORMAT = re.compile(rb'\s*\{\s*"format_version":\s*(\d{1,20})')
 _STATUS_BYTES = 2**20
-# Git then keeps the line ends as they are, and never stops at a conflict between two copies of one machine.
-_GIT_ATTRIBUTES = b"* -text\n*.jsonl merge=union\n"
+# Git then keeps the line ends as they are, and never stops at a conflict between two branches of one machine's files.
+_GIT_ATTRIBUTES = b"* -text merge=union\n"
 
 
 class Folder(NamedTuple):

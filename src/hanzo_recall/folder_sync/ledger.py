@@ -13,14 +13,15 @@ import apsw
 
 from hanzo_recall.errors import BackendError
 
-# What a line in one of this machine's files is to the store. In other machines' files, all lines are STALE.
+# A line in this machine's files is CURRENT if it matches the store, STALE if it may wait for compaction, and WITHDRAWN
+# if it must go at once, as after a purge. In other machines' files, all lines are STALE.
 CURRENT, STALE, WITHDRAWN = 1, 0, -1
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (
     number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, problem TEXT,
     own INTEGER NOT NULL,      -- this machine may rewrite it
-    counts INTEGER NOT NULL    -- a line in it need not be written again
+    kept INTEGER NOT NULL      -- it is own, and no conflicted copy, so its lines need not be written again
 );
 CREATE TABLE IF NOT EXISTS lines (
     id TEXT, digest INTEGER, file INTEGER, size INTEGER NOT NULL, state INTEGER NOT NULL, PRIMARY KEY (id, digest, file)
@@ -44,7 +45,11 @@ class File(NamedTuple):
     stamp: str
     problem: str | None = None
     own: bool = True
-    counts: bool = True
+    kept: bool = True
+
+    @property
+    def size(self) -> int:
+        return int(self.stamp.split()[0])
 
 
 @contextmanager
@@ -76,7 +81,7 @@ class Ledger:
         self._rows("DELETE FROM files; DELETE FROM lines; DELETE FROM held")
 
     def files(self) -> dict[str, File]:
-        return {row[0]: File(*row) for row in self._rows("SELECT name, stamp, problem, own, counts FROM files")}
+        return {row[0]: File(*row) for row in self._rows("SELECT name, stamp, problem, own, kept FROM files")}
 
     def set_file(self, file: File, lines: Iterable[Line], state: int) -> None:
         self.drop_file(file.name)

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
 from hanzo_recall.model import history, labels, merge, times, visibility
-from hanzo_recall.model.memory import Memory, marked_id, marker_id, tidy
+from hanzo_recall.model.memory import Event, Memory, marked_id, marker_id, tidy
 from hanzo_recall.model.packing import pack, unpack
+from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.plugins.scanning import batches
+from hanzo_recall.plugins.scanning import batches, pages
 from hanzo_recall.writing.editing import edit
 from hanzo_recall.writing.merging import merge_records
 from hanzo_recall.writing.retiring import break_cycles
 
 _LOCAL_PATH = re.compile(r"[/\\~]|\.\.|[A-Za-z]:[/\\]|[0-9a-f]{16}…")
+_REFERENCES = ("links.", "superseded_by")
 
 
 async def outgoing(store: Store, memories: Sequence[Memory], scopes: Scopes) -> list[Memory]:
@@ -29,6 +31,19 @@ async def outgoing(store: Store, memories: Sequence[Memory], scopes: Scopes) -> 
     return await _redacted(store, copies, scopes)
 
 
+async def linking_to_moved_in(store: Store, records: Sequence[Record], scopes: Scopes) -> set[str]:
+    """The ids of the memories that link to one of these which came from another scope. Their lines lack that link."""
+    memories = (unpack(record) for record in records if visibility.may_reveal(record))
+    moved_in = [
+        labels.link(memory["id"])
+        for memory in memories
+        if memory["scope"] in scopes and visibility.last_hidden(history.events_of(memory), scopes) is not None
+    ]
+    return (
+        {record.id async for page in pages(store, Filter().having(*moved_in)) for record in page} if moved_in else set()
+    )
+
+
 async def take_in(store: Store, memories: Sequence[Memory], scopes: Scopes) -> int:
     """Merge others' memories, which have distinct ids and are in the scopes. Returns how many changed here."""
     offered = {memory["id"]: memory for memory in await _redacted(store, memories, scopes)}
@@ -39,18 +54,17 @@ async def take_in(store: Store, memories: Sequence[Memory], scopes: Scopes) -> i
     def merged(memory: Memory) -> Memory:
         if memory["scope"] not in scopes:
             return memory
-        # An event of ours may come back redacted, and then has another digest.
         own, copy = history.events_of(memory), offered[memory["id"]]
-        moments = {(event["clock"], event["at"]) for event in own}
-        new = [event for event in history.events_of(copy) if (event["clock"], event["at"]) not in moments]
-        if not new:
+        if (events := _combined(own, history.events_of(copy))) == own:
             return memory
+        memory = history.rebuilt(memory, events[: len(own)])
         copy = tidy({**copy, "source": memory.get("source")})
-        return merge.merge(memory, history.rebuilt(copy, sorted([*own, *new], key=merge.rank)))
+        return merge.merge(memory, history.rebuilt(copy, sorted(events, key=merge.rank)))
 
     changed = await edit(store, sorted(known), merged)
     await break_cycles(store, [memory["id"] for memory in changed if "superseded_by" in memory], scopes)
-    added = [pack(memory) for memory in offered.values() if memory["id"] not in known and memory["id"] not in outside]
+    new = (memory for memory in offered.values() if memory["id"] not in known and memory["id"] not in outside)
+    added = [pack(history.rebuilt(memory, _combined([], history.events_of(memory)))) for memory in new]
     return len(changed) + await merge_records(store, added)
 
 
@@ -58,11 +72,39 @@ async def forget_purged(store: Store, markers: dict[str, Memory], scopes: Scopes
     """Act on others' purges, whose markers are given by the id of the memory."""
 
     def forgotten(memory: Memory) -> Memory:
-        if memory["scope"] not in scopes or "forgotten_at" in memory or merge.survivor(memory, markers[memory["id"]]):
+        marker = markers[memory["id"]]
+        if memory["scope"] not in scopes or merge.survivor(memory, marker):
             return memory
-        return history.revise(memory, {"forgotten_at": times.to_text(times.now())}, "forget")
+        # Its id is never shared again, so the next save under its key must make a new memory.
+        freed = {"key": None} if marker["purged"]["reason"] == "request" else {}
+        forgotten_at = memory.get("forgotten_at", times.to_text(times.now()))
+        return history.revise(memory, {"forgotten_at": forgotten_at, **freed}, "forget")
 
     return len(await edit(store, list(markers), forgotten))
+
+
+def _combined(own: Sequence[Event], offered: Sequence[Event]) -> list[Event]:
+    """Our events, and then the offered ones that are new.
+
+    Copies of one event are known by their clock and time, since each may have had other ids left out of it.
+    """
+    events = list(own)
+    places = {(event["clock"], event["at"]): place for place, event in enumerate(events)}
+    for event in offered:
+        if (place := places.setdefault((event["clock"], event["at"]), len(events))) == len(events):
+            events.append(event)
+        else:
+            events[place] = _with_references(events[place], event)
+    return events
+
+
+def _with_references(event: Event, copy: Event) -> Event:
+    """The event, with the links and the successor that only another copy of it names."""
+    written, removed = event.get("set", {}), event.get("unset", [])
+    missing = {cell for cell in history.touched(copy) if cell.startswith(_REFERENCES) and cell not in written}
+    added = {cell: value for cell, value in copy.get("set", {}).items() if cell in missing}
+    unset = [*removed, *(cell for cell in copy.get("unset", ()) if cell in missing and cell not in removed)]
+    return history.with_cells(event, written | added, [c for c in unset if c not in added]) if missing else event
 
 
 async def _redacted(store: Store, memories: Sequence[Memory], scopes: Scopes) -> list[Memory]:

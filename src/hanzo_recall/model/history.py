@@ -5,7 +5,7 @@ or one element of a collection, such as `tags.urgent` or `metadata.size`. For ea
 """
 
 import json
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from hanzo_recall.model import labels, limits, times
@@ -148,14 +148,6 @@ def revise(
     return rebuilt(wanted, [*events, event])
 
 
-def reverted(memory: Memory, clocks: Container[int], by: str) -> Memory:
-    """The memory as it would be without the events that have these clocks, by one more event."""
-    fields = fields_of(replay(event for event in events_of(memory) if event["clock"] not in clocks))
-    if not fields.keys() >= {"content", "scope", "created_at"}:
-        return memory
-    return revise(memory, {name: fields.get(name) for name in (*EDITABLE, *ENDINGS, "author")}, "restore", by)
-
-
 def rewind(memory: Memory, moment: str) -> Memory | None:
     """The memory as it stood at `moment`, or None if it was not live then."""
     if memory["created_at"] > moment or "purged" in memory:
@@ -193,6 +185,13 @@ def earlier_versions(memory: Memory) -> list[dict[str, Any]]:
             versions += [{"until": event["at"], **old}] if old else []
         before = after
     return versions
+
+
+def stored_values(memory: Memory) -> list[object]:
+    """The fields of all its versions, and its source: everything in which a credential could be."""
+    if "events" not in memory:
+        return [memory]
+    return [*(fields_of(event.get("set", {})) for event in memory["events"]), memory.get("source")]
 
 
 def with_cells(event: Event, written: Cells, removed: list[str]) -> Event:

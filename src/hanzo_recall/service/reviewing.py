@@ -39,18 +39,22 @@ class Reviewing(Lifecycle):
         """
         from hanzo_recall.cleanup import verdicts
         from hanzo_recall.cleanup.findings import Found
-        from hanzo_recall.cleanup.journal import Journal
+        from hanzo_recall.cleanup.journal import Journal, named_run
 
-        verdicts.check(finding := Found(kind, subjects), verdict)
+        verdicts.check(finding := Found(kind, subjects), verdict, self.caller)
         store, where = await self.store(), bulk.everything_in(self.caller, scope or ["*"], None)
-        journal, count = Journal(self._router.store, self.caller.name), 0
-        run = run or await journal.begin()
+        journal, run, count = Journal(self._router.store, self.caller.name), named_run(run), None
         with recording() as events:
             try:
-                if verdict != "keep":
-                    count = await verdicts.carry_out(store, finding, verdict, where, self.caller)
+                count = (
+                    0 if verdict == "keep" else await verdicts.carry_out(store, finding, verdict, where, self.caller)
+                )
             finally:
-                await journal.record(run, events, finding.name if verdict == "keep" else None)
+                # A verdict that failed halfway can be undone too. One that was refused is no run.
+                if events or count is not None:
+                    # Undoing a purge's changes would bring back links to what it erased.
+                    undoable = [] if kind == "credential" else events
+                    await journal.record(run, undoable, finding.name if verdict == "keep" else None)
         await syncing.withdraw(self._router, self.caller, subjects if verdict in ("redact", "purge") else [])
         return {"run": run, "count": count}
 

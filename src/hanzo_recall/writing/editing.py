@@ -16,13 +16,16 @@ from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches
 from hanzo_recall.writing.threads import next_positions
 
-_recorded: ContextVar[list[tuple[str, int]] | None] = ContextVar("recorded", default=None)
+Change = tuple[str, int, str]
+"""A memory's id, and the clock and time of one of its events."""
+
+_recorded: ContextVar[list[Change] | None] = ContextVar("recorded", default=None)
 
 
 @contextmanager
-def recording() -> Iterator[list[tuple[str, int]]]:
-    """Gathers a memory's id and the clock of its new event, for each change that `edit` makes meanwhile."""
-    events: list[tuple[str, int]] = []
+def recording() -> Iterator[list[Change]]:
+    """Gathers each change that `edit` makes meanwhile."""
+    events: list[Change] = []
     token = _recorded.set(events)
     try:
         yield events
@@ -70,7 +73,8 @@ async def edit_records(
         refused = await store.write(writes) if writes else set()
         changed += (written := [memory for memory in revised if memory["id"] not in refused])
         if (recorded := _recorded.get()) is not None:
-            recorded += ((memory["id"], history.events_of(memory)[-1]["clock"]) for memory in written)
+            last = {memory["id"]: history.events_of(memory)[-1] for memory in written}
+            recorded += ((memory_id, event["clock"], event["at"]) for memory_id, event in last.items())
         records = await store.read(ids=list(refused)) if refused else []
     return changed
 

@@ -1,13 +1,13 @@
 """How a memory ends, and comes back: supersede, forget, restore and purge."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
 from hanzo_recall.errors import Forbidden, NotFound
 from hanzo_recall.model import labels, limits, merge, times
-from hanzo_recall.model.history import events_of, revise
-from hanzo_recall.model.memory import Memory, Purge, is_live
+from hanzo_recall.model.history import events_of, rebuilt, revise
+from hanzo_recall.model.memory import Event, Memory, Purge, is_live
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.model.scopes import Scopes
@@ -146,6 +146,22 @@ async def purge_overdue(store: Store) -> None:
     if days:
         async for page in pages(store, Filter().having(*days)):
             await purge_memories(store, list(filter(_overdue, map(unpack, page))), {"reason": "overdue"})
+
+
+async def postpone_purge(store: Store, received: Iterable[Memory], within: Scopes) -> None:
+    """A forget that is already overdue when it arrives, as from a slow clock, gets its days to restore from now."""
+
+    def change(memory: Memory) -> Memory:
+        if not (_overdue(memory) and memory["scope"] in within):
+            return memory
+        events = events_of(memory)
+        forget = next(event for event in reversed(events) if "forgotten_at" in event.get("set", ()))
+        # It sorts right after that forget, so that it never overrides a restore which has yet to arrive.
+        at, now = times.to_text(times.to_micros(forget["at"]) + 1), times.to_text(times.now())
+        postponed: Event = {"action": "forget", "at": at, "clock": forget["clock"], "set": {"forgotten_at": now}}
+        return rebuilt(memory, sorted([*events, postponed], key=merge.rank))
+
+    await edit(store, [memory["id"] for memory in received if _overdue(memory)], change)
 
 
 async def _with_successors(store: Store, ids: Sequence[str]) -> dict[str, Memory]:
