@@ -21,7 +21,7 @@ from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import FORMAT_1_FENCE
 from hanzo_recall.transfer.importing import import_path, list_imports, undo_import
 from tests.harness import cli, cli_json, contents
-from tests.servers.postgres import postgres_server
+from tests.servers.postgres import pgbouncer, postgres_server
 from tests.servers.redis import redis_server
 from tests.transfer.stored import another_service, everything, lines, write
 
@@ -101,6 +101,19 @@ async def test_a_store_opens_whole_and_its_old_servers_stop_writing(old_server, 
         assert not any("source" in memory for memory in await everything(service))
         assert (await service.update(office["id"], pinned=True))["version"] == office["version"] + 1
         assert (await service.migrate())["migrated"] == []
+
+
+async def test_a_store_migrates_through_a_transaction_pooler(old_server, home):
+    old, file = old_server("postgres"), home / ".hanzo" / "hanzo_config.json"
+    config = json.loads(file.read_text())
+    settings = config["backend_configs"]["postgres"]
+    with pgbouncer(settings["url"], "transaction") as pooler:
+        settings["url"] = f"{pooler.url}?sslmode=require"
+        file.write_text(json.dumps(config))
+        assert cli_json("migrate")["migrated"] == ["postgres"]
+        assert "newer hanzo-recall" in old.remember()["error"]
+        async with MemoryService() as service:
+            assert as_format_1(await everything(service)) == as_format_1(old.held["export"])
 
 
 async def test_a_mirror_waits_for_its_migration_and_then_carries_on(old_server):

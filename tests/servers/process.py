@@ -18,7 +18,7 @@ def program(name):
     """The path of a server's program. Without it, the test is skipped."""
     folders = [*map(str, sorted(INSTALLED.glob("*/bin"))), os.environ.get("PATH", "")]
     return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(
-        f"{name} is not installed; .ci/install-servers fetches it from conda-forge"
+        f"{name} is not installed; .ci/install-servers fetches it"
     )
 
 

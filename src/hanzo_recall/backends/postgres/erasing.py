@@ -24,6 +24,11 @@ WAIT_SECONDS = 1.0
 CHECK_SECONDS = 60.0
 
 _REWRITE = "VACUUM FULL $schema.recall_records, $schema.recall_postings"
+# Behind a pooler, lock_timeout can be set only within a transaction. CLUSTER rewrites a table there; VACUUM cannot.
+_REWRITES_POOLED = (
+    "CLUSTER $schema.recall_records USING recall_records_pkey",
+    "CLUSTER $schema.recall_postings USING recall_postings_recall_clip_block_idx",
+)
 # No row if every erasure is cleared. A rewrite keeps the rows that an older transaction, such as a backup, can see.
 _PENDING = """
 SELECT seq, megabytes, owned, EXISTS (
@@ -73,11 +78,15 @@ class Rewriter:
         return False
 
     async def _vacuum(self, seq: int, connection: Any) -> bool:
-        done = False
-        await connection.execute(f"SET lock_timeout = {WAIT_SECONDS * 1000:.0f}")
+        limit, done = f"lock_timeout = {WAIT_SECONDS * 1000:.0f}", False
+        if self._server.pooled:
+            statements = [f"SET LOCAL {limit}; {rewrite}" for rewrite in _REWRITES_POOLED]
+        else:
+            statements = [f"SET {limit}", _REWRITE]
         with suppress(asyncpg.PostgresError):
-            await connection.execute(self._server.sql(_REWRITE))
-            await connection.execute(self._server.sql(f"COMMENT ON TABLE $schema.recall_erased IS '{seq}'"))
+            for statement in *statements, f"COMMENT ON TABLE $schema.recall_erased IS '{seq}'":
+                await connection.execute(self._server.sql(statement))
             done = True
-        await connection.execute("RESET lock_timeout")
+        if not self._server.pooled:
+            await connection.execute("RESET lock_timeout")
         return done

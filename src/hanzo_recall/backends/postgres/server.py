@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ from uuid import uuid4
 
 import asyncpg
 
-from hanzo_recall.addresses import parse_address, public_address
+from hanzo_recall.backends.postgres.address import URL, read_address
 from hanzo_recall.errors import BackendError, ConfigError, Fenced, InvalidInput, Unavailable
 from hanzo_recall.plugins.protocol import FENCE
 from hanzo_recall.retrying import Attempts
@@ -21,9 +22,7 @@ FENCED = "HRFEN"
 
 # Each query is written for one index. These settings make the planner use it even while the store is empty,
 # since that plan is kept as the store grows.
-_SESSION = {
-    "application_name": "hanzo-recall",
-    "default_transaction_isolation": "read committed",
+_PLANNER = {
     "plan_cache_mode": "force_generic_plan",
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
@@ -34,6 +33,16 @@ _SESSION = {
     "hnsw.iterative_scan": "relaxed_order",
     "hnsw.ef_search": "1000",
 }
+# A pooler gives its clients a made-up process id. So this sets nothing, and returns no row, in a shared session.
+_SET_UP_OWN_SESSION = (
+    "SELECT set_config('default_transaction_isolation', 'read committed', false), "
+    + ", ".join(f"set_config('{name}', '{value}', false)" for name, value in _PLANNER.items())
+    + " WHERE pg_backend_pid() = {pid:d}"
+)
+BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED;"
+_BEGIN_POOLED = BEGIN + "".join(f"SET LOCAL {name} = '{value}';" for name, value in _PLANNER.items())
+# asyncpg sets jit for the whole session when it looks up a type.
+_COMMIT_POOLED = "RESET jit; COMMIT"
 _TRANSIENT = (
     OSError,
     asyncpg.PostgresConnectionError,
@@ -51,7 +60,11 @@ class _Lost(Exception):
 
 
 class Server:
-    """In the SQL that it runs, `$schema` stands for the quoted name of the schema."""
+    """In the SQL that it runs, `$schema` stands for the quoted name of the schema.
+
+    `pooled` is known once a connection has been made. It means that each transaction may run in another session,
+    shared with other programs, so no setting, lock or prepared statement may outlive its transaction.
+    """
 
     def __init__(self, url: str, schema: str, pool_size: int, timeout: float) -> None:
         if not re.fullmatch(r"[\w-]{1,63}", schema, re.ASCII):
@@ -60,8 +73,8 @@ class Server:
             raise ConfigError(f"{_PLACE}.pool_size must be a whole number from 1 to 1,000.")
         if type(timeout) not in (int, float) or not 0 < timeout <= 600:
             raise ConfigError(f"{_PLACE}.timeout must be a number of seconds, above 0 and up to 600.")
-        self.schema, self.timeout, self.address = schema, timeout, _address(url)
-        self._url, self._pool_size = url, pool_size
+        self._dsn, self.address, self._connect_timeout, self.pooled = read_address(url)
+        self.schema, self.timeout, self._pool_size = schema, timeout, pool_size
         self._pool: asyncpg.Pool[Any] | None = None
         # Changes take turns on the server. More of them there would only keep connections from readers.
         self._writers = asyncio.Semaphore(2)
@@ -70,12 +83,11 @@ class Server:
         """It connects on demand, and drops idle connections, since every client may run a process of its own."""
         if self._pool is None:
             self._pool = await asyncpg.create_pool(
-                self._url,
+                connect=lambda *_, **__: self._connect_for_pool(),
                 min_size=0,
                 max_size=self._pool_size,
                 max_inactive_connection_lifetime=60,
                 reset=_keep_session,
-                server_settings=_SESSION,
             )
 
     def close(self) -> None:
@@ -88,7 +100,20 @@ class Server:
         return text.replace("$schema", f'"{self.schema}"')
 
     async def rows(self, sql: str, *values: Any, size: int = 0) -> list[Any]:
-        rows: list[Any] = await self.run(lambda connection: connection.fetch(self.sql(sql), *values), size=size)
+        async def fetch(connection: Any) -> Any:
+            if not self.pooled:
+                return await connection.fetch(self.sql(sql), *values)
+            await connection.execute(_BEGIN_POOLED)
+            try:
+                found = await connection.fetch(self.sql(sql), *values)
+            except _FAILURES:
+                if not _is_closed(connection):
+                    await connection.execute("ROLLBACK")
+                raise
+            await connection.execute(_COMMIT_POOLED)
+            return found
+
+        rows: list[Any] = await self.run(fetch, size=size)
         return rows
 
     async def change(self, function: str, *values: Any, token: str = "", size: int = 0) -> list[int]:
@@ -131,7 +156,26 @@ class Server:
 
     async def connect(self) -> "asyncpg.Connection[Any]":
         """A connection outside the pool, for long work."""
-        return await asyncpg.connect(self._url, timeout=self.timeout)
+        seconds = self._connect_timeout or self.timeout
+        try:
+            return await asyncpg.connect(self._dsn, timeout=seconds, statement_cache_size=0 if self.pooled else 100)
+        except TimeoutError:
+            raise ConnectionError(f"it did not answer within {seconds:g} s") from None
+
+    async def _connect_for_pool(self) -> "asyncpg.Connection[Any]":
+        """The settings are not sent with the login, where a pooler would refuse or drop them."""
+        if not self.pooled:
+            connection, direct = await self.connect(), False
+            try:
+                status = await connection.execute(_SET_UP_OWN_SESSION.format(pid=connection.get_server_pid()))
+                direct = status == "SELECT 1"
+            finally:
+                if not direct:
+                    connection.terminate()
+            if direct:
+                return connection
+            self.pooled = True
+        return await self.connect()
 
     async def _attempt(self, work: Callable[[Any], Awaitable[T]]) -> T:
         if (pool := self._pool) is None:
@@ -161,28 +205,43 @@ class Server:
         match error:
             case asyncpg.PostgresError(sqlstate=state) if state == FENCED:
                 return Fenced(f"The store in {server} has handed over to another backend.")
+            case ssl.SSLCertVerificationError():
+                return ConfigError(
+                    f"The certificate of {server} is not trusted ({error.verify_message}). Check the host's name. If"
+                    f" its provider has an authority of its own, download that certificate and add sslrootcert=FILE"
+                    f" to {URL}."
+                )
+            case ssl.SSLError() if error.library in ("X509", "PEM") or "PEM lib" in said:
+                return ConfigError(f"A certificate or key that {URL} names cannot be used ({said}). Give a PEM file.")
+            case ConnectionError() if "rejected SSL upgrade" in said:
+                return ConfigError(f"{server} offers no TLS, which {URL} asks for. Turn it on there.")
+            # PgBouncer gives all its errors one code, so these go by their text.
+            case asyncpg.PostgresError() if re.match("unsupported startup param|unrecognized configuration", said):
+                return ConfigError(f"{server} refused an option ({said}). Remove it from {URL}.")
+            case asyncpg.ProtocolViolationError() if re.search("authentication failed|no such (user|database)", said):
+                return ConfigError(f"{server} refused the login ({said}). Check the login and database in {URL}.")
             case _ if isinstance(error, _TRANSIENT):
                 return Unavailable(f"{server} is not available ({said}). Check that it is running, then try again.")
             case asyncpg.InvalidAuthorizationSpecificationError():
-                return ConfigError(f"{server} refused the login ({said}). Check the user and password in {_PLACE}.url.")
+                return ConfigError(f"{server} refused the login ({said}). Check the user and password in {URL}.")
             case asyncpg.InvalidCatalogNameError():
-                return ConfigError(f"{server} has no such database. Create it, or correct {_PLACE}.url.")
+                return ConfigError(f"{server} has no such database. Create it, or correct {URL}.")
             case asyncpg.InsufficientPrivilegeError():
                 return ConfigError(
-                    f"{server} refused us ({said}). Make the user in {_PLACE}.url the owner of the schema"
+                    f"{server} refused us ({said}). Make the user in {URL} the owner of the schema"
                     f" {self.schema}, or grant it CREATE on the database."
                 )
             case asyncpg.ReadOnlySQLTransactionError():
-                return Unavailable(f"{server} is read-only. Point {_PLACE}.url at the primary server.")
+                return Unavailable(f"{server} is read-only. Point {URL} at the primary server.")
             case asyncpg.DiskFullError():
                 return BackendError(f"{server} has a full disk. Nothing was changed. Free some space and try again.")
             case asyncpg.CharacterNotInRepertoireError():
                 return InvalidInput("PostgreSQL cannot store a NUL character in a name. Remove it.")
             case asyncpg.ClientConfigurationError():
-                return ConfigError(f"{_PLACE}.url has an option that is not valid. Compare it with libpq's manual.")
+                return ConfigError(f"{URL} has an option that is not valid. Compare it with libpq's manual.")
             case ValueError() if not isinstance(error, asyncpg.InterfaceError):
                 # The parser's message would quote the address.
-                return ConfigError(f"{_PLACE}.url cannot be read. Write it like postgresql://user:password@host/db.")
+                return ConfigError(f"{URL} cannot be read. Write it like postgresql://user:password@host/db.")
         return BackendError(f"{server} failed ({said}). See the server's log, then run `hanzo-recall doctor`.")
 
 
@@ -195,14 +254,3 @@ def _is_closed(connection: Any) -> bool:
         return bool(connection.is_closed())
     except asyncpg.InterfaceError:  # The pool has already taken it back.
         return True
-
-
-def _address(url: str) -> str:
-    parts = parse_address(url, ("postgres", "postgresql"))
-    # asyncpg ends the password at its first @.
-    if not parts or parts.netloc.count("@") > 1:
-        raise ConfigError(
-            f"{_PLACE}.url cannot be read. Write it like postgresql://user:password@host:5432/database,"
-            " and percent-encode any @, /, ? or # in the password."
-        )
-    return public_address(url)

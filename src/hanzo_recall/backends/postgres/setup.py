@@ -6,7 +6,7 @@ from typing import Any
 
 import asyncpg
 
-from hanzo_recall.backends.postgres.server import FENCED, Server
+from hanzo_recall.backends.postgres.server import BEGIN, FENCED, Server
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.plugins.protocol import FORMAT, FORMAT_1_FENCE, check_format
 
@@ -36,7 +36,7 @@ async def prepare(server: Server, connection: Any) -> str | None:
     if not found["has_fences"]:
         # No `transaction()`: after a time-out, its rollback would wait for the server. The pool ends what is left.
         # IF NOT EXISTS fails when two race, and the extension is one for the database, so the lock is too.
-        await connection.execute("BEGIN; SELECT pg_advisory_xact_lock(hashtext('hanzo-recall set-up'))")
+        await connection.execute(f"{BEGIN} SELECT pg_advisory_xact_lock(hashtext('hanzo-recall set-up'))")
         found = await connection.fetchrow(_SURVEY, server.schema)
         if not found["has_store"]:
             await _create(server, connection, with_schema=not found["has_schema"])

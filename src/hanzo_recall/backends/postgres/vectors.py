@@ -5,6 +5,7 @@ present, an HNSW index over them takes the place of a scan.
 """
 
 import logging
+from contextlib import ExitStack
 from typing import Any
 
 import asyncpg
@@ -13,7 +14,7 @@ from pyroaring import BitMap
 from hanzo_recall.backends import closest_hits, sign_digits
 from hanzo_recall.backends.postgres.postings import Postings, of_space
 from hanzo_recall.backends.postgres.rows import HIT, hits_of, passing
-from hanzo_recall.backends.postgres.server import Server
+from hanzo_recall.backends.postgres.server import BEGIN, Server
 from hanzo_recall.background.runner import Runner
 from hanzo_recall.model.labels import digest
 from hanzo_recall.model.record import Filter, Hit, Vectors
@@ -115,15 +116,24 @@ class VectorSearch:
 
     async def _build(self, space: str, dims: int) -> float | None:
         """Returns when to try again, if another process is at it or it fails."""
-        name, connection = f"recall_hnsw_{space}", None
+        name, connections = f"recall_hnsw_{space}", ExitStack()
         try:
-            connection = await self._server.connect()
-            if not await connection.fetchval("SELECT pg_try_advisory_lock(hashtext($1))", self._server.schema + name):
+            # Behind a pooler only a transaction can hold a lock, and the build cannot run in one. So it takes two.
+            guard = await self._server.connect()
+            connections.callback(guard.terminate)
+            locked = await guard.execute(
+                f"{BEGIN} SET LOCAL idle_in_transaction_session_timeout = 0;"
+                f" SELECT WHERE pg_try_advisory_xact_lock(hashtext('{self._server.schema}{name}'))"
+            )
+            if locked != "SELECT 1":
                 return _RETRY_SECONDS
+            connection = await self._server.connect()
+            connections.callback(connection.terminate)
             if not await self._is_valid(connection, space):
+                if not self._server.pooled:
+                    await connection.execute("SET statement_timeout = 0")
                 # A build that was cut short leaves an index that is not valid.
                 for statement in (
-                    "SET statement_timeout = 0",
                     f"DROP INDEX CONCURRENTLY IF EXISTS $schema.{name}",
                     f"CREATE INDEX CONCURRENTLY {name} ON $schema.recall_signs USING hnsw"
                     f" ((signs::bit({dims:d})) {self.pgvector}.bit_hamming_ops) WHERE space = '{space}'",
@@ -134,6 +144,5 @@ class VectorSearch:
             log.warning("PostgreSQL at %s did not build its vector index, so it scans: %s", self._server.address, error)
             return _RETRY_SECONDS
         finally:
-            if connection:
-                connection.terminate()
+            connections.close()
         return None
