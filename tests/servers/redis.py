@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.servers.process import Server, free_port, program, wait_until
+from tests.servers.process import Server, free_port, listening, program, wait_until
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 
@@ -21,6 +21,16 @@ def redis_server(folder, settings=DURABLE, name="redis-server"):
 
     command = [program(name), "--bind", "127.0.0.1", "--port", port, "--save", "", *settings]
     return Server(command, folder, f"redis://127.0.0.1:{port}", ready)
+
+
+def sentinel_server(folder, primary, *settings):
+    """A Sentinel that watches `primary` under the name "team". Each setting is a line of its config."""
+    port = free_port()
+    watch = f"sentinel monitor team 127.0.0.1 {primary.url.rpartition(':')[2]} 1"
+    folder.mkdir()
+    (folder / "sentinel.conf").write_text("\n".join(["bind 127.0.0.1", f"port {port}", watch, *settings]))
+    command = [program("redis-server"), folder / "sentinel.conf", "--sentinel"]
+    return Server(command, folder, f"redis://127.0.0.1:{port}", lambda: listening(port))
 
 
 class Cluster:

@@ -14,14 +14,21 @@ from hanzo_recall.retrying import Attempts
 log = logging.getLogger(__name__)
 
 _REWRITE_SECONDS = 30
+_OTHER_WAYS = 'Or use it only as a mirror, or set "accept_data_loss": true in its backend config.'
 _BUSY = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
 
 
 async def require_durable(server: Server, stem: str) -> None:
     """Check the node that holds the keys which start with `stem`."""
     node = server.node_of(stem)
-    policy = (await server.info("memory", node)).get("maxmemory_policy", "")
-    appending = (await server.info("persistence", node)).get("aof_enabled")
+    try:
+        policy = (await server.info("memory", node)).get("maxmemory_policy", "")
+        appending = (await server.info("persistence", node)).get("aof_enabled")
+    except Refused as error:
+        raise ConfigError(
+            f"Redis at {server.address} refuses INFO, as an ACL with -@dangerous does, so we cannot tell whether it"
+            f" keeps what it acknowledges. Add `+info` to the user's ACL. {_OTHER_WAYS}"
+        ) from error
     syncing = await server.setting("appendfsync", node)
     if syncing is None and appending and await _syncs_each_write(server, stem):
         syncing = "always"
@@ -36,7 +43,7 @@ async def require_durable(server: Server, stem: str) -> None:
         blind = "" if syncing else " It blocks CONFIG GET, and did not show that it syncs each write."
         raise ConfigError(
             f"Redis at {name} may lose memories that it has acknowledged. Set {' and '.join(needed)} on the server."
-            f'{blind} Or use it only as a mirror, or set "accept_data_loss": true in its backend config.'
+            f"{blind} {_OTHER_WAYS}"
         )
 
 

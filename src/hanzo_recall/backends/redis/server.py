@@ -1,4 +1,4 @@
-"""The connection to one server or a cluster, and its failures as our errors."""
+"""The connection to one server, the primary behind Sentinels, or a cluster, and its failures as our errors."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -10,10 +10,12 @@ from redis import exceptions
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.cluster import ClusterNode
 from redis.asyncio.retry import Retry
+from redis.asyncio.sentinel import MasterNotFoundError, Sentinel
 from redis.backoff import NoBackoff
 from redis.maint_notifications import MaintNotificationsConfig
 
 from hanzo_recall.addresses import parse_address, public_address
+from hanzo_recall.backends.redis import sentinel
 from hanzo_recall.errors import BackendError, ConfigError, Unavailable
 
 _CONNECTIONS = 16
@@ -34,6 +36,7 @@ class Server:
         self._url, self.timeout = url, timeout
         self.address = _address(url)
         self._client: Redis | RedisCluster | None = None
+        self._sentinels: Sentinel | None = None
         # redis-py's pools fail when they are full, so calls queue here.
         self._slots = asyncio.Semaphore(_CONNECTIONS)
         self._timeouts = 0
@@ -41,10 +44,27 @@ class Server:
     async def connect(self) -> None:
         self._slots = asyncio.Semaphore(_CONNECTIONS)  # The last one may belong to another event loop.
         self._client = self._make(Redis)
-        if (await self.info("cluster")).get("cluster_enabled"):
+        mode = await self._mode()
+        if mode == "sentinel":
+            names = list(await self.send("SENTINEL MASTERS"))
+            raise ConfigError(
+                f"Redis at {self.address} is a Sentinel, which holds no data. Write the url like"
+                f" redis+sentinel://:password@host:26379,other:26379/NAME. Its names are: {', '.join(names) or 'none'}."
+            )
+        if mode == "cluster":
             await self.close()
             self._client = self._make(RedisCluster)
             await self.send("PING", node=RedisCluster.DEFAULT_NODE)
+
+    async def _mode(self) -> str:
+        """Some proxies lack HELLO, and some ACLs forbid INFO. A Sentinel's INFO has no section on clusters."""
+        with suppress(Refused):
+            if (enabled := (await self.info("cluster")).get("cluster_enabled")) is not None:
+                return "cluster" if enabled else "standalone"
+        with suppress(Refused):
+            reply = await self.send("HELLO", 2)
+            return bytes(dict(zip(reply[::2], reply[1::2], strict=True)).get(b"mode", b"")).decode()
+        return "standalone"
 
     @asynccontextmanager
     async def session(self, node: ClusterNode | None) -> AsyncIterator["Server"]:
@@ -61,8 +81,8 @@ class Server:
             await alone.close()
 
     async def close(self) -> None:
-        client, self._client = self._client, None
-        if client:
+        clients, self._client, self._sentinels = (self._client, self._sentinels), None, None
+        for client in filter(None, clients):
             await client.aclose()
 
     def node_of(self, key: str) -> ClusterNode | None:
@@ -104,6 +124,19 @@ class Server:
                 raise self._down(f"no answer in {self.timeout:g} s") from error
             except exceptions.AuthenticationError as error:
                 raise ConfigError(f"Redis at {self.address} refused the login. Check the user and password.") from error
+            except MasterNotFoundError as error:
+                # Its message quotes each Sentinel's settings.
+                if "AuthenticationError" in str(error):
+                    raise ConfigError(
+                        f"A Sentinel at {self.address} refused the login. Give theirs in the url, as"
+                        " ?sentinel_password=..., with sentinel_username if they have users."
+                    ) from None
+                if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    raise ConfigError(
+                        f"The certificate of a Sentinel at {self.address} is not trusted. Check the host's name, or"
+                        " give its authority in the url, as ?ssl_ca_certs=FILE."
+                    ) from None
+                raise self._down("no Sentinel that answers knows a running primary of that name") from None
             except _BROKEN as error:
                 raise self._down(str(error)) from error
             except exceptions.RedisError as error:
@@ -124,16 +157,20 @@ class Server:
             return await client.execute_command(*command, **options)
 
     def _make(self, kind: type[Redis] | type[RedisCluster]) -> Redis | RedisCluster:
+        options: dict[str, Any] = {
+            "protocol": 2,
+            "retry": Retry(NoBackoff(), 0),
+            "socket_timeout": self.timeout,
+            "socket_connect_timeout": self.timeout,
+            "driver_info": None,
+            "maint_notifications_config": MaintNotificationsConfig(enabled=False),
+        }
+        client: Redis | RedisCluster
         try:
-            client = kind.from_url(
-                self._url,
-                protocol=2,
-                retry=Retry(NoBackoff(), 0),
-                socket_timeout=self.timeout,
-                socket_connect_timeout=self.timeout,
-                driver_info=None,
-                maint_notifications_config=MaintNotificationsConfig(enabled=False),
-            )
+            if urlsplit(self._url).scheme in sentinel.SCHEMES:
+                self._sentinels, client = sentinel.follow_primary(self._url, options)
+            else:
+                client = kind.from_url(self._url, **options)
             if isinstance(client, Redis):
                 client.connection_pool.make_connection()  # type: ignore[no-untyped-call]  # It checks the options.
         except (TypeError, ValueError, exceptions.RedisClusterException) as error:
@@ -145,8 +182,10 @@ class Server:
 
 
 def _address(url: str) -> str:
-    parts = parse_address(url, ("redis", "rediss", "unix"))
+    parts = parse_address(url, ("redis", "rediss", "unix", *sentinel.SCHEMES))
     with suppress(ValueError):  # The port is no number.
+        if parts and parts.scheme in sentinel.SCHEMES and sentinel.sentinels_in(url):
+            return public_address(url)
         if parts and (parts.path if parts.scheme == "unix" else parts.hostname and parts.port != 0):
             return public_address(url)
     raise ConfigError(
