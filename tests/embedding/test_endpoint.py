@@ -111,3 +111,18 @@ async def test_another_model_behind_the_same_name_is_noticed(endpoint, quick, mo
         assert "now another model" in (await service.remember("It rained"))["notices"][0]
         assert await service.meaning.catch_up() == 5
         assert await nearest(service, "seafood allergy") == [SHRIMP]
+
+
+@pytest.mark.parametrize("said", [b"Value 'float' for argument 'encoding_format' is not valid", b"Extra inputs"])
+async def test_an_endpoint_that_refuses_the_encoding_format_is_asked_without_it(endpoint, monkeypatch, said):
+    async with service_with(url=endpoint.url, model="mini") as service:
+        await service.remember(SHRIMP)
+    answer = endpoint.answer
+    monkeypatch.setattr(endpoint, "answer", lambda *it: (400, said, {}) if b"encoding_format" in it[1] else answer(*it))
+    endpoint.requests.clear()
+    async with service_with(url=endpoint.url, model="mini") as service:
+        assert "notices" not in await service.remember(OTHERS[0])
+        assert await nearest(service, "seafood allergy") == [SHRIMP]
+    bodies = [body for _, _, body in endpoint.requests]
+    assert sum("encoding_format" in body for body in bodies) == 1
+    assert not any(SHRIMP in body["input"] for body in bodies)

@@ -49,6 +49,8 @@ class OpenAIEmbedder(Embedder):
         self._secrets = [api_key, unquote(address.password or ""), *self._url.params.values()]
         self._prefixes = {True: query_prefix, False: document_prefix}
         self._fields = {"model": model, "encoding_format": "float"} | ({"dimensions": dimensions} if dimensions else {})
+        self._accepted: dict[str, Any] | None = None
+        """The form of `_fields` that the endpoint has answered."""
         self._batch_size, self._timeout = batch_size, timeout
         self._client = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
@@ -63,7 +65,7 @@ class OpenAIEmbedder(Embedder):
     async def embed(self, texts: Sequence[str], *, query: bool) -> list[Any]:
         rows: list[Any] = []
         for at in range(0, len(texts), self._batch_size):
-            response = await self._post([self._prefixes[query] + text for text in texts[at : at + self._batch_size]])
+            response = await self._ask([self._prefixes[query] + text for text in texts[at : at + self._batch_size]])
             try:
                 data = sorted(response.json()["data"], key=lambda item: item.get("index", 0))
                 rows += [item["embedding"] for item in data]
@@ -74,10 +76,27 @@ class OpenAIEmbedder(Embedder):
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _post(self, texts: list[str]) -> httpx2.Response:
+    async def _ask(self, texts: list[str]) -> httpx2.Response:
+        """Some endpoints need `encoding_format`. Others, such as Voyage's, refuse it and answer in floats without."""
+        fields = self._accepted or self._fields
+        try:
+            response = await self._post(fields | {"input": texts})
+        except Rejected as refusal:
+            if self._accepted:
+                raise
+            fields = {name: value for name, value in fields.items() if name != "encoding_format"}
+            try:
+                response = await self._post(fields | {"input": texts})
+            except Rejected as other:
+                # Report the refusal that is about something else.
+                raise (refusal if "encoding_format" in str(other) else other) from None
+        self._accepted = fields
+        return response
+
+    async def _post(self, body: dict[str, Any]) -> httpx2.Response:
         for pause in PAUSES:
             try:
-                response = await self._send(texts)
+                response = await self._send(body)
             except EmbeddingError:
                 await asyncio.sleep(pause)
                 continue
@@ -85,12 +104,12 @@ class OpenAIEmbedder(Embedder):
                 return self._checked(response)
             asked = response.headers.get("Retry-After", "")
             await asyncio.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
-        return self._checked(await self._send(texts))
+        return self._checked(await self._send(body))
 
-    async def _send(self, texts: list[str]) -> httpx2.Response:
+    async def _send(self, body: dict[str, Any]) -> httpx2.Response:
         try:
             async with asyncio.timeout(self._timeout):
-                return await self._client.post(self._url, json={**self._fields, "input": texts})
+                return await self._client.post(self._url, json=body)
         except (httpx2.HTTPError, TimeoutError) as error:
             cause = type(error).__name__
             raise EmbeddingError(f"{self._place} did not answer ({cause}). Start it, or check embedding.url.") from None
