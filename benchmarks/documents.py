@@ -9,9 +9,9 @@ A question is a JSON line with `question`, the `file` that answers it, and the `
 import argparse
 import asyncio
 import json
+import os
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 import pypdfium2
@@ -25,14 +25,19 @@ PAGE_CHARS = 3_000
 """What counts as a page in a format that has none."""
 
 
+def cpu_seconds() -> float:
+    """With that of child processes, which read the PDFs."""
+    return sum(os.times()[:4])
+
+
 async def time_import(service: MemoryService, files: list[Path], scratch: Path, suffix: str) -> str:
     folder = scratch / FORMATS[suffix]
     folder.mkdir()
     for file in files:
         shutil.copy(file, folder)
-    start = time.process_time()
+    start = cpu_seconds()
     report = await import_path(service, folder, scope=folder.name)
-    seconds = time.process_time() - start
+    seconds = cpu_seconds() - start
     if suffix == ".pdf":
         unread = {Path(problem["file"]).name for problem in report["problems"]}
         pages = sum(len(pypdfium2.PdfDocument(file)) for file in files if file.name not in unread)

@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import zlib
 from pathlib import Path
 
 import pytest
@@ -163,3 +164,29 @@ async def test_a_scan_does_not_keep_a_renamed_folder_from_being_followed(service
     write("new/d.pdf", pdf(PICTURE))
     await import_path(service, "new")
     assert set(await live(service)) == {"A", "B", "Edited", "d.pdf > page 1\n\nTyped"}
+
+
+def inflating(megabytes):
+    """A small PDF whose one page unpacks to this size."""
+    packer = zlib.compressobj(1)
+    packed = b"".join(packer.compress(b" " * 2**20) for _ in range(megabytes)) + packer.flush()
+    stream = b"<</Filter/FlateDecode/Length %d>>\nstream\n%b\nendstream" % (len(packed), packed)
+    # The table of offsets no longer fits, so PDFium rebuilds it.
+    return re.sub(rb"<</Length.*endstream", lambda _: stream, pdf("Bomb"), flags=re.DOTALL)
+
+
+@pytest.mark.parametrize("fault", ["memory", "time", "crash"])
+async def test_a_pdf_that_exhausts_or_crashes_the_reader_is_reported_alone(service, monkeypatch, fault):
+    from hanzo_recall.transfer.readers import pdf as reader
+
+    write("in/a.pdf", inflating(400) if fault == "memory" else pdf(*["Slow"] * 500))
+    write("in/b.txt", "Kiln")
+    if fault == "time":
+        monkeypatch.setattr(reader, "SECONDS", 0)
+        monkeypatch.setattr(reader, "SECONDS_A_PAGE", 0)
+    if fault == "crash":
+        script = write("crash.py", "import os; print('[\"Half a page\", false]', flush=True); os.kill(os.getpid(), 9)")
+        monkeypatch.setattr(reader.pdf_worker, "__file__", str(script))
+    report = await import_path(service, "in")
+    assert {"memory": "200 MB of memory", "time": "too long", "crash": "crashed the PDF reader"}[fault] in str(report)
+    assert set(await live(service)) == {"Kiln"}
