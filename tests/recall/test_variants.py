@@ -1,5 +1,7 @@
 """Typos, prefixes, abbreviations, inflections and compounds."""
 
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -131,3 +133,12 @@ def test_any_one_edit_after_the_first_letter_is_recognised(word, data):
     if (term := terms_of(typo)) != terms_of(word):
         found = variants.in_vocabulary(variants.Word(term, typo, False), {word[0]: [terms_of(word)]}, foreign=False)
         assert [each.text for each in found] == [terms_of(word)]
+
+
+async def test_no_mix_of_odd_words_is_an_error(notes):
+    rng = random.Random(0)
+    pieces = [*"abkßİﬁﷺ½²ǅ图ก한яεمक_-*8", "\u0301", "\ufe70", "\uff9e", "auth", "SSO", "ist das", " ", " ", " ", "\n"]
+    texts = ["x" + "".join(rng.choices(pieces, k=rng.randrange(1, 9))) for _ in range(500)]
+    await notes.add(*texts[:60])
+    for text in texts:
+        assert set(await notes.find(text[1:].strip() or text)) <= set(texts[:60])

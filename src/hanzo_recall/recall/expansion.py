@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from heapq import nlargest
+from operator import attrgetter
 
 from hanzo_recall.model.packing import BRIEF, words_of
 from hanzo_recall.model.record import Filter, Hit
@@ -27,7 +29,8 @@ async def expand(
     Words that no memory holds are always expanded. Others are if little was found, or the text is not in English.
     """
     completions = await _completions(store, where, *query.completing) if query.completing else {}
-    samples = [*query.verbatim, *(hit.terms for hit in hits[:_HITS_FOR_LANGUAGE])]
+    newest = nlargest(_HITS_FOR_LANGUAGE, hits, key=attrgetter("created_at", "id"))
+    samples = [*query.verbatim, *(hit.terms for hit in newest)]
     foreign = any(map(is_foreign, samples)) or any(char.isalpha() for char in query.texts[0] if char > "\x7f")
     if not (few or foreign) and all(map(counts.get, query.weights)):
         return completions

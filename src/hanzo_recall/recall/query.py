@@ -103,7 +103,7 @@ def parse(given: Sequence[str], today: date) -> ParsedQuery:
                 spellings.append(terms_of(spelling or text).split())
     completing = None
     if (starred := _STARRED.search(given[0][-100:])) and (term := terms_of(starred[1]).partition(" ")[0]):
-        completing, weights[term] = (term, folded(starred[1])), 1.0
+        completing, weights[term] = (term, "".join(folded(starred[1]).split())), 1.0
         phrasings[0] += [] if term in phrasings[0] else [term]
     verbatim = list(map(terms_of, texts))
     if not (days or latest or weights):

@@ -52,7 +52,7 @@ class Word(NamedTuple):
 def spellings_of(texts: Iterable[str], terms: Sequence[str]) -> dict[str, str]:
     """For each of the terms that comes from a whole word, that word as it was typed."""
     found = {terms_of(word).partition(" ")[0]: word for text in texts for word in _WORD.findall(text)}
-    return {term: found[term] for term in terms if term in found and not term.isdigit()}
+    return {term: found[term] for term in terms if term in found and not term.isdigit() and folded(found[term]).strip()}
 
 
 def prefixes_for(words: Iterable[Word], *, foreign: bool) -> set[str]:
@@ -68,7 +68,7 @@ def prefixes_for(words: Iterable[Word], *, foreign: bool) -> set[str]:
 
 
 def in_vocabulary(word: Word, vocabulary: Mapping[str, Sequence[str]], *, foreign: bool) -> Iterator[Variant]:
-    """`vocabulary` is by first character. `foreign` says that the text is not in English, so that it is not stemmed."""
+    """`vocabulary` is by first character. `foreign` says that the text is not in English, and keeps its endings."""
     term, spelling, known = word
     if len(spelling) < 3:
         return
