@@ -2,7 +2,7 @@
 
 python -m benchmarks.hook_notes [--set held-out] [--memory]
 
-Each project gets a new store. Each prompt starts a new session. docs/hooks.md describes the measures.
+Each project gets a new store. Each prompt starts a new session. docs/clients.md describes the measures.
 """
 
 import argparse
@@ -62,7 +62,7 @@ async def save(project: Project, home: Path, meaning: bool) -> dict[str, str]:
     return keys
 
 
-def measure(project: Project, others: list[Project], home: Path, meaning: bool) -> Observations:
+def measure(project: Project, foreign: list[dict], home: Path, meaning: bool) -> Observations:
     keys, environment = asyncio.run(save(project, home, meaning)), our_environment(home, meaning)
 
     def hook(event: str, **given: str) -> str:
@@ -84,7 +84,7 @@ def measure(project: Project, others: list[Project], home: Path, meaning: bool) 
     with ThreadPoolExecutor(2) as pool:
         for question, shown in zip(prompts(project), pool.map(ask, prompts(project)), strict=True):
             yield from judge_prompt(question, shown)
-        for shown in pool.map(ask, (question for other in others for question in prompts(other))):
+        for shown in pool.map(ask, foreign):
             yield "silent, other projects' prompts", not shown
 
 
@@ -94,10 +94,12 @@ def main() -> None:
     parser.add_argument("--memory", action="store_true", help="with search by meaning")
     options = parser.parse_args()
     projects, values = list(map(load, SETS[options.set])), defaultdict(list)
-    for project in projects:
+    for at, project in enumerate(projects):
+        # Each prompt is asked in one other project.
+        others = projects[at + 1 :] + projects[:at]
+        foreign = [each for turn, other in enumerate(others) for each in list(prompts(other))[turn :: len(others)]]
         with TemporaryDirectory() as folder:
-            others = [other for other in projects if other is not project]
-            for name, value in measure(project, others, Path(folder), options.memory):
+            for name, value in measure(project, foreign, Path(folder), options.memory):
                 values[name].append(value)
     print("| | Count | Mean |\n|---|--:|--:|")
     for name, each in sorted(values.items()):

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from math import log2
 
 from hanzo_recall.model import labels
 from hanzo_recall.model.memory import Memory, kind_of
 from hanzo_recall.model.packing import pack, searchable, words_of
-from hanzo_recall.model.record import hit_of
+from hanzo_recall.model.record import Filter, hit_of
 from hanzo_recall.model.terms import terms_of
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall import corrections, pasted
@@ -21,11 +22,11 @@ from hanzo_recall.recall.words import ERROR, STOP, without_stop_words
 _FOR_WORD, _MOST_WORDS = 0.1, 4
 _FOR_PAIR, _MOST_PAIRS = 0.15, 2
 _ENOUGH, _LEAST_CONFIDENCE = 0.6, 0.12
+_SMALL_STORE, _FOR_DOUBLING, _FOR_UNKNOWN_NAME, _MOST_DOUBT = 200, 0.05, 0.25, 0.35
 # For pasted text: the shared pairs, times the share of a paragraph's terms that it holds.
 _ENOUGH_QUOTED = 0.42
 _RULE_SHARE = 0.3
 _LONGEST_CHAIN = 3
-_DOUBTFUL = 0.41
 
 # Words that keep a conversation going, and have no subject.
 _FILLER = re.compile(
@@ -40,6 +41,7 @@ _VAGUE_ACTIONS = frozenset(
     terms_of("add change check create find fix give list look put read run show use write").split()
 )
 _QUESTION = re.compile(r"[?？]|^\W*(?:wh(?:at|ere|en|y|o|ich)|how)\b", re.IGNORECASE)
+_NAME = re.compile(r"(?<=[a-z] )[A-Z]\w+")
 _REQUEST = re.compile(r"\W*(?:can|could|would|will) you\b", re.IGNORECASE)
 _POINTS_AT_CONTEXT = re.compile(r"\b(?:this|that|it|these|those|here)\b", re.IGNORECASE)
 
@@ -65,7 +67,17 @@ class Prompt:
     def is_instruction(self) -> bool:
         return not self.is_pasted and (not self.asks or bool(_REQUEST.match(self._text)))
 
-    def is_answered_by(self, found: ScoredMemory) -> bool:
+    async def doubt(self, store: Store, where: Filter, *, by_names: bool = True) -> float:
+        """How much more evidence a match needs among these memories.
+
+        Among many, more words are shared by chance. And a name that none of them holds is of another subject.
+        """
+        names = self._terms_matching(_NAME) if by_names and not self.is_pasted else ()
+        total, counts, _ = await store.match(list(names), where, 0)
+        by_size = _FOR_DOUBLING * log2(max(total / _SMALL_STORE, 1))
+        return min(by_size + _FOR_UNKNOWN_NAME * (0 in counts), _MOST_DOUBT)
+
+    def is_answered_by(self, found: ScoredMemory, doubt: float) -> bool:
         terms = _terms_of(found.memory)
         words = self._shared_words(terms)
         if self.is_quoted_by(found.memory) and (self.is_pasted or words > _MOST_WORDS):
@@ -73,20 +85,20 @@ class Prompt:
         if words < 2:
             # One shared word is chance, unless a question is about nothing else, or typos or meaning made the match.
             alone = self.asks if len(self._words) == 1 else True
-            return found.confidence >= CLEAR and alone and not _POINTS_AT_CONTEXT.search(self._text)
+            return found.confidence >= CLEAR + doubt and alone and not _POINTS_AT_CONTEXT.search(self._text)
         if self.is_pasted or kind_of(found.memory) != "note":
             return found.confidence >= CLEAR
         pairs = len(self._adjacent_words() & set(pairwise(terms)))
         evidence = found.confidence + _FOR_WORD * min(words, _MOST_WORDS) + _FOR_PAIR * min(pairs, _MOST_PAIRS)
-        return found.confidence >= _LEAST_CONFIDENCE and evidence >= _ENOUGH
+        return found.confidence >= _LEAST_CONFIDENCE and evidence >= _ENOUGH + doubt
 
-    def is_governed_by(self, rule: ScoredMemory) -> bool:
+    def is_governed_by(self, rule: ScoredMemory, doubt: float) -> bool:
         """A rule shares little with an instruction: often only the action, as in "never push without asking"."""
         terms = _terms_of(rule.memory)
-        actions = self._terms.intersection(terms_of(" ".join(_ACTION.findall(self._text))).split()) - _VAGUE_ACTIONS
+        actions = self._terms_matching(_ACTION) - _VAGUE_ACTIONS
         if (words := self._shared_words(terms)) < 2 and actions.isdisjoint(terms):
-            return "meaning" in (rule.signals or ()) and rule.confidence >= WEAK + _FOR_WORD * words
-        return rule.confidence >= _LEAST_CONFIDENCE or words >= _RULE_SHARE * len(self._words)
+            return "meaning" in (rule.signals or ()) and rule.confidence >= WEAK + _FOR_WORD * words + doubt
+        return rule.confidence >= _LEAST_CONFIDENCE + doubt or words >= (_RULE_SHARE + doubt) * len(self._words)
 
     def is_named_by(self, found: ScoredMemory) -> bool:
         """Whether the memory has most of a short error."""
@@ -103,6 +115,9 @@ class Prompt:
                 return True
         return False
 
+    def _terms_matching(self, pattern: re.Pattern[str]) -> set[str]:
+        return self._terms.intersection(terms_of(" ".join(pattern.findall(self._text))).split())
+
     def _shared_words(self, terms: Sequence[str]) -> int:
         held = set(terms)
         return sum(not held.isdisjoint(word) for word in self._words.values())
@@ -111,17 +126,19 @@ class Prompt:
         return {pair for pair in pairwise(self._all_terms) if all(term in self._words for term in pair)}
 
 
-async def corrections_of(store: Store, selection: Selection, memory: Memory, doubtful: int = 1) -> list[Memory]:
+async def corrections_of(
+    store: Store, selection: Selection, memory: Memory, count: int = 1, least: float = corrections.LISTED
+) -> list[Memory]:
     """The newer notes that are likely to correct a memory, or to correct those in turn.
 
-    The closest few, as many as `doubtful`, count even if they are less likely.
+    The closest `count` are included from an affinity of only `least`.
     """
     found: dict[str, Pair] = {}
     note = hit_of(pack(memory))
     for _ in range(_LONGEST_CHAIN):
         pairs = (await corrections.subject_of(store, selection.where, note, None)).pairs(newer=True)
         likely = corrections.best(pairs, corrections.MOST_LATER, corrections.LIKELY)
-        found |= {pair.other.id: pair for pair in (*likely, *corrections.best(pairs, doubtful, _DOUBTFUL))}
+        found |= {pair.other.id: pair for pair in (*likely, *corrections.best(pairs, count, least))}
         if not likely:
             break
         note = likely[0].other

@@ -5,13 +5,13 @@ import re
 from hanzo_recall.model import labels, rules
 from hanzo_recall.recall.relevance import Prompt, corrections_of
 from hanzo_recall.recall.search import ScoredMemory, search
-from hanzo_recall.recall.selection import Selection, select
+from hanzo_recall.recall.selection import Selection, only_notes, select
 from hanzo_recall.service.quoting import Quotation
 from hanzo_recall.service.service import MemoryService
 
 _ROOM_BYTES = 3_000
 _MOST_MEMORIES, _MOST_RULES = 3, 2
-_MOST_DOUBTFUL = 3
+_MOST_DOUBTFUL, _DOUBTFUL = 3, 0.41
 _PROMPT_CHARS = 200_000
 _EXIT_CODE = re.compile(r"\A.{0,40}\b(?:exit(?:ed)?|status)\b.{0,30}\d\W?$", re.IGNORECASE | re.MULTILINE)
 
@@ -25,11 +25,13 @@ async def relevant(service: MemoryService, text: str, *, given: set[str] | None 
         return ""
     store, selection = await service.store(), _selection(service, thread)
     found = await search(store, service.meaning, [text], selection, _MOST_MEMORIES)
-    chosen = list(filter(prompt.is_answered_by, found))
+    doubt = await prompt.doubt(store, only_notes(selection.where))
+    chosen = [each for each in found if prompt.is_answered_by(each, doubt)]
     if prompt.is_instruction:
         sure = selection.where.having(*(labels.rule(grade) for grade in rules.GRADES[:-1]), labels.PINNED)
         ruling = await search(store, service.meaning, [text], Selection(sure), _MOST_RULES)
-        chosen += filter(prompt.is_governed_by, ruling)
+        doubt = await prompt.doubt(store, sure, by_names=False)
+        chosen += [each for each in ruling if prompt.is_governed_by(each, doubt)]
     return await _quoted(service, selection, prompt, chosen, given)
 
 
@@ -64,6 +66,6 @@ async def _quoted(
     for each in chosen:
         # The model will take the first as its answer, so that one gets the widest search for a correction.
         doubtful = _MOST_DOUBTFUL if each is chosen[0] and prompt.asks else 0
-        later = [*each.later, *await corrections_of(store, selection, each.memory, doubtful)]
+        later = [*each.later, *await corrections_of(store, selection, each.memory, doubtful, _DOUBTFUL)]
         block.add(each.memory, list({other["id"]: other for other in later}.values()), _ROOM_BYTES, at=each.snippet_at)
     return block.finish()
