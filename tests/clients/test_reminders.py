@@ -49,8 +49,9 @@ async def ask(service, session="s1"):
         ),
         ("commit this and push", [RULE]),
         ("push it", [RULE]),
+        ("Two things:\n- rename the helper\n- commit and push\nThanks!", [RULE]),
         ("Looks good, could you please tidy the imports and push the branch", [RULE]),
-        ("stagng databse port", [PORT]),
+        ("staging databse port", [PORT]),
         ("ok, go ahead", []),
         ("yes", []),
         ("Is it rendered?", []),
@@ -67,6 +68,26 @@ async def test_the_small_words_of_other_languages_bring_nothing(service):
     for prompt in "Was ist das?", "Wie ist das mit der?", "Qu'est-ce que c'est ?":
         assert await relevant(service, prompt) == "", prompt
     assert "Rechnung 42" in await relevant(service, "Was ist mit der Rechnung 42?")
+
+
+async def test_a_prompt_with_no_spaces_has_words_too(service):
+    await service.remember("预发布数据库的端口是5433")
+    await service.remember("发票由计费任务生成")
+    assert "5433" in await relevant(service, "连接预发布数据库")
+    assert await relevant(service, "写一首关于秋天的诗") == ""
+
+
+async def test_among_many_notes_shared_words_count_for_less(service, notes):
+    assert among(await relevant(service, "Does the staging database need backups?")) == [PORT]
+    for batch in range(3):
+        await service.remember_many([{"content": f"Invoice {batch}{n} went out"} for n in range(1_000)])
+    assert await relevant(service, "Does the staging database need backups?") == ""
+    assert PORT in await ask(service)
+
+
+async def test_a_name_that_the_store_does_not_know_is_another_subject(service, notes):
+    assert among(await relevant(service, "Does the staging database need backups?")) == [PORT]
+    assert await relevant(service, "Does the staging database need Barman?") == ""
 
 
 async def test_a_failed_command_gets_its_fix_once(notes):

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _BRIEFING = types.Resource(
     uri="memory://briefing",
     name="briefing",
-    description="The pinned and newest memories of this project and user.",
+    description="The standing rules and newest notes of this project and user.",
     mime_type="text/plain",
 )
 

@@ -22,9 +22,11 @@ from hanzo_recall.recall.words import ERROR, STOP, without_stop_words
 _FOR_WORD, _MOST_WORDS = 0.1, 4
 _FOR_PAIR, _MOST_PAIRS = 0.15, 2
 _ENOUGH, _LEAST_CONFIDENCE = 0.6, 0.12
+# What `doubt` adds: for each doubling of the store past a small one, and for a name that it does not know.
 _SMALL_STORE, _FOR_DOUBLING, _FOR_UNKNOWN_NAME, _MOST_DOUBT = 200, 0.05, 0.25, 0.35
 # For pasted text: the shared pairs, times the share of a paragraph's terms that it holds.
 _ENOUGH_QUOTED = 0.42
+_TYPED_CHARS = 400
 _RULE_SHARE = 0.3
 _LONGEST_CHAIN = 3
 
@@ -37,6 +39,7 @@ _FILLER = re.compile(
 _ACTION = re.compile(
     r"(?:^|[.,;] |\b(?:and|then|please|to|you) )\W*(?:(?:and|then|please|just|let's) )*(\w+)", re.IGNORECASE
 )
+# Too many rules have these verbs for one of them to pick a rule.
 _VAGUE_ACTIONS = frozenset(
     terms_of("add change check create find fix give list look put read run show use write").split()
 )
@@ -50,13 +53,15 @@ class Prompt:
     """A user's prompt or a command's error, with the features that say what bears on it."""
 
     def __init__(self, text: str) -> None:
-        self.is_pasted = pasted.is_pasted(text)
+        # A few short lines with no error in them were typed.
+        if len(text) <= _TYPED_CHARS and ERROR.isdisjoint(terms_of(text).split()):
+            text = " ".join(text.splitlines())
+        self.query, self.is_pasted = text, pasted.is_pasted(text)
         self._text = "\n".join(part.text for part in pasted.parts_of(text)) if self.is_pasted else _FILLER.sub("", text)
         self.asks = bool(_QUESTION.search(self._text))
         self._all_terms = terms_of(self._text).split()
         self._terms = set(without_stop_words(self._all_terms))
-        # A name such as `s3` or `getUser` has several terms, and must count once.
-        words = (terms_of(word).split() for word in self._text.split())
+        words = (terms for chunk in self._text.split() for terms in _words_in(chunk))
         self._words = {terms[0]: kept for terms in words if (kept := self._terms.intersection(terms))}
 
     @property
@@ -143,6 +148,13 @@ async def corrections_of(
             break
         note = likely[0].other
     return await corrections.memories_of(store, selection, list(found.values()))
+
+
+def _words_in(chunk: str) -> list[list[str]]:
+    """The terms of each word. A name such as `getUser` is one word. Text with no spaces has one for each bigram."""
+    terms = terms_of(chunk).split()
+    bigrams = [[term] for term in terms if len(term) == 2 and not term.isascii()]
+    return [[term for term in terms if term.isascii() or len(term) > 2], *bigrams] if bigrams else [terms]
 
 
 def _terms_of(memory: Memory) -> list[str]:

@@ -21,15 +21,15 @@ async def relevant(service: MemoryService, text: str, *, given: set[str] | None 
 
     It leaves out what is in `given`, and adds to it what it shows. `thread` has the session's own captured turns.
     """
-    if not (prompt := Prompt(text := _ends(text))).has_subject:
+    if not (prompt := Prompt(_ends(text))).has_subject:
         return ""
     store, selection = await service.store(), _selection(service, thread)
-    found = await search(store, service.meaning, [text], selection, _MOST_MEMORIES)
+    found = await search(store, service.meaning, [prompt.query], selection, _MOST_MEMORIES)
     doubt = await prompt.doubt(store, only_notes(selection.where))
     chosen = [each for each in found if prompt.is_answered_by(each, doubt)]
     if prompt.is_instruction:
         sure = selection.where.having(*(labels.rule(grade) for grade in rules.GRADES[:-1]), labels.PINNED)
-        ruling = await search(store, service.meaning, [text], Selection(sure), _MOST_RULES)
+        ruling = await search(store, service.meaning, [prompt.query], Selection(sure), _MOST_RULES)
         doubt = await prompt.doubt(store, sure, by_names=False)
         chosen += [each for each in ruling if prompt.is_governed_by(each, doubt)]
     return await _quoted(service, selection, prompt, chosen, given)
@@ -37,10 +37,10 @@ async def relevant(service: MemoryService, text: str, *, given: set[str] | None 
 
 async def fixes(service: MemoryService, error: str, *, given: set[str] | None = None, thread: str = "") -> str:
     """Like `relevant`, for the output of a failed command. Commands fail all the time, so it asks for more."""
-    if not (prompt := Prompt(error := _EXIT_CODE.sub("", _ends(error), 1))).has_subject:
+    if not (prompt := Prompt(_EXIT_CODE.sub("", _ends(error), 1))).has_subject:
         return ""
     selection = _selection(service, thread)
-    found = await search(await service.store(), service.meaning, [error], selection, _MOST_MEMORIES)
+    found = await search(await service.store(), service.meaning, [prompt.query], selection, _MOST_MEMORIES)
     chosen = [each for each in found if prompt.is_quoted_by(each.memory) or prompt.is_named_by(each)]
     return await _quoted(service, selection, prompt, chosen, given)
 
