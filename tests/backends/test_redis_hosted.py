@@ -95,7 +95,8 @@ async def test_the_sentinels_and_the_primary_each_have_their_login(server, tmp_p
             (f"{url}?sentinel_password=hunter22", ConfigError, "sentinel_password"),
             (f"{url}s?sentinel_password=hunter2", Unavailable, "primary of that name"),
             (through(sentinel.url, path=""), ConfigError, "add the name"),
-            (sentinel.url.replace("//", "//:hunter2@"), ConfigError, r"is a Sentinel.*redis\+sentinel://.*: team"),
+            (sentinel.url.replace("//", "//:hunter2@"), ConfigError, r"is a Sentinel.*redis\+sentinel://"),
+            (sentinel.url.replace("//", "//:hunter2@") + "/3", ConfigError, "is a Sentinel"),
             (url.replace("redis", "rediss") + "?sentinel_password=hunter2", Unavailable, "unavailable"),
             ("redis+sentinel://127.0.0.1:x,/team", ConfigError, "malformed"),
         ):

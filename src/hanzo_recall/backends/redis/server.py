@@ -46,10 +46,9 @@ class Server:
         self._client = self._make(Redis)
         mode = await self._mode()
         if mode == "sentinel":
-            names = list(await self.send("SENTINEL MASTERS"))
             raise ConfigError(
                 f"Redis at {self.address} is a Sentinel, which holds no data. Write the url like"
-                f" redis+sentinel://:password@host:26379,other:26379/NAME. Its names are: {', '.join(names) or 'none'}."
+                " redis+sentinel://:password@host:26379,other:26379/NAME, with a name that SENTINEL MASTERS lists."
             )
         if mode == "cluster":
             await self.close()
@@ -61,10 +60,12 @@ class Server:
         with suppress(Refused):
             if (enabled := (await self.info("cluster")).get("cluster_enabled")) is not None:
                 return "cluster" if enabled else "standalone"
-        with suppress(Refused):
+        try:
             reply = await self.send("HELLO", 2)
-            return bytes(dict(zip(reply[::2], reply[1::2], strict=True)).get(b"mode", b"")).decode()
-        return "standalone"
+        except Refused as error:
+            # A Sentinel has no databases, so it refuses the connection of a url that names one.
+            return "sentinel" if "unknown command 'SELECT'" in str(error) else "standalone"
+        return bytes(dict(zip(reply[::2], reply[1::2], strict=True)).get(b"mode", b"")).decode()
 
     @asynccontextmanager
     async def session(self, node: ClusterNode | None) -> AsyncIterator["Server"]:
