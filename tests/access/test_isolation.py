@@ -16,6 +16,7 @@ from hanzo_recall.access import tokens
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.record import Filter
 from hanzo_recall.transfer.exporting import export_lines
+from hanzo_recall.web.preview import briefing
 
 WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "图书馆"]
 START = times.to_micros("2027-01-01T00:00:00+00:00")
@@ -100,6 +101,7 @@ class World:
             lambda: other.thread(one),
             lambda: other.activity(scope=scopes, limit=rng.choice([1, 8])),
             lambda: other.pulse(),
+            lambda: briefing(other, scope=scope),
             edit_many_and_undo,
             export,
         ]
