@@ -98,6 +98,17 @@ async def test_what_the_verdicts_do(service, untidy):
         await service.settle(*untidy[-1], "older")
 
 
+async def test_a_pair_judged_both_is_no_longer_shown_as_later(service):
+    async def with_later():
+        return ["later" in each for each in (await service.recall(OLD, limit=1))["memories"]]
+
+    pair = [await save(service, OLD), await save(service, NEW)]
+    await service.settle("correction", pair, "both")
+    assert await with_later() == [False]
+    await service.undo_tidy()
+    assert await with_later() == [True]
+
+
 async def test_an_undo_leaves_later_changes(service):
     saved = await save(service, "a note", tags=["old", "other"])
     assert (await service.retag(["old", "absent"], "new"))["count"] == 1

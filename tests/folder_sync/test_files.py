@@ -275,6 +275,7 @@ CELLS = {name: GOOD[name] for name in ("content", "scope", "created_at")}
         {**GOOD, "content": "x" * 100_001},
         {**GOOD, "scope": "*"},
         {**GOOD, "events": [SAVE]},
+        {**GOOD, "events": [{**SAVE, "set": CELLS, "clock": 2**62 - 1}]},
         {**GOOD, "events": [{**SAVE, "set": {**CELLS, "links.y z": 3}}]},
         {**GOOD, "events": [{**SAVE, "set": {**CELLS, "order.tags": 3}}]},
         {**GOOD, "events": [{**SAVE, "set": {**CELLS, "content": 3}}]},
@@ -292,6 +293,13 @@ async def test_a_bad_line_costs_only_itself(machine, bad):
         [problem] = (await a.sync())["problems"]
         assert "1.jsonl line 1" in problem
     assert await a.live() == ["good"]
+
+
+async def test_a_forget_dated_at_the_end_of_time_stops_no_exchange(machine):
+    (a := machine("a")).folder.joinpath("other-0123abcd").mkdir(parents=True)
+    line = {**GOOD, "saved_at": "9999-12-31T23:59:59.999999+00:00", "forgotten_at": "2001-01-01T00:00:00+00:00"}
+    (a.folder / "other-0123abcd/1.jsonl").write_text(json.dumps(line))
+    assert (await a.sync())["received"] == 1
 
 
 async def test_a_newer_file_is_refused_untouched_even_among_our_own(machine):

@@ -65,7 +65,7 @@ def retag_command(old: tuple[str, ...], new: str, scope: str | list[str] | None)
     if set(old) == {new}:
         raise InvalidInput("The new name is the same as the old. Give another.")
     reply = run(lambda service: service.retag(list(old), new, scope=scope))
-    show(reply, lambda _: _print_run(reply["count"], reply["run"]))
+    show(reply, lambda _: _print_run(f"Changed {counted(reply['count'])}", reply["run"]))
 
 
 def _walk(findings: list[Finding], scope: str | list[str] | None) -> None:
@@ -84,14 +84,14 @@ def _walk(findings: list[Finding], scope: str | list[str] | None) -> None:
                 say(error, fg="yellow")
                 continue
             show(done, lambda _: None)
-            run_id, count = done["run"], count + done["count"]
+            run_id, count = done["run"], count + 1
             if "memories" in finding and verdict in ("merge", "newer", "older", "redact", "purge"):
                 replaced.add(subjects[verdict == "older"])
     except (KeyboardInterrupt, EOFError):
         pass
     finally:
         if run_id:
-            _print_run(count, run_id)
+            _print_run(f"Settled {count:,} of {len(findings):,} findings", run_id)
 
 
 def _ask(finding: Finding) -> tuple[str, list[str]] | None:
@@ -134,5 +134,5 @@ def _print_finding(finding: Finding, number: str = "") -> None:
         say(f"  {place + 1}. {finding['subjects'][place]!r}: {counted(count)}")
 
 
-def _print_run(count: int, run_id: str) -> None:
-    say(f"\nChanged {counted(count)}. To undo all but a purge: hanzo-recall tidy --undo {run_id}")
+def _print_run(summary: str, run_id: str) -> None:
+    say(f"\n{summary}. To undo all but a purge: hanzo-recall tidy --undo {run_id}")

@@ -39,6 +39,8 @@ _TAIL_BYTES = 12_000
 """New lines join a file only while it stays this small, since a carrier copies it whole."""
 _MOST_BAD_LINES = 1_000
 _MOST_SHORT_PAGES = 100
+_MOST_CLOCK = 2**61
+"""Half of what an export may hold, so that later edits still fit in one."""
 
 
 class Exchange:
@@ -263,6 +265,8 @@ def _parsed(text: bytes) -> Memory:
         raise InvalidInput("is not whole JSON. If the file is being copied, a later exchange reads it.") from error
     try:
         if fields[VERSION_FIELD] != VERSION or not all(fields[name] for name in ("id", "scope", "created_at")):
+            raise ValueError
+        if any(max(event["clock"], event.get("version", 0)) > _MOST_CLOCK for event in fields.get("events") or ()):
             raise ValueError
         return checked_marker(fields) if "purged" in fields else checked_export(fields)
     except InvalidInput:

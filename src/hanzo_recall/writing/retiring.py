@@ -156,6 +156,8 @@ async def postpone_purge(store: Store, received: Iterable[Memory], within: Scope
             return memory
         events = events_of(memory)
         forget = next(event for event in reversed(events) if "forgotten_at" in event.get("set", ()))
+        if forget["at"] >= _deadline():
+            return memory
         # It sorts right after that forget, so that it never overrides a restore which has yet to arrive.
         at, now = times.to_text(times.to_micros(forget["at"]) + 1), times.to_text(times.now())
         postponed: Event = {"action": "forget", "at": at, "clock": forget["clock"], "set": {"forgotten_at": now}}
