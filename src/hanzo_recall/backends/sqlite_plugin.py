@@ -129,16 +129,18 @@ class SQLiteBackendPlugin(RecordBackend):
 
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
         def work(allowed: BitMap) -> Matches:
-            holders = [self._postings.docs(term) & allowed for term in terms]
-            docs = top_k(holders, len(allowed), limit)
-            return Matches(len(allowed), [len(each) for each in holders], self._hits(docs, model))
+            if not allowed:
+                return Matches(0, [0] * len(terms), [])
+            holders = [docs & allowed for docs in self._postings.docs_of(terms)]
+            best = top_k(holders, len(allowed), limit) if limit else []
+            return Matches(len(allowed), list(map(len, holders)), self._hits(best, model) if best else [])
 
         return await self._selecting(where, work)
 
     async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> set[str]:
         def work(allowed: BitMap) -> set[str]:
             # The terms of a few short records are quicker to read, and to go through, than those of the whole store.
-            if len(allowed) <= _FEW_RECORDS:
+            if len(allowed) <= min(_FEW_RECORDS, self._postings.seq // 8):
                 among, docs = f"FROM recall_records WHERE doc {_NUMBERS}", numbers(allowed)
                 if self._db.rows(f"SELECT total(octet_length(terms)) {among}", docs)[0][0] <= _FEW_TERM_BYTES:
                     [(terms,)] = self._db.rows(f"SELECT ifnull(group_concat(terms, ' '), '') {among}", docs)

@@ -7,8 +7,10 @@ few pages. Each process indexes the tail in memory, and a writer flushes it to t
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
+from pydantic_core import to_json
 from pyroaring import BitMap
 
 from hanzo_recall.backends.bitmaps import count_labels, evict, select, shortest
@@ -54,7 +56,7 @@ class Postings:
         self.seq = self._indexed = self._epoch = -1
         self._tail: defaultdict[str, list[int]] = defaultdict(list)
         self._stored: dict[str, BitMap] = {}
-        self._vocabulary = Vocabulary()
+        self._vocabulary, self._tail_listed = Vocabulary(), 0
         self._added: defaultdict[str, list[int]] = defaultdict(list)
         self._removed: defaultdict[str, list[int]] = defaultdict(list)
         self._expired = (0, BitMap())
@@ -71,10 +73,21 @@ class Postings:
         self.seq, self._indexed, self._epoch = seq, indexed, epoch
 
     def docs(self, token: str) -> BitMap:
-        evict(self._stored, [token], _CACHED)
-        if token not in self._stored:
-            self._stored[token] = BitMap().union(*[docs for _, docs in self._read("token = ?2", token)])
-        return self._stored[token] | BitMap(self._tail[token]) if token in self._tail else self._stored[token]
+        stored = self._stored.pop(token, None)
+        if stored is None:
+            return self.docs_of([token])[0]
+        self._stored[token] = stored  # It is now the last to be evicted.
+        return stored | BitMap(self._tail[token]) if token in self._tail else stored
+
+    def docs_of(self, tokens: Sequence[str]) -> list[BitMap]:
+        """Like `docs`, with one read for all that are not cached."""
+        if missing := [token for token in tokens if token not in self._stored]:
+            loaded = {token: BitMap() for token in missing}
+            for token, docs in self._read("token IN (SELECT value FROM json_each(?2))", to_json(missing).decode()):
+                loaded[token] |= docs
+            self._stored |= loaded
+            evict(self._stored, tokens, _CACHED)
+        return list(map(self.docs, tokens))
 
     def select(self, where: Filter) -> BitMap:
         """The docs that pass."""
@@ -96,9 +109,10 @@ class Postings:
         for first in self._vocabulary.missing(prefixes):
             rows = self._rows("DISTINCT token", "token >= ?2 AND token < ?2 || char(1114111)", first)
             self._vocabulary.add((token for (token,) in rows), first)
-        starts = tuple(prefixes)
-        recent = {token for token in self._tail if token.startswith(starts) and " " not in token}
-        return self._vocabulary.starting(prefixes) | recent
+        # The tail's tokens only ever grow in number, in the order in which they came.
+        self._vocabulary.add(islice(self._tail, self._tail_listed, None))
+        self._tail_listed = len(self._tail)
+        return self._vocabulary.starting(prefixes)
 
     def _created(self, since: int, until: int) -> BitMap:
         """Take the whole periods that the range touches, then remove what lies outside it at either end."""
@@ -137,6 +151,7 @@ class Postings:
             for token, docs in self._added.items():
                 self._tail[token] = sorted(self._tail[token] + docs)
             self._added, self._tail = self._tail, defaultdict(list)
+            self._tail_listed = 0
             self._indexed, rewritten = seq, True
         if rewritten:
             self._save()
