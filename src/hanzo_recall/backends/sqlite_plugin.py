@@ -1,6 +1,7 @@
 """The default backend: everything in one SQLite file, shared by any number of processes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -28,6 +29,8 @@ _INDEXED = "created_at, live_until, terms, labels"
 _FEW_RECORDS, _FEW_TERM_BYTES = 500, 100_000
 _NUMBERS = "IN carray(?)"
 _TEXTS = "IN (SELECT value FROM json_each(?))"
+# `Hit._make` without its check of the length, which takes longer than reading the row.
+_new_hit: Callable[[Any], Hit] = partial(tuple.__new__, Hit)
 
 
 class SQLiteBackendPlugin(RecordBackend):
@@ -98,6 +101,8 @@ class SQLiteBackendPlugin(RecordBackend):
         await self._db.scrub()
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
+        if not keys:
+            return await self._db.query(lambda: self._records(f"id {_TEXTS}", _texts(ids)))
         condition = f"id {_TEXTS} OR key {_TEXTS}"
         return await self._db.query(lambda: self._records(condition, _texts(ids), _texts(keys)))
 
@@ -229,7 +234,7 @@ class SQLiteBackendPlugin(RecordBackend):
 
     def _hits(self, docs: Iterable[int], model: str | None) -> list[Hit]:
         sql = f"SELECT {_HIT} FROM recall_records WHERE doc {_NUMBERS}"
-        return list(map(Hit._make, self._db.rows(sql, model, numbers(docs))))
+        return list(map(_new_hit, self._db.rows(sql, model, numbers(docs))))
 
 
 def _texts(values: Iterable[str]) -> str:

@@ -37,6 +37,7 @@ _OPENING, _OTHER_VALUE, _RELATED = 0.1, 0.08, 0.25
 _MEANING, _MEANING_OFFSET = 0.8, 0.15
 _SHARE_OF_BEST = 0.6
 _SHORT_NOTE = 8
+_NOT_WORDS = MARK + PAST
 _IN_A_TAG = 1_000
 """The place of a term that only a tag has."""
 
@@ -63,13 +64,14 @@ class Subject(NamedTuple):
         moment, terms = hit_stated_at(self.note), content_terms(self.note.terms)
         others = {hit.id: hit for hit in self.others if (hit_stated_at(hit) > moment) == newer}
         others.pop(self.note.id, None)
-        others = {name: hit for name, hit in others.items() if not are_both_true(self.note, hit)}
-        pairs = [_by_words(terms, other, self.weights) for other in others.values()]
+        pairs = [_by_words(terms, hit, self.weights) for hit in others.values() if not are_both_true(self.note, hit)]
         if self.embedding and pairs:
             for at, similarity in enumerate(self.embedding.similarity([pair.other.vectors for pair in pairs])):
                 if pairs[at].other.vectors:
                     mixed = (1 - _MEANING) * pairs[at].affinity + _MEANING * (similarity + _MEANING_OFFSET)
                     pairs[at] = pairs[at]._replace(affinity=mixed)
+        if not _values(terms.keys()):
+            return pairs
         return [
             Pair(pair.affinity + _OTHER_VALUE, *pair[1:])
             if pair.affinity > _RELATED and _other_value(terms, pair)
@@ -104,7 +106,7 @@ def best(pairs: Iterable[Pair], count: int, least: float) -> list[Pair]:
 
 async def memories_of(store: Store, selection: Selection, pairs: Sequence[Pair]) -> list[Memory]:
     """The other memory of each pair, less those that have changed since and no longer pass."""
-    records = await store.read(ids=[pair.other.id for pair in pairs]) if pairs else []
+    records = await store.read(ids=list({pair.other.id for pair in pairs})) if pairs else []
     memories = {record.id: selection.admit(unpack(record)) for record in records if selection.where.passes(record)}
     return [memory for pair in pairs if (memory := memories.get(pair.other.id))]
 
@@ -135,17 +137,18 @@ def content_terms(terms: str) -> Mapping[str, int]:
 @lru_cache(maxsize=256)
 def _content_terms(terms: str) -> Mapping[str, int]:
     words = words_of(terms)
-    distinct = dict.fromkeys(without_stop_words(words.split()))
-    places = dict(zip(distinct, range(len(distinct)), strict=True))
+    places = {term: at for at, term in enumerate(dict.fromkeys(without_stop_words(words.split())))}
     for term in terms[len(words) :].split():
-        if term[0] not in (MARK, PAST) and term not in STOP:
+        if term[0] not in _NOT_WORDS and term not in STOP:
             places.setdefault(term, _IN_A_TAG)
     return places
 
 
 def are_both_true(one: Hit, other: Hit) -> bool:
     """Whether someone has judged that neither corrects the other."""
-    return any(BOTH_TRUE_MARK in a.terms and both_true(b.id) in a.terms for a, b in ((one, other), (other, one)))
+    if BOTH_TRUE_MARK not in one.terms and BOTH_TRUE_MARK not in other.terms:
+        return False
+    return both_true(other.id) in one.terms or both_true(one.id) in other.terms
 
 
 def are_near_duplicates(one: Set[str], other: Set[str]) -> bool:
@@ -182,7 +185,7 @@ def _other_value(one: Mapping[str, int], pair: Pair) -> bool:
     return bool((own := _values(one.keys() - other)) and own & _values(other - one.keys()))
 
 
-def _values(terms: set[str]) -> int:
+def _values(terms: Set[str]) -> int:
     """A bit for a number among the terms, and one for a day of the week."""
     # Digits sort before letters.
     return (min(terms, default="a") < ":") | 2 * (not WEEKDAYS.isdisjoint(terms))

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 
 from hanzo_recall.model.labels import LONG_CHARS
-from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import PINNED
 from hanzo_recall.model.record import Hit
 from hanzo_recall.plugins.protocol import Store
@@ -68,8 +67,11 @@ class Corrector:
             if query.earlier:
                 return
 
-    async def later(self, match: Match, above: Collection[str], share_of_best: float) -> list[Memory]:
-        """`above` has the ids of the results before it. `share_of_best` is its score as a share of the first one's."""
+    async def later(self, match: Match, above: Collection[str], share_of_best: float) -> list[Pair]:
+        """The pairs for a result's `later`.
+
+        `above` has the ids of the results before it. `share_of_best` is its score as a share of the first one's.
+        """
         if match.successor:
             pairs = [Pair(1.0, match.successor)] * (match.successor.id not in above)
         else:
@@ -84,7 +86,7 @@ class Corrector:
             # If not all fit, those that are among the first results anyway give way, though never the closest.
             pairs[1:] = sorted(pairs[1:], key=lambda pair: pair.other.id in self._first_ids)
         self._shown.update(pair.other.id for pair in pairs)
-        return await corrections.memories_of(self._store, self._selection, pairs[:MOST_LATER])
+        return pairs[:MOST_LATER]
 
     async def _newer(self, first: Match) -> Hit | None:
         candidates, (_, _, parts), _ = first.scored

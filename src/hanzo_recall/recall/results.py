@@ -67,7 +67,7 @@ class Results:
 
     async def _deepen(self) -> None:
         candidates, self._complete = await self._retriever.retrieve(self._size)
-        if candidates.hits:
+        if candidates and candidates.hits:
             scored = Scored(candidates, rank(candidates), Confidence(candidates, self._retriever.idf))
             order = scored.ranking.order
             # Only the better half is safe to list: memories that were not retrieved may outrank the rest.

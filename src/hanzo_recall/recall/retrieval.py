@@ -6,7 +6,7 @@ from heapq import nlargest
 
 from hanzo_recall.embedding.meaning import Meaning
 from hanzo_recall.model import labels, times
-from hanzo_recall.model.packing import BRIEF, PINNED, THREADED, has_expired, searchable, unpack
+from hanzo_recall.model.packing import BRIEF, EXPIRES, PINNED, THREADED, has_expired, searchable, unpack
 from hanzo_recall.model.record import Filter, Hit, Vectors, hit_of, idf
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.plugins.protocol import Store
@@ -57,11 +57,14 @@ class Retriever:
         self._counts: dict[str, int] = {}
         self._total = 0
 
-    async def retrieve(self, size: int) -> tuple[Candidates, bool]:
-        """The top `size` by keywords and some by date and meaning, and whether those are all the matches."""
+    async def retrieve(self, size: int) -> tuple[Candidates | None, bool]:
+        """The top `size` by keywords and some by date and meaning, and whether those are all the matches.
+
+        None if no memory passes the filter.
+        """
         hits, complete = await (self._by_keywords(size) if self._variants is not None else self._expanding(size))
         if self._counts and not self._total:
-            return self._candidates(), True
+            return None, True
         if self._query.days:
             dated, all_dated = await self._by_date(size // 2, keywords_too=not complete)
             hits, complete = hits + dated, complete and all_dated
@@ -81,13 +84,15 @@ class Retriever:
 
     def idf(self, term: str) -> float:
         """A term that no memory holds counts like one that a single memory does."""
-        return idf(max(self._frequency(term) or self._variant_frequency(term), 1), max(self._total, 1))
+        return idf(self._frequency(term) or self._variant_frequency(term) or 1, self._total or 1)
 
     def _frequency(self, term: str) -> int:
         return min(self._counts.get(term, 0) + self._counts.get(PAST + term, 0), self._total)
 
     def _variant_frequency(self, term: str) -> int:
-        return min(sum(count for each, count in (self._variants or {}).items() if term in each.stands_for), self._total)
+        if not self._variants:
+            return 0
+        return min(sum(count for each, count in self._variants.items() if term in each.stands_for), self._total)
 
     def _candidates(self) -> Candidates:
         idfs = {term: self.idf(term) * self._query.weights[term] for term in self._own_terms}
@@ -187,7 +192,7 @@ class Retriever:
     async def _admitted(self, hits: Collection[Hit]) -> Iterable[Hit]:
         """The hits that pass the conditions which a store cannot check, as they stood at the time asked for."""
         if self._live_at is not None:
-            hits = [hit for hit in hits if not has_expired(hit, self._live_at)]
+            hits = [hit for hit in hits if EXPIRES not in hit.terms or not has_expired(hit, self._live_at)]
         if self._selection.exact:
             return hits
         admitted, ids = [], [hit.id for hit in hits]

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from datetime import date
+from itertools import chain
 from math import inf
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from hanzo_recall.model import times
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.recall import successors
-from hanzo_recall.recall.corrections import MOST_LATER
+from hanzo_recall.recall import corrections, successors
+from hanzo_recall.recall.corrections import MOST_LATER, Pair
 from hanzo_recall.recall.later import WITH_LATER, Corrector
 from hanzo_recall.recall.query import parse
 from hanzo_recall.recall.results import Match, Results
@@ -98,6 +99,7 @@ async def _read(
     ids = [match.hit.id for match, _ in batch]
     records = {record.id: record for record in await store.read(ids=ids)}
     found: list[ScoredMemory] = []
+    later: list[list[Pair]] = []
     last_score = above[-1].score if above else inf
     for match, confidence in batch:
         where = successors.with_superseded(selection.where) if match.successor else selection.where
@@ -115,14 +117,17 @@ async def _read(
             signals[name] = signals.get(name, 0) + shrink * lift
         own = candidates.hits[match.at].id == record.id
         start = snippet_start(memory["content"], candidates, match.at) if own else 0
-        later: Sequence[Memory] = ()
         replaced = match.replaced[:1]
         if len(above) + len(found) < WITH_LATER:
             before = [*above, *found]
             share = last_score / before[0].score if before and before[0].score else 1
-            later = await corrector.later(match, {each.memory["id"] for each in before}, share)
+            later.append(await corrector.later(match, {each.memory["id"] for each in before}, share))
             replaced = match.replaced
             if candidates.query.earlier and not replaced and selection.where.live_at is not None:
                 replaced = await successors.predecessors(store, selection, record.id)
-        found.append(ScoredMemory(memory, last_score, signals, start, confidence, later, replaced[:MOST_LATER]))
+        found.append(ScoredMemory(memory, last_score, signals, start, confidence, (), replaced[:MOST_LATER]))
+    newer = {each["id"]: each for each in await corrections.memories_of(store, selection, list(chain(*later)))}
+    for at, pairs in enumerate(later):
+        if memories := [newer[pair.other.id] for pair in pairs if pair.other.id in newer]:
+            found[at] = found[at]._replace(later=memories)
     return found

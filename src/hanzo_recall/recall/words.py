@@ -1,6 +1,7 @@
 """Classes of words that ranking knows, as terms."""
 
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from hanzo_recall.model.terms import terms_of
 
@@ -72,7 +73,7 @@ def is_foreign(terms: str) -> bool:
 
 
 def without_stop_words(terms: Sequence[str]) -> list[str]:
-    kept = [term for term in terms if term not in STOP]
+    kept = list(filterfalse(STOP.__contains__, terms))
     if len(foreign := _FOREIGN_STOP.intersection(kept)) > 1:
         return [term for term in kept if term not in foreign]
     return kept
