@@ -48,11 +48,18 @@ def size(folder):
 
 
 async def connect(folder):
-    return await lancedb.connect_async(folder.as_uri())
+    return await lancedb.connect_async(folder)
 
 
 async def indexes(folder, name):
     return [each.index_type for each in await (await (await connect(folder)).open_table(name)).list_indices()]
+
+
+async def test_a_name_with_spaces_and_accents_makes_one_folder(folder, make):
+    before = set(folder.parent.iterdir())
+    async with started(make) as store:
+        await store.write([record("r1", "tea")], copy=True)
+    assert set(folder.parent.iterdir()) == before | {folder}
 
 
 async def test_the_default_folder_is_private(home):

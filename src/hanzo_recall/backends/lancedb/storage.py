@@ -22,7 +22,7 @@ ENGINE_ERRORS = (OSError, RuntimeError, ValueError)
 
 _ANSWER_SECONDS = 5
 
-# Lance does not flush by default, and it ignores `local_fsync` unless the folder is given as a URI.
+# Lance does not flush by default, and it ignores `local_fsync` unless each table is given it.
 _ALWAYS = {"new_table_enable_stable_row_ids": "true", "local_fsync": "true"}
 _SHORT_TIMEOUTS = {"connect_timeout": "3s", "client_max_retries": "3", "client_retry_timeout": "3"}
 _CLAIM, _CLAIM_SECONDS = "recall_claim_", 90
@@ -46,9 +46,8 @@ class Storage:
         if not isinstance(options, Mapping):
             raise ConfigError('The LanceDB storage_options must be an object, like {"region": "eu-west-1"}.')
         self.location = path if self.remote else str(Path(path).expanduser().absolute())
-        self._options = {
-            name: str(value).lower() if type(value) is bool else str(value) for name, value in options.items()
-        }
+        given = {name: str(value).lower() if type(value) is bool else str(value) for name, value in options.items()}
+        self._options = _SHORT_TIMEOUTS | given | _ALWAYS
 
     def promptly(self) -> asyncio.Timeout:
         """A limit for small requests, which tells an outage from long work."""
@@ -57,9 +56,10 @@ class Storage:
     async def connect(self) -> None:
         if not self.remote:
             Path(self.location).mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Not as a file: URI, for which Lance makes a second folder with a percent-encoded name.
         self._connection = await lancedb.connect_async(
-            self.location if self.remote else Path(self.location).as_uri(),
-            storage_options=_SHORT_TIMEOUTS | self._options | _ALWAYS,
+            self.location,
+            storage_options=self._options,
             session=lancedb.Session(_CACHE_BYTES, _CACHE_BYTES // 4),
         )
 
@@ -74,14 +74,16 @@ class Storage:
             if not self.remote:
                 # The folder above may be Hanzo's own, and open to others.
                 Path(self.location, f"{name}.lance").mkdir(mode=0o700, exist_ok=True)
-            return await self._open(name) or await self._connection.create_table(name, schema=schema)
+            return await self._open(name) or await self._connection.create_table(
+                name, schema=schema, storage_options=self._options
+            )
 
     async def _open(self, name: str) -> lancedb.AsyncTable | None:
         # A table also seems missing if a clean-up removes the version that was just listed as its latest.
         for _ in range(3):
             try:
                 async with self.promptly():
-                    return await self._connection.open_table(name)
+                    return await self._connection.open_table(name, storage_options=self._options)
             except ENGINE_ERRORS as error:
                 if "not found" not in str(error).lower():
                     raise
