@@ -13,7 +13,7 @@ COMMAND = [sys.executable, "-m", "hanzo_recall"]
 
 def cli(*arguments, check=True, **options):
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=120, check=False, **options
+        [*COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=120, check=False, **options
     )
     assert not check or done.returncode == 0, done.stderr
     return done

@@ -19,6 +19,10 @@ def main() -> None:
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
+    if sys.platform == "win32":
+        from hanzo_recall.cli import windows_streams
+
+        windows_streams.prepare()
     if sys.argv[1:2] == ["hook"] and {"-h", "--help"}.isdisjoint(sys.argv):
         # Ahead of the argument parser, whose exit code 2 would block the user's prompt.
         with suppress(Exception):
@@ -28,7 +32,8 @@ def main() -> None:
         return
     from hanzo_recall.cli.main import cli
 
-    cli(prog_name="hanzo-recall")
+    # On Windows, click would expand *, ~ and variables in every argument, even in a memory's text.
+    cli(prog_name="hanzo-recall", windows_expand_args=False)
 
 
 if __name__ == "__main__":

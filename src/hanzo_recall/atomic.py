@@ -1,11 +1,33 @@
 """Replacing a file atomically: a reader, or a crash, finds either the old content or the new."""
 
 import os
-import shutil
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+T = TypeVar("T")
+
+_IN_USE_SECONDS = 2
+_IN_USE_PAUSE = 0.01
+
+
+def when_not_in_use(action: Callable[[], T]) -> T:
+    """Run an action on a file, and on Windows again for a while if access is denied.
+
+    Windows neither replaces nor removes a file that a reader, a virus scanner or a sync client has open, and does
+    not open one at the moment when it is replaced.
+    """
+    deadline = time.monotonic() + _IN_USE_SECONDS
+    while True:
+        try:
+            return action()
+        except PermissionError:
+            if sys.platform != "win32" or time.monotonic() > deadline:
+                raise
+        time.sleep(_IN_USE_PAUSE)
 
 
 @contextmanager
@@ -18,9 +40,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
-        draft.replace(path)
+        if os.name == "posix":  # On Windows the mode only says read-only, and such a draft could not be removed.
+            with suppress(FileNotFoundError):
+                draft.chmod(path.stat().st_mode)
+        when_not_in_use(lambda: draft.replace(path))
     finally:
         draft.unlink(missing_ok=True)
     if os.name == "posix":

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from hanzo_recall.atomic import when_not_in_use
 from hanzo_recall.model import labels
 from hanzo_recall.model.paths import data_folder
 
@@ -24,7 +25,7 @@ def session_file(client: str, session: str, topic: str) -> Path:
 def load(file: Path) -> dict[str, Any]:
     """Empty if the file is missing or damaged."""
     with suppress(OSError, ValueError):
-        if isinstance(state := json.loads(file.read_bytes()), dict):
+        if isinstance(state := json.loads(when_not_in_use(file.read_bytes)), dict):
             return state
     return {}
 
@@ -35,7 +36,7 @@ def save(file: Path, state: dict[str, Any]) -> None:
     with suppress(OSError):
         _make_folders(file)
         draft.write_text(json.dumps(state))
-        draft.replace(file)
+        when_not_in_use(lambda: draft.replace(file))
 
 
 def append(file: Path, line: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from hanzo_recall.atomic import when_not_in_use
 from hanzo_recall.config.embedding import EmbeddingConfig
 from hanzo_recall.config.settings import Origin, PluginConfig, SyncConfig, trust_ledger
 from hanzo_recall.errors import ConfigError, UnknownBackend
@@ -99,7 +100,7 @@ def read_layer(file: Path) -> dict[str, Any]:
         if file.stat().st_size > _LARGEST:
             raise ConfigError(f"{file} is over {_LARGEST:,} bytes, which is too large for a config.")
         # Given bytes, `json` reads UTF-8 and UTF-16, with or without a byte order mark.
-        layer = json.loads(file.read_bytes())
+        layer = json.loads(when_not_in_use(file.read_bytes))
     except OSError as error:
         raise ConfigError(f"{file} cannot be read: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hanzo_recall.atomic import replacing
+from hanzo_recall.atomic import replacing, when_not_in_use
 from hanzo_recall.background.lease import Busy, file_lock
 from hanzo_recall.config import PluginConfig
 from hanzo_recall.errors import InvalidInput, RecallError, Unavailable
@@ -288,7 +288,7 @@ def _used(machine: str) -> list[Place]:
 
 def _loaded(file: Path) -> dict[str, Any]:
     with suppress(OSError, ValueError):
-        return dict(json.loads(file.read_bytes()))
+        return dict(json.loads(when_not_in_use(file.read_bytes)))
     return {}
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from hanzo_recall.atomic import replacing, when_not_in_use
 from hanzo_recall.errors import ConfigError
 from hanzo_recall.model.paths import data_folder
 
@@ -62,8 +63,6 @@ def update(change: Callable[[Checkouts], T]) -> T:
     if known != before:
         from filelock import FileLock
 
-        from hanzo_recall.atomic import replacing
-
         with suppress(OSError):
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(file.with_name(".projects.lock"), timeout=_LOCK_SECONDS), replacing(file) as output:
@@ -76,7 +75,7 @@ def update(change: Callable[[Checkouts], T]) -> T:
 
 def _load(file: Path) -> Checkouts:
     try:
-        saved = json.loads(file.read_bytes())
+        saved = json.loads(when_not_in_use(file.read_bytes))
         if saved["format"] <= _FORMAT:
             return {key: Checkout(**fields) for key, fields in saved["checkouts"].items()}
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:

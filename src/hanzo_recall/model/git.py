@@ -31,7 +31,8 @@ def origin(git: Path) -> str | Path | None:
         return None
     if address := _ADDRESS.fullmatch(found[1]):
         return "/".join(part.strip("/") for part in address.groups() if part).removesuffix(".git").lower()
-    source = git.parent / found[1].removeprefix("file://")
+    # Git doubles each backslash, and file:///C:/app is C:/app.
+    source = git.parent / re.sub(r"^file://(/(?=[A-Za-z]:))?", "", found[1].replace("\\\\", "\\"))
     return git_dir(source) or source.resolve()
 
 

@@ -115,6 +115,8 @@ def _in_repository(known: Checkouts, folder: Path, top: Path, git_dir: Path) -> 
 def _in_plain_folder(known: Checkouts, folder: Path, importing: bool) -> Project:
     if not _upwards(folder):
         return Project(folder, f"{folder} is the {'home' if folder.name else 'root'} folder", [], [])
+    if _holds_windows_programs(folder):
+        return Project(folder, f"{folder} is a folder for programs", [], [])
     reason = f"{folder} is in no repository, so it is a project itself"
     for top in _upwards(folder):
         checkout = _plain_folder(known, top)
@@ -128,6 +130,16 @@ def _in_plain_folder(known: Checkouts, folder: Path, importing: bool) -> Project
             return Project(folder, reason, checkout.scopes, [], unsaved=member)
     local = _free_scope(known.values(), folder / ".git", fingerprint(folder))
     return Project(folder, reason, [local], [], unsaved=Checkout(str(folder), local, [local], []))
+
+
+def _holds_windows_programs(folder: Path) -> bool:
+    """An app that is started from the Start menu runs its servers in its own folder, or in System32."""
+    if os.name != "nt":
+        return False
+    roots = [Path(root) for root in map(os.environ.get, ("SYSTEMROOT", "PROGRAMFILES", "PROGRAMFILES(X86)")) if root]
+    if local := os.environ.get("LOCALAPPDATA"):
+        roots += [Path(local, "Programs"), Path(local, "AnthropicClaude")]
+    return any(folder.is_relative_to(root.resolve()) for root in roots)
 
 
 def _plain_folder(known: Checkouts, folder: Path) -> Checkout | None:

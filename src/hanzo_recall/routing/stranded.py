@@ -9,6 +9,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from hanzo_recall.atomic import replacing, when_not_in_use
 from hanzo_recall.background.runner import spawn
 from hanzo_recall.errors import RecallError
 from hanzo_recall.model.paths import data_folder
@@ -105,7 +106,7 @@ def _file_of(roles: Roles) -> str:
 def _read() -> dict[str, Entry]:
     """By `Backend.key`."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        found = json.loads((data_folder() / "stores" / "primaries.json").read_bytes())
+        found = json.loads(when_not_in_use((data_folder() / "stores" / "primaries.json").read_bytes))
         if found["format"] == 1:
             return dict(found["stores"])
     return {}
@@ -115,8 +116,6 @@ def _update(changes: dict[str, Entry | None]) -> None:
     listed = _read()
     if all(listed.get(key) == entry for key, entry in changes.items()):
         return
-    from hanzo_recall.atomic import replacing
-
     kept = [(key, entry) for key, entry in listed.items() if key not in changes] + [*changes.items()]
     text = json.dumps({"format": 1, "stores": {key: entry for key, entry in kept[-_MOST_STORES:] if entry}})
     # It only serves a notice, so a home that cannot be written must not stop the store.

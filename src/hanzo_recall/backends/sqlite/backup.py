@@ -67,15 +67,32 @@ def _replace(store: Path, backup: apsw.Connection, kept: Path | None) -> None:
                 shutil.copy(store, kept)
                 with suppress(FileNotFoundError):
                     shutil.copy(wal.companions(store)[0], wal.companions(kept)[0])
-        if sys.platform == "win32":  # There an open file cannot be replaced, so this fails while a server runs.
-            write_lock.close()
         with wal.folder_lock(store):
+            if sys.platform == "win32":
+                write_lock.close()
+                if _is_in_use(store):
+                    if kept:
+                        kept.unlink()
+                    raise InvalidInput(
+                        f"Another program has {store} open, and Windows cannot replace an open file."
+                        " Nothing was changed. Close the clients and servers that use it, and try again."
+                    )
             with replacing(store) as draft, closing(_copy(backup, draft.name)) as copy:
                 if access_notes:  # A token that was revoked must not come back.
                     copy.execute(f"DELETE FROM {_ACCESS_NOTES}")
                     copy.executemany("INSERT INTO recall_state VALUES (?, ?)", access_notes)
             for file in wal.companions(store):
                 file.unlink(missing_ok=True)
+
+
+def _is_in_use(store: Path) -> bool:
+    """Windows refuses to rename an open file, even to the name that it has."""
+    try:
+        with suppress(FileNotFoundError):
+            store.rename(store)
+    except PermissionError:
+        return True
+    return False
 
 
 def _write_backup(source: apsw.Connection, target: Path) -> None:

@@ -1,5 +1,6 @@
 """The store's tables and transactions, and what SQLite's errors mean to a user."""
 
+import sys
 from array import array
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
@@ -20,7 +21,7 @@ T = TypeVar("T")
 BUSY_SECONDS = 30
 _BUSY_PAUSE = 0.0025
 _SCRUB_SECONDS = 2
-_COPY_TRIES = 200
+_BRIEF_FAULT_TRIES = 200
 
 # Hanzo's own tables may share the file, so ours are prefixed and `user_version` is left alone.
 _SCHEMA = f"""
@@ -224,14 +225,20 @@ async def retrying(path: Path, work: Callable[[], T]) -> T:
         except apsw.BusyError:
             continue
         except (apsw.Error, OSError, UnicodeDecodeError) as error:
-            # A file looks damaged while `cp` is filling it.
-            if isinstance(error, apsw.CorruptError | apsw.NotADBError) and attempt < _COPY_TRIES and just_written(path):
+            if attempt < _BRIEF_FAULT_TRIES and _may_pass(error, path):
                 continue
             raise BackendError(f"The SQLite store {path} {_advice(error)}.") from error
     raise Unavailable(
         f"Another process has kept the SQLite store {path} locked for {BUSY_SECONDS} s."
         " Let it finish or end it, then try again."
     )
+
+
+def _may_pass(error: Exception, path: Path) -> bool:
+    """A file looks damaged while `cp` is filling it. Windows denies access to a log that another process is closing."""
+    if isinstance(error, PermissionError):
+        return sys.platform == "win32"
+    return isinstance(error, apsw.CorruptError | apsw.NotADBError) and just_written(path)
 
 
 def _advice(error: Exception) -> str:

@@ -140,7 +140,8 @@ class StoreFile:
             os.close(os.open(self._real, os.O_CREAT | os.O_WRONLY, 0o600))
         # A program that read the store while it was read-only has left these read-only too.
         for file in filter(is_read_only, (self._log, self._index)):
-            shutil.copymode(self._real, file)
+            with suppress(FileNotFoundError):  # A process that is closing the store has just removed it.
+                shutil.copymode(self._real, file)
 
     def _observe(self) -> _Observed:
         return _Observed(self._data_version(), _status(self._path), wal.header_of(self.connection))

@@ -15,6 +15,7 @@ from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
 from hanzo_recall.errors import BackendError
 from hanzo_recall.migrations import ensure_format, format1
 from hanzo_recall.model.packing import pack
+from hanzo_recall.model.paths import sqlite_uri
 from hanzo_recall.model.record import Record
 from hanzo_recall.plugins.protocol import FORMAT, FORMAT_1_FENCE
 
@@ -64,7 +65,7 @@ async def recover(path: Path, target: Path) -> int:
 def open_to_read(path: Path) -> apsw.Connection:
     # A file with no log is whole. Where it is read-only too, SQLite must be told not to create one.
     immutable = is_read_only(path) and not companions(path.resolve())[0].exists()
-    address = f"{path.absolute().as_uri()}?immutable={immutable:d}"
+    address = f"{sqlite_uri(path)}?immutable={immutable:d}"
     connection = apsw.Connection(address, flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
     connection.set_busy_timeout(5_000)
     return connection

@@ -30,6 +30,7 @@ _FRAME_HEADER = Struct(">II8s8x")  # page number, nonzero in the last frame of a
 _MARKER = b"\xffwal base\xff"  # Not UTF-8, so no memory can hold it.
 _STAMP_FRAMES = 4
 _COPY_PAUSE_SECONDS = 1
+_LOCKED = "another process is opening the store"
 
 
 def companions(path: Path) -> tuple[Path, Path]:
@@ -109,23 +110,46 @@ def discard_if_foreign(path: Path) -> None:
 
 @contextmanager
 def folder_lock(path: Path) -> Iterator[None]:
-    """Keep our other processes from opening or replacing the store. Windows lets nobody remove an open file."""
-    if sys.platform == "win32" or not path.parent.exists():
+    """Keep our other processes from opening or replacing the store."""
+    if not path.parent.exists():
         yield
         return
+    with _lock(path):
+        yield
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    @contextmanager
+    def _lock(path: Path) -> Iterator[None]:
+        """Windows cannot lock a folder, so an empty file stands for it."""
+        with path.with_name(f".{path.name}.lock").open("ab") as file:
+            try:
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            except PermissionError as error:
+                raise apsw.BusyError(_LOCKED) from error
+            try:
+                yield
+            finally:
+                msvcrt.locking(file.fileno(), msvcrt.LK_UNLCK, 1)
+
+else:
     import fcntl
 
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
+    @contextmanager
+    def _lock(path: Path) -> Iterator[None]:
+        folder = os.open(path.parent, os.O_RDONLY)
         try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise apsw.BusyError("another process is opening the store") from error
-        except OSError:
-            pass  # This file system has no such locks. SQLite's own still protect every transaction.
-        yield
-    finally:
-        os.close(folder)
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                raise apsw.BusyError(_LOCKED) from error
+            except OSError:
+                pass  # This file system has no such locks. SQLite's own still protect every transaction.
+            yield
+        finally:
+            os.close(folder)
 
 
 def just_written(path: Path) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import apsw
 
 from hanzo_recall.errors import InvalidInput
+from hanzo_recall.model.paths import sqlite_uri
 from hanzo_recall.transfer.readers.streaming import has_keys, json_items
 from hanzo_recall.transfer.readers.values import decoded, metadata_of, named, ref_of, tags_of
 from hanzo_recall.transfer.reading import Entries, Entry, Problem, Reader, each
@@ -66,17 +67,17 @@ def opened(path: Path) -> Iterator[apsw.Connection]:
     with ExitStack() as stack:
         if wal.exists() and shm.exists():
             # It is in use, perhaps by this process, whose locks on it would be dropped by a plain open and close.
-            uri = f"{path.as_uri()}?mode=ro"
+            uri = f"{sqlite_uri(path)}?mode=ro"
         elif wal.exists() or journal.exists():
             # Its last changes are in a log. Applying that is a write, so it is done on a copy.
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             for file in filter(Path.exists, (path, wal, journal)):
                 shutil.copyfile(file, folder / file.name)
-            uri = (folder / path.name).as_uri()
+            uri = sqlite_uri(folder / path.name)
         else:
             # Even a reader makes side files for a database in WAL mode, unless it takes no locks.
             with path.open("rb") as header:
-                uri = f"{path.as_uri()}?mode=ro&immutable={int(header.read(20)[18:] == _WAL_MODE)}"
+                uri = f"{sqlite_uri(path)}?mode=ro&immutable={int(header.read(20)[18:] == _WAL_MODE)}"
         flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READWRITE
         connection = stack.enter_context(closing(apsw.Connection(uri, flags=flags)))
         connection.set_busy_timeout(5_000)
