@@ -19,7 +19,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import corpus, locomo
 from benchmarks.backends import Ours, print_header, print_row, service_on
-from benchmarks.contenders import Empty, connected, environment
+from benchmarks.contenders import Empty, connected
+from benchmarks.quality import our_environment
 from hanzo_recall.service.reminding import relevant
 
 REQUESTS = Path(__file__).with_name("prompts.txt").read_text().splitlines()
@@ -52,12 +53,12 @@ async def among_many(size, home):
         await Ours(service).load(list(corpus.memories(size)))
         quiet = [not await relevant(service, text) for text in REQUESTS]
     print_row(f"coding requests, among {size:,} notes", str(len(quiet)), "silent", f"{fmean(quiet):.1%}")
-    hooks, starts = [], []
+    hooks, starts, keywords = [], [], our_environment(home, meaning=False)
     for prompt in islice(corpus.questions(100, among=size), 15):
         command = [sys.executable, "-P", "-m", "hanzo_recall", "hook", "UserPromptSubmit"]
         started = time.perf_counter()
         given = json.dumps({"prompt": prompt}).encode()
-        done = subprocess.run(command, input=given, env=environment(home), cwd=home, capture_output=True, check=True)
+        done = subprocess.run(command, input=given, env=keywords, cwd=home, capture_output=True, check=True)
         hooks.append(time.perf_counter() - started)
         assert not done.stderr, done.stderr
         started = time.perf_counter()
