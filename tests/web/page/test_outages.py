@@ -113,7 +113,8 @@ def nginx(folder, urls):
         assert documented in site
         site = site.replace(documented, str(ours))
     scratch = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    main = "daemon off; master_process off; pid nginx.pid; events {}"
+    # Run as root, it looks up its user and group, and not every system has a group `nobody`.
+    main = f"user {folder.owner()} {folder.group()}; daemon off; master_process off; pid nginx.pid; events {{}}"
     (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {scratch} {site} }}")
     command = [program("nginx"), "-p", folder, "-e", "stderr", "-c", "nginx.conf"]
     with Server(command, folder, f"https://127.0.0.1:{port}", lambda: listening(port)) as proxy:
