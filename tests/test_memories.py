@@ -9,12 +9,10 @@ from pathlib import Path
 from unittest.mock import ANY
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from pydantic_core import to_json
 
 from hanzo_recall.errors import InvalidInput, NotFound
-from hanzo_recall.model import labels, limits, times
+from hanzo_recall.model import limits, times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.history import revise
 from hanzo_recall.writing.adding import Draft, add
@@ -288,16 +286,6 @@ async def test_input_at_each_limit_is_taken(service):
     query = "".join(f"w{n} " for n in range(limits.QUERY_CHARS))[: limits.QUERY_CHARS - 8] + " keyword"
     found = await service.recall(query, also=[query] * limits.PHRASINGS, limit=limits.RESULTS, scope="*")
     assert [memory["id"] for memory in found["memories"]] == [saved]
-
-
-NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([0, -0.0, 10**400])
-
-
-@given(NUMBERS, NUMBERS)
-def test_bands_sort_as_their_numbers_do(one, other):
-    low, high = sorted([one, other])
-    assert labels.band("key", low) <= labels.band("key", high)
-    assert one != other or labels.band("key", one) == labels.band("key", other)
 
 
 async def test_a_blank_argument_is_not_given_unless_it_clears_a_field(service):

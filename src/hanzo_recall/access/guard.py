@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Collection, Sequence
 from heapq import nlargest
 from math import fsum
+from time import monotonic
 from typing import NoReturn, TypeVar
 
 from hanzo_recall.access.grants import Grants
@@ -22,6 +23,9 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+# An embedded store answers without ever waiting, so a long call pauses after each turn to let other callers in.
+_TURN_SECONDS, _PAUSE_SECONDS = 0.02, 0.002
+
 OUTAGE = "The server's storage did not answer. Try again shortly; the server's log has the cause."
 _DEGRADED = "The server's storage has a problem, so this may be incomplete or out of date. Its log has the cause."
 
@@ -32,6 +36,7 @@ class GuardedStore(Store):
     def __init__(self, store: Store, grants: Grants) -> None:
         self._store = store
         self._readable, self._writable = grants.readable, grants.writable
+        self._turn_ends = monotonic() + _TURN_SECONDS
 
     async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         if copy:
@@ -111,8 +116,6 @@ class GuardedStore(Store):
             size = len(records) + len(erased)
             if not size or len(found) >= limit or (found and size < limit // 2):
                 return Changes(await self._redacted(list(found.values())), [], cursor)
-            # An embedded store answers without ever waiting, and other callers need their turn.
-            await asyncio.sleep(0)
 
     async def state(self, prefix: str = "") -> dict[str, str]:
         return {}
@@ -163,6 +166,9 @@ class GuardedStore(Store):
         if notices:
             log.warning("%s", " ".join(notices))
             notice(_DEGRADED)
+        if monotonic() > self._turn_ends:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            self._turn_ends = monotonic() + _TURN_SECONDS
         return answer
 
 

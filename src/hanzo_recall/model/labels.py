@@ -5,14 +5,13 @@ A label is `kind:value`, in printable ASCII with no space or quote.
 
 import json
 import re
-import struct
 import unicodedata
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 from urllib.parse import quote, unquote
 
-from hanzo_recall.model import times
+from hanzo_recall.model import bands, times
 from hanzo_recall.model.memory import Event, Memory
 from hanzo_recall.model.rules import grade_of
 
@@ -26,6 +25,8 @@ EXPIRING = "is:expiring"
 """It has an expiry, past or to come."""
 EDITED = "is:edited"
 """Its text or metadata was changed by an update since it was last saved."""
+RELOCATED = "is:relocated"
+"""It may have been in another scope before."""
 CURRENT = "state:current"
 SUPERSEDED = "state:superseded"
 FORGOTTEN = "state:forgotten"
@@ -33,6 +34,7 @@ PURGED = "state:purged"
 """Carried by the marker that a purge leaves, which is no memory."""
 
 LONG_CHARS = 2_000
+_LONGEST_SORTED_LIST = 10
 _PERIOD_DIGITS = (6, 8, 10, 15)
 PERIOD_LEVELS = len(_PERIOD_DIGITS)
 
@@ -44,6 +46,7 @@ DAYS = "day:"
 FORGOTTEN_DAYS = "forgot:"
 MODELS = "model:"
 SOURCES = "source:"
+FORMER = "was:"
 
 _TAG_ALIASES = "alias:"
 # Between digits a separator counts: 1-12 is not 11-2.
@@ -150,16 +153,27 @@ def field(key: str, value: Any) -> str:
     return "value:" + digest(key, json.dumps(value, sort_keys=True))
 
 
-@lru_cache(maxsize=1024)
-def bands(key: str) -> str:
-    """The prefix of the bands of one metadata key."""
-    return f"band:{digest(key)}:"
+def former(label: str) -> str:
+    """Carried where an earlier version had this scope, tag, kind or key, or another value in this `has_field`."""
+    return FORMER + digest(label)
 
 
-def band(key: str, number: float) -> str:
-    """Shared by the numbers within about 0.4% of each other. These labels sort as their numbers do."""
-    bits = int.from_bytes(struct.pack(">d", max(min(number, 1e300), -1e300) + 0.0))
-    return f"{bands(key)}{(bits ^ (2**64 - 1 if bits >> 63 else 2**63)) >> 44:05x}"
+def _of_earlier_versions(memory: Memory) -> list[str]:
+    present: dict[str, Any] = dict(memory)
+    found, moved = [], False
+    for place, event in enumerate(memory["events"]):
+        for cell, value in event.get("set", {}).items():
+            group, _, name = cell.partition(".")
+            moved = moved or (place > 0 and cell == "scope")
+            if group == "tags" and name not in present.get("tags", ()):
+                found.append(tag(plain_tag(name)))
+            elif group == "metadata":
+                now = present.get("metadata", {})
+                # By `repr`, since Python takes 1 for True.
+                found += [] if name in now and repr(now[name]) == repr(value) else [has_field(name)]
+            elif cell in ("scope", "kind", "key") and value != present.get(cell):
+                found += of_scope(value) if cell == "scope" else [kind(value) if cell == "kind" else key(value)]
+    return [*map(former, dict.fromkeys(found)), *[RELOCATED] * moved]
 
 
 def _is_edited(events: list[Event]) -> bool:
@@ -184,6 +198,7 @@ def of_memory(memory: Memory) -> list[str]:
         found += CHANGED, *periods(times.to_micros(memory["saved_at"]))
     if "events" in memory:
         found += CHANGED, *(label for event in memory["events"] for label in periods(times.to_micros(event["at"])))
+        found += _of_earlier_versions(memory)
     if "expires_at" in memory:
         found.append(EXPIRING)
     if "events" in memory and _is_edited(memory["events"]):
@@ -211,6 +226,8 @@ def of_memory(memory: Memory) -> list[str]:
     found += (source(*pair) for pair in memory.get("source", {}).items())
     for name, value in memory.get("metadata", {}).items():
         found.append(has_field(name))
-        for item in value if isinstance(value, list) else (value,):
-            found += (field(name, item), band(name, item)) if type(item) in (int, float) else (field(name, item),)
+        for item in (items := value if isinstance(value, list) else [value]):
+            found.append(field(name, item))
+            if type(item) in (int, float, str):
+                found += bands.of_value(name, item, coarse=len(items) > _LONGEST_SORTED_LIST)
     return list(dict.fromkeys(found))

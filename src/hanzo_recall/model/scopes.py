@@ -31,6 +31,14 @@ class Scopes:
         """The same filter, passing only records in these scopes."""
         if self._without:
             where = where._replace(without=(*where.without, *self._without))
-        if self._labels is None or any(self._labels.issuperset(group) for group in where.labels):
+        if self._labels is None:
+            return where
+        where = where._replace(labels=tuple(map(_blind_to_hidden_versions, where.labels)))
+        if any(self._labels.issuperset(group) for group in where.labels):
             return where
         return where.having(*sorted(self._labels))
+
+
+def _blind_to_hidden_versions(group: tuple[str, ...]) -> tuple[str, ...]:
+    """What a memory had before a move may be hidden. If all that moved pass, no count depends on that."""
+    return (*group, labels.RELOCATED) if group and group[-1].startswith(labels.FORMER) else group

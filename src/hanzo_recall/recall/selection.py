@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from hanzo_recall.errors import InvalidInput
-from hanzo_recall.model import labels, times
+from hanzo_recall.model import bands, labels, times
 from hanzo_recall.model.history import rewind
 from hanzo_recall.model.memory import Kind, Memory
 from hanzo_recall.model.record import Filter
+from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.plugins.protocol import Store
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
@@ -20,7 +21,13 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 _OPERATORS = ("eq", "ne", "in", "exists", *_COMPARISONS)
 _SYMBOLS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "!=": "ne", "=": "eq", "==": "eq"}
 _MOST_CONDITIONS = 1_000
+_MOST_NARROWED = 8
+# This many memories are quicker to check than to narrow further.
+_FEW = 32
 _OTHER_KINDS = labels.kind("document"), labels.kind("conversation")
+
+_Group = tuple[tuple[str, ...], tuple[str, ...]]
+"""Labels of which a memory must have one, and those whose `labels.former` it has if only an earlier version did."""
 
 
 class Comparison(NamedTuple):
@@ -37,6 +44,7 @@ class Selection(NamedTuple):
     as_of: str | None = None
     then: Filter = Filter()
     """With `as_of`: the labels that the memory must have had then."""
+    scopes_then: Scopes = Scopes(["*"])
 
     @property
     def exact(self) -> bool:
@@ -46,7 +54,9 @@ class Selection(NamedTuple):
         """The memory as it should be shown, or None if it is not wanted."""
         if self.as_of:
             past = rewind(memory, self.as_of)
-            if past is None or not self.then.accepts(labels.of_memory(past)):
+            if past is None or past["scope"] not in self.scopes_then:
+                return None
+            if (self.then.labels or self.then.without) and not self.then.accepts(labels.of_memory(past)):
                 return None
             memory = past
         for key, holds, bound in self.comparisons:
@@ -72,23 +82,25 @@ def select(
     """Live memories in these scopes (None for all), or with `as_of` those that were live then."""
     if since and until and since > until:
         raise InvalidInput(f"since ({since}) is after until ({until}). Swap them.")
-    wanted, comparisons = _conditions(where or {})
-    wanted = wanted._replace(labels=(*wanted.labels, *map(labels.tag_spellings, tags)))
-    if kind == "note":
-        wanted = only_notes(wanted)
-    elif kind:
-        wanted = wanted.having(labels.kind(kind))
-    if key:
-        wanted = wanted.having(labels.key(key))
+    groups, without, comparisons = _conditions(where or {})
+    groups += [(spellings, spellings[:1]) for spellings in map(labels.tag_spellings, tags)]
+    exact = [labels.kind(kind)] if kind and kind != "note" else []
+    groups += [((label,), (label,)) for label in (*exact, *([labels.key(key)] if key else []))]
+    wanted = Filter(tuple(group for group, _ in groups), (*without, *(_OTHER_KINDS if kind == "note" else ())))
+    if scopes is not None:
+        groups.append((in_scopes := tuple(map(labels.scope, scopes)), in_scopes))
+    if as_of:
+        stored = Filter(tuple((*now, *map(labels.former, past)) for now, past in groups), (labels.PURGED,))
+    else:
+        stored = Filter(tuple(now for now, _ in groups), wanted.without, times.now())
     last = min(filter(None, (until, as_of)), default=None)
-    stored = (Filter(without=(labels.PURGED,)) if as_of else wanted._replace(live_at=times.now()))._replace(
+    stored = stored._replace(
         since=times.to_micros(since) if since else None, until=times.to_micros(last) if last else None
     )
     if forgotten:
         stored = stored._replace(live_at=None).having(labels.FORGOTTEN)
-    if scopes is not None:
-        stored = stored.having(*map(labels.scope, scopes))
-    return Selection(stored, comparisons, as_of, wanted)
+    selection = Selection(stored, comparisons, as_of, wanted)
+    return selection._replace(scopes_then=Scopes(scopes)) if as_of and scopes is not None else selection
 
 
 def only_notes(where: Filter) -> Filter:
@@ -100,43 +112,61 @@ def without_notes(where: Filter) -> Filter:
 
 
 async def narrowed(store: Store, selection: Selection) -> Selection:
-    """The same selection, with the store leaving out the numbers that are clearly past a bound."""
+    """The same selection, with the store leaving out the values that are clearly past a bound."""
     where = selection.where
-    for key, holds, bound in () if selection.as_of else selection.comparisons:
-        if _kind(bound) is float:
-            edge = labels.band(key, bound)
-            kept = [band for band in await store.tally([labels.bands(key)], where) if band == edge or holds(band, edge)]
-            where = where.having(*kept) if len(kept) <= _MOST_CONDITIONS else where
+    for comparison in selection.comparisons[:_MOST_NARROWED]:
+        if (kept := await _passing_bands(store, selection.where, comparison)) is not None:
+            changed = [labels.former(labels.has_field(comparison.key))] if selection.as_of else []
+            where = where.having(*kept, *changed)
     return selection._replace(where=where)
 
 
-def _conditions(where: dict[str, Any]) -> tuple[Filter, list[Comparison]]:
-    groups: list[tuple[str, ...]] = []
+async def _passing_bands(store: Store, where: Filter, comparison: Comparison) -> list[str] | None:
+    """Bands that hold every value that passes, and few others. The band with the bound is split while it is large."""
+    key, holds, bound = comparison
+    passing: list[str] = []
+    kept = None
+    for siblings, edge in bands.path(key, bound):
+        counts = await store.tally([siblings], where)
+        passing += (band for band in counts if band.endswith(bands.UNSORTED) or holds(band, edge))
+        if len(passing) > _MOST_CONDITIONS:
+            break
+        undecided = edge.endswith(bands.PARTIAL) and edge in counts
+        passing = [band for band in passing if band != edge] if undecided else passing
+        kept = [*passing, *[edge] * undecided]
+        if counts.get(edge, 0) <= _FEW:
+            break
+    return kept
+
+
+def _conditions(where: dict[str, Any]) -> tuple[list[_Group], list[str], list[Comparison]]:
+    groups: list[_Group] = []
     without: list[str] = []
     comparisons = []
     for key, condition in where.items():
+        field = (labels.has_field(key),)
         for spelling, value in (condition if isinstance(condition, dict) else {"eq": condition}).items():
             name = _SYMBOLS.get(spelling, spelling.removeprefix("$"))
             values = [labels.field(key, item) for item in (value if isinstance(value, list) else [value])]
             if name == "eq":
-                groups += [(each,) for each in values] or [(labels.has_field(key),)]
+                groups += [((each,), field) for each in values] or [(field, field)]
             elif name == "in":
-                groups.append(tuple(values))
+                groups.append((tuple(values), field))
             elif name == "ne":
                 without += values
             elif name == "exists" and value is False:
-                without.append(labels.has_field(key))
+                without += field
             elif (name == "exists" and value is True) or (name in _COMPARISONS and _kind(value) in (float, str)):
-                groups.append((labels.has_field(key),))
+                groups.append((field, field))
                 comparisons += [Comparison(key, _COMPARISONS[name], value)] if name != "exists" else []
             else:
                 raise InvalidInput(
                     f"where.{key[:60]}: {spelling[:60]!r} is unsupported with that value. Give a plain value,"
                     f' or operators such as {{"gt": 5}}. They are {", ".join(_OPERATORS)}.'
                 )
-    if sum(map(len, groups)) + len(without) > _MOST_CONDITIONS:
+    if sum(len(group) for group, _ in groups) + len(without) > _MOST_CONDITIONS:
         raise InvalidInput(f"where names over {_MOST_CONDITIONS:,} values. Use fewer.")
-    return Filter(tuple(groups), tuple(without)), comparisons
+    return groups, without, comparisons
 
 
 def _kind(value: Any) -> type:
