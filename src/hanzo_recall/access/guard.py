@@ -9,6 +9,7 @@ from math import fsum
 from time import monotonic
 from typing import NoReturn, TypeVar
 
+from hanzo_recall.access import quota
 from hanzo_recall.access.grants import Grants
 from hanzo_recall.errors import BackendError, ConfigError, Forbidden, MissingDependency, Unavailable
 from hanzo_recall.model import visibility
@@ -33,8 +34,9 @@ _DEGRADED = "The server's storage has a problem, so this may be incomplete or ou
 class GuardedStore(Store):
     """A hidden record behaves like one that does not exist."""
 
-    def __init__(self, store: Store, grants: Grants) -> None:
-        self._store = store
+    def __init__(self, store: Store, grants: Grants, name: str = "") -> None:
+        """`name` is the token's."""
+        self._store, self._name, self._private = store, name, grants.private
         self._readable, self._writable = grants.readable, grants.writable
         self._turn_ends = monotonic() + _TURN_SECONDS
 
@@ -49,6 +51,7 @@ class GuardedStore(Store):
         stored = [old for old in await self._read_stored(list(edits)) if old.revision + 1 == edits[old.id].revision]
         self.check_writable(stored)
         passed = new + self._reunited(edits, stored)
+        await self._ask(quota.charge(self._store, self._name, self._private, passed, stored))
         refused = await self._ask(self._store.write(passed)) if passed else set()
         return refused | (edits.keys() - {old.id for old in stored})
 

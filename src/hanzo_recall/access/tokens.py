@@ -33,7 +33,8 @@ class Token(NamedTuple):
 
     def view(self, service: MemoryService) -> MemoryService:
         """The service as this token may use it."""
-        return service.acting_as(self.grants.caller(self.name, self.salt), partial(GuardedStore, grants=self.grants))
+        guard = partial(GuardedStore, grants=self.grants, name=self.name)
+        return service.acting_as(self.grants.caller(self.name, self.salt), guard)
 
     def described(self) -> dict[str, Any]:
         """What may be shown of it."""

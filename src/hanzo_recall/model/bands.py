@@ -25,7 +25,8 @@ def path(key: str, value: float | str) -> list[tuple[str, str]]:
     """For each level, coarsest first: the prefix that the value's band shares with its siblings, and that band."""
     text = isinstance(value, str)
     digits = value[:_LONGEST_SORTED].encode(errors="surrogatepass").hex() if isinstance(value, str) else _digits(value)
-    steps, parent, name = [], "", _name(key, text)
+    steps: list[tuple[str, str]] = []
+    parent, name = "", _name(key, text)
     for level, length in enumerate(_TEXT_LEVELS if text else _NUMBER_LEVELS):
         start = f"band{level}:{name}:"
         if len(digits) <= length:

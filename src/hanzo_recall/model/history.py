@@ -16,6 +16,9 @@ Cells = dict[str, Any]
 UNVERSIONED = ("position", "source")
 """Bookkeeping, which changes without an event."""
 
+GROWING = ("save", "edit", "repeat", "import")
+"""The actions by which a caller adds to what is stored."""
+
 _SCALARS = (
     *("content", "scope", "created_at", "updated_at", "kind", "key", "thread", "expires_at", "pinned", "author"),
     *ENDINGS,
@@ -73,6 +76,13 @@ def version_of(memory: Memory) -> int:
     for number in sorted([event["version"] for event in memory.get("events", ()) if "version" in event]):
         version = max(version + 1, number)
     return version or 1
+
+
+def last_writer(memory: Memory) -> str:
+    """The token that last added to it, if a token did."""
+    if "events" not in memory:
+        return memory.get("author", "")
+    return next((event.get("by", "") for event in reversed(memory["events"]) if event["action"] in GROWING), "")
 
 
 def presented(memory: Memory) -> dict[str, Any]:

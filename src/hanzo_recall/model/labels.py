@@ -137,6 +137,18 @@ def periods_in(parent: str, level: int) -> str:
     return f"t{level}:{parent.partition(':')[2]}"
 
 
+@lru_cache(maxsize=256)
+def sizes(writer: str) -> str:
+    """The prefix of the sizes of the records that a token wrote."""
+    return f"size:{digest(writer)}:"
+
+
+def size(writer: str, length: int) -> str:
+    """The length is rounded up, by an eighth at most, so that a token's records have few of these labels."""
+    step = 1 << max(length.bit_length() - 4, 0)
+    return f"{sizes(writer)}{-(-length // step) * step}"
+
+
 def model(name: str) -> str:
     return MODELS + digest(name)
 

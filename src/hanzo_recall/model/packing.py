@@ -6,7 +6,7 @@ from typing import cast
 from pydantic_core import from_json, to_json
 
 from hanzo_recall.model import labels, times
-from hanzo_recall.model.history import fields_of
+from hanzo_recall.model.history import fields_of, last_writer
 from hanzo_recall.model.memory import BOTH_TRUE, Memory, live_until
 from hanzo_recall.model.record import Hit, Record, Vectors
 from hanzo_recall.model.terms import PAST, terms_of
@@ -68,6 +68,9 @@ def first_slot(scope: str, thread: str) -> int:
 
 
 def pack(memory: Memory, revision: int = 1, vectors: Vectors | None = None) -> Record:
+    body, carried = to_json(memory), labels.of_memory(memory)
+    if writer := last_writer(memory):
+        carried.append(labels.size(writer, len(body)))
     record = Record(
         memory["id"],
         revision,
@@ -76,8 +79,8 @@ def pack(memory: Memory, revision: int = 1, vectors: Vectors | None = None) -> R
         times.to_micros(memory["created_at"]),
         live_until(memory),
         searchable(memory),
-        " ".join(labels.of_memory(memory)),
-        to_json(memory).decode(),
+        " ".join(carried),
+        body.decode(),
     )
     return with_vectors(record, vectors) if vectors else record
 

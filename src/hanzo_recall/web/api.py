@@ -11,6 +11,7 @@ from starlette.routing import Route
 
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.mcp_server import replies
+from hanzo_recall.model import limits
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.operation import Operation
 from hanzo_recall.transfer.exporting import export_lines
@@ -106,6 +107,15 @@ async def arguments(request: Request) -> dict[str, Any]:
 
 def _route(run: Operation) -> Route:
     async def endpoint(request: Request) -> Response:
-        return json_response(await _SHORTENED.get(run, run)(request.user.service, **await arguments(request)))
+        reply = await _SHORTENED.get(run, run)(request.user.service, **await arguments(request))
+        response = json_response(reply)
+        if len(response.body) <= limits.REPLY_BYTES:
+            return response
+        # The change has been made, so it must not look refused.
+        if run is MemoryService.update:
+            return json_response(replies.updated(dict(reply)))
+        raise InvalidInput(
+            f"The reply would be over {limits.REPLY_BYTES:,} bytes. Give a lower limit, or leave out whole."
+        )
 
     return Route(f"/api/{run.__name__}", endpoint, methods=["POST"])
