@@ -55,6 +55,19 @@ async def test_catching_up_resumes_and_changes_no_memory(fake, monkeypatch):
     assert times_embedded(fake) == {1: 200}
 
 
+@pytest.mark.parametrize(("many", "embedded_first"), [(199, 0), (200, 200)])
+async def test_a_servers_first_answer_waits_only_for_a_short_backlog(fake, monkeypatch, many, embedded_first):
+    monkeypatch.setattr(backlog, "_MANY", many)
+    monkeypatch.setattr(meaning, "CATCH_UP_SECONDS", 60)
+    monkeypatch.setattr(meaning, "POLL_SECONDS", 6_000)
+    await save_without_vectors(NOTES)
+    async with service_with(embedder="fake") as service:
+        service.follow()
+        reply = await service.recall("note")
+        assert times_embedded(fake).total() == embedded_first
+        assert ("under way" in str(reply.get("notices"))) == (not embedded_first)
+
+
 async def test_what_changes_while_it_is_being_embedded_wins(fake, monkeypatch, service):
     purged, edited, anew, _ = await save_without_vectors(NOTES[:4])
     await service.forget([anew], purge=True)

@@ -29,6 +29,8 @@ _CHOICE = "shared/embedding-model"
 _UNWANTED = (labels.FORGOTTEN, labels.PURGED)
 _RECORDS = 64
 _CHARS = 12_000
+# More than a model on this machine embeds in a second.
+_MANY = 500
 # Looking for work may take a hundredth of the time.
 _REST = 100
 _LONGEST_REST = 60
@@ -85,6 +87,14 @@ class Backlog:
                 self._before, self._next_look = (records[-1].created_at, records[-1].id), 0
                 return count
             return None
+
+    async def is_long(self) -> bool:
+        """Whether too many wait for a call to finish them. Then `behind` and `other_model` are brought up to date."""
+        embedded, total = await progress_of(self.store, self.encoder.model)
+        if long := total - embedded > _MANY:
+            await self._look(requested=False)
+            self._next_look = 0
+        return long
 
     async def close(self) -> None:
         # If the store is down, the lease runs out by itself.

@@ -169,11 +169,16 @@ class Meaning:
                 yield count
 
     async def _catch_up_a_little(self, attempt: Attempt) -> None:
-        """For those without a server, and so that a server's first answer is not a race with its own work."""
+        """For those without a server, and so that a server's first answer is not a race with its own work.
+
+        A server leaves a long backlog to the background, since a second's work would change little.
+        """
         began = time.monotonic()
         # A store that cannot be written, or a slow embedder, must not fail the recall.
         with suppress(BackendError, TimeoutError):
             async with asyncio.timeout(attempt.seconds):
+                if self._loader.serving and any([await each.is_long() for each in await self._track(attempt)]):
+                    return
                 async for _ in self._steps(attempt):
                     if time.monotonic() > began + CATCH_UP_SECONDS:
                         break
