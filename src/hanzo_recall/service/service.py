@@ -213,7 +213,9 @@ class MemoryService(Curating, Reviewing):
     @operation
     async def forget(self, ids: Ids, *, purge: bool = False) -> results.CountResult:
         """Hide memories; `restore` undoes it for 30 days. `purge` erases them now, for good."""
-        store = await self._store_for_changing(ids)
+        store, records = await self._for_changing(ids)
+        if not purge and len(records) == len(ids):
+            return {"count": await retiring.forget_records(store, records, self.caller.name)}
         count = await self._remove(store, ids, purge=purge)
         await syncing.withdraw(self._router, self.caller, ids if purge else [])
         return {"count": count}
@@ -221,7 +223,8 @@ class MemoryService(Curating, Reviewing):
     @operation
     async def restore(self, ids: Ids) -> results.CountResult:
         """Bring back memories that were forgotten, superseded or have expired."""
-        return {"count": await retiring.restore(await self._store_for_changing(ids), ids, self.caller.name)}
+        store, _ = await self._for_changing(ids)
+        return {"count": await retiring.restore(store, ids, self.caller.name)}
 
     @operation
     async def clear(
@@ -346,14 +349,14 @@ class MemoryService(Curating, Reviewing):
     async def _remove(self, store: Store, ids: list[str], *, purge: bool) -> int:
         return await (retiring.purge(store, ids) if purge else retiring.forget(store, ids, self.caller.name))
 
-    async def _store_for_changing(self, ids: list[str]) -> Store:
-        """The store, after checking that all these memories exist and may be changed."""
+    async def _for_changing(self, ids: list[str]) -> tuple[Store, list[Record]]:
+        """Check that all these memories exist and may be changed. Returns the store, and their last batch."""
         if not ids:
             raise InvalidInput("ids: give at least one id. Use recall to find ids.")
         store = await self.store()
         for some in batches(ids):
-            store.check_writable(await existing(store, some))
-        return store
+            store.check_writable(records := await existing(store, some))
+        return store, records
 
 
 async def _visible(store: Store, memory_id: str) -> tuple[Record, Memory]:

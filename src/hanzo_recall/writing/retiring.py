@@ -70,10 +70,10 @@ async def break_cycles(store: Store, ids: Sequence[str], within: Scopes | None =
 
 
 async def forget(store: Store, ids: Sequence[str], by: str = "", *, at: str | None = None) -> int:
-    return sum([await _forget(store, await store.read(ids=some), by, at) for some in batches(ids)])
+    return sum([await forget_records(store, await store.read(ids=some), by, at) for some in batches(ids)])
 
 
-async def _forget(store: Store, records: Sequence[Record], by: str, at: str | None) -> int:
+async def forget_records(store: Store, records: Sequence[Record], by: str = "", at: str | None = None) -> int:
     """If the clock has been set back, the time to restore counts from the store's newest save instead."""
     scopes = {"global", *(unpack(record)["scope"] for record in records[:1])}
     newest = await store.scan(Filter().having(*map(labels.scope, scopes)), 1)
