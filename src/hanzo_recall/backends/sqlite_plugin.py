@@ -11,6 +11,7 @@ from pyroaring import BitMap
 from hanzo_recall.backends import can_compare_vectors
 from hanzo_recall.backends.bitmaps import top_k
 from hanzo_recall.backends.sqlite import codes
+from hanzo_recall.backends.sqlite.compaction import compact
 from hanzo_recall.backends.sqlite.database import Database, numbers
 from hanzo_recall.backends.sqlite.postings import Postings, tokens_of
 from hanzo_recall.migrations import ensure_format
@@ -98,6 +99,7 @@ class SQLiteBackendPlugin(RecordBackend):
             codes.flush(self._db, seq + len(docs), erased=docs)
 
         await self._changing(work, copy)
+        await self._db.query(lambda: compact(self._db.file))
         await self._db.scrub()
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
