@@ -71,6 +71,28 @@ def test_a_file_that_stays_open_is_reported_and_no_draft_is_left(home, monkeypat
     assert [file.read_text() for file in home.glob("*.claude.json*")] == ["{}"]
 
 
+def test_notes_are_imported_tidied_and_synced_to_another_home(home, monkeypatch):
+    # Wine 8 gives the time of the last change as that of creation, so it stands for a file system without the latter.
+    monkeypatch.setattr(checkouts, "_birth_time", lambda *_: None)
+    (note := Path("My Notes", "größe", "plan.md")).parent.mkdir(parents=True)
+    note.write_text("# Plan\n\nShip on Monday\n", "utf-8-sig", newline="\r\n")
+    Path("My Notes", ".gitignore").write_text("größe/private.md\n", "utf-8")
+    note.with_name("private.md").write_text("Ship nothing")
+    run("import", "My Notes", "--scope", "global")
+    note.write_text("# Plan\n\nShip on Friday\n")
+    run("import", "MY NOTES\\", "--scope", "global")
+    assert json.loads(run("tidy", "--json"))["findings"] == []
+    (shared := Path("One Drive")).mkdir()
+    for _ in range(2):
+        run("sync", shared)
+    assert len(list(shared.glob("*/*.jsonl"))) == 1
+    (other := home.with_name("other")).mkdir()
+    monkeypatch.setenv("USERPROFILE", str(other))
+    run("sync", shared)
+    [memory] = json.loads(run("recall", "ship", "--json"))["memories"]
+    assert "Friday" in memory["content"]
+
+
 def test_a_folder_is_one_project_however_it_is_spelt():
     (folder := Path("My App").resolve()).mkdir()
     spellings = str(folder), str(folder).lower(), str(folder).upper(), folder.as_posix(), f"{folder}\\"
