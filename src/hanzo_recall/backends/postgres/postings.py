@@ -27,6 +27,8 @@ ALL = "* all"
 
 _CACHED = 4_096
 _CACHED_SPANS = 32
+_CACHED_PER_TALLY = 1_000
+"""The labels of a tally are cached if they are no more than this, so that they never push out all the terms."""
 _FAR_BEHIND = 2_000
 """Past this many changes, fetching bitmaps again is quicker than applying the changes."""
 
@@ -49,11 +51,19 @@ SELECT 'token', asked, ARRAY(
     WHERE $schema.recall_clip(token) = $schema.recall_clip(asked COLLATE "C")
 ), NULL, NULL, NULL FROM unnest($?::text[]) AS asked
 """
+# A loose index scan: it steps from one label to the next, and reads the rows of only those that are not cached.
 _LABELS = """
 SELECT 'label', token, docs, NULL, NULL, NULL FROM unnest($?::text[]) AS prefix, LATERAL (
+    WITH RECURSIVE names (name) AS (
+        SELECT min($schema.recall_clip(token)) FROM $schema.recall_postings
+        WHERE $schema.recall_clip(token) >= left(prefix, 400)
+        UNION ALL SELECT (
+            SELECT min($schema.recall_clip(token)) FROM $schema.recall_postings WHERE $schema.recall_clip(token) > name
+        ) FROM names WHERE starts_with(name, left(prefix, 400))
+    ) SELECT name FROM names WHERE starts_with(name, left(prefix, 400)) AND name <> ALL ($?::text[]) OFFSET 0
+) AS uncached, LATERAL (
     SELECT token, docs FROM $schema.recall_postings
-    WHERE $schema.recall_clip(token) >= left(prefix, 400) AND $schema.recall_clip(token) < left(prefix, 400) || chr(127)
-    AND starts_with(token, prefix) OFFSET 0
+    WHERE $schema.recall_clip(token) = name AND starts_with(token, prefix) OFFSET 0
 ) AS found
 """
 _TERMS = """
@@ -159,17 +169,22 @@ class Postings:
             tokens = [token for token in request.tokens if token not in self._tokens]
             spans = [span for span in request.spans if span not in self._spans]
             initials = list(self._vocabulary.missing(request.term_prefixes))
+            starts = tuple(request.prefixes)
+            known = [token for token in self._tokens if token.startswith(starts)] if starts else []
             parts: dict[str, Sequence[Any]] = {
                 _CHANGES: [self._seq] if self._tokens or self._spans or self._vocabulary.loaded else [],
                 _TOKENS: [tokens] if tokens else [],
-                _LABELS: [list(request.prefixes)] if request.prefixes else [],
+                _LABELS: [list(starts), known] if starts else [],
                 _TERMS: [initials] if initials else [],
                 _SPANS: list(zip(*spans, strict=True)),
             }
             sql = _joined(_HEADER, *filter(parts.get, parts))
             labels = self._apply(await self._server.rows(sql, *chain(*parts.values())))
-            cached = request.tokens <= self._tokens.keys() and request.spans <= self._spans.keys()
+            cached = self._tokens.keys() >= {*request.tokens, *known} and request.spans <= self._spans.keys()
             if cached and not self._vocabulary.missing(request.term_prefixes):
+                if len(labels) + len(known) <= _CACHED_PER_TALLY:
+                    self._tokens.update(labels)
+                labels.update((token, self._tokens[token]) for token in known)
                 return labels
 
     def _apply(self, rows: list[Any]) -> defaultdict[str, BitMap]:
