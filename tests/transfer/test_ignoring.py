@@ -60,6 +60,15 @@ async def test_a_file_that_is_ignored_later_is_no_longer_recalled(service):
     await import_path(service, "notes")
     assert list(await live(service)) == ["Public"]
     write("notes/.gitignore", "*")
+    report = await import_path(service, "notes")
+    assert (report["replaced"], report["ignored"], await live(service)) == (1, 2, {})
+    await import_path(service, "notes", gitignore=False)
+    assert set(await live(service)) == {"Public", "Private"}
+
+
+async def test_a_new_folder_with_only_ignored_files_names_the_option(service):
+    write("notes/a.txt", "Private")
+    write("notes/.gitignore", "*")
     with pytest.raises(InvalidInput, match="--no-gitignore"):
         await import_path(service, "notes")
 

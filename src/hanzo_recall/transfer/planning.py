@@ -52,7 +52,7 @@ def plan(sources: list[Source], whole: str, format: str | None, report: Report, 
     work = _with_installed_readers(_wanted(work, sources, report), report, may_be_empty=may_be_empty)
     if not report.failed and not _CHATS & {reader.title for _, reader in work}:
         _report_missing_chats(sources, whole, report, alone=not work)
-    if not (work or report.failed or (may_be_empty and not report.ignored)):
+    if not (work or report.failed or may_be_empty):
         if report.ignored:
             raise InvalidInput(f"{whole} holds nothing to import but files that git ignores. Add --no-gitignore.")
         invalid = " is not valid JSON, or" if whole.lower().endswith(".json") else ""
