@@ -16,11 +16,12 @@ def zipped(files):
     return data.getvalue()
 
 
-def pdf(*pages, trailer=""):
-    """Each page is its text, or `PICTURE`."""
+def pdf(*pages, trailer="", fields=()):
+    """Each page is its text, or `PICTURE`. `fields` are the PDF entries of form fields on each page."""
     kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
+    widgets = " ".join(f"{4 + 2 * len(pages) + n} 0 R" for n in range(len(fields)))
     objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Catalog/Pages 2 0 R{f'/AcroForm<</Fields[{widgets}]>>' if fields else ''}>>",
         f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
     ]
@@ -31,9 +32,10 @@ def pdf(*pages, trailer=""):
             drawing = "BT /F 10 Tf 12 TL 20 780 Td " + " ".join(f"({line}) '" for line in page.split("\n")) + " ET"
         objects += [
             f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources<</Font<</F 3 0 R>>>>"
-            f"/Contents {len(objects) + 2} 0 R>>",
+            f"/Annots[{widgets}]/Contents {len(objects) + 2} 0 R>>",
             f"<</Length {len(drawing)}>>\nstream\n{drawing}\nendstream",
         ]
+    objects += [f"<</Type/Annot/Subtype/Widget/Rect[20 20 200 40]{field}>>" for field in fields]
     text, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
         table += f"{len(text):010} 00000 n \n"

@@ -52,6 +52,33 @@ async def test_scanned_pages_among_others_are_named(service):
     assert "scanned or only pictures (2, 4)" in report["notices"][0]
 
 
+async def test_a_filled_form_gives_what_was_typed_into_it(service):
+    fields = "/FT/Tx/T(f1)/TU(Kiln)/V(Number 7)", "/FT/Tx/T(Cone)/V(04)", "/FT/Tx/T(Blank)", "/FT/Btn/T(Paid)/V/Off"
+    await import_path(service, write("order.pdf", pdf("Order", fields=fields)))
+    assert list(await live(service)) == ["order.pdf > page 1\n\nOrder\n\nKiln: Number 7\nCone: 04"]
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ('<div aria-hidden="true">Celadon<i aria-hidden="true">star</i></div><p>Cookies?', "Celadon\n\nCookies?"),
+        ("<main> </main><article>Celadon</article>", "Celadon"),
+        ("<main>Celadon</main><main>Tenmoku</main>", "Celadon\n\nTenmoku"),
+        ("<p>Menu</p><main><div role=main>Celadon</div></main>", "Celadon"),
+        ("10<sup>3</sup> on the 1<sup>st</sup>, <del>$40</del>$30<s></s>", "10^3 on the 1st, ~~$40~~$30"),
+    ],
+)
+async def test_a_saved_page_loses_no_text_and_changes_no_value(service, page, text):
+    await import_path(service, write("a.html", page))
+    assert list(await live(service)) == [f"a.html\n\n{text}"]
+
+
+async def test_a_page_that_only_a_script_would_fill_is_named(service):
+    write("in/app.html", "<title>App</title><div id=root></div><script>draw()</script>")
+    report = await import_path(service, write("in/note.txt", "Fine").parent)
+    assert "app.html has no text" in report["notices"][0]
+
+
 LOCKED = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'ab' * 32}>/U<{'cd' * 32}>>>/ID[<00><00>]"
 
 

@@ -14,9 +14,12 @@ from hanzo_recall.transfer.splitting import PART_CHARS, pieces
 DEPTH = 5_000
 
 _NOT_CONTENT = (
-    "script, style, template, noscript, svg, iframe, nav, select, [role=navigation], [aria-hidden=true],"
-    " [hidden]:not([hidden=until-found]), .headerlink"
+    "script, style, template, noscript, svg, iframe, nav, select, [role=navigation], .headerlink, .hash-link,"
+    " [hidden]:not([hidden=until-found]),"
+    # Only icons and the like: while a dialog is open, the whole page behind it is aria-hidden.
+    " :is(a, i, span)[aria-hidden=true]"
 )
+_EXPONENT = re.compile(r"[-−+]?\d")
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _PARAGRAPHS = (
     "p div section article aside header footer main blockquote figure figcaption details summary address form"
@@ -46,7 +49,8 @@ def parts_of_html(source: Source, html: str | bytes) -> Iterator[Part]:
     page = LexborHTMLParser(html, encoding=True)
     for node in reversed(page.css(_NOT_CONTENT)):
         node.decompose()
-    root = page.css_first("main, [role=main]") or page.body
+    _mark_formatting(page)
+    root = _main(page) or page.body
     title = _line(element) if (element := page.css_first("title")) else ""
     first, *rest = _MARKED_HEADING.split(source.redacted(_text(root) if root else ""))
     headings = {0: title} if title and not (root and root.css_first("h1")) else {}
@@ -61,6 +65,22 @@ def parts_of_html(source: Source, html: str | bytes) -> Iterator[Part]:
             yield Part(0, path, "")
         for piece in pieces(text, PART_CHARS):
             yield Part(0, path, piece)
+
+
+def _mark_formatting(page: LexborHTMLParser) -> None:
+    """Keep the formatting without which a value would be wrong: `10^3` is not 103, and `~~$40~~` is not the price."""
+    for node in page.css("sup"):
+        if _EXPONENT.match(node.text(deep=False)):
+            node.insert_before("^")
+    for node in page.css(":is(del, s, strike):not(:empty)"):
+        node.insert_before("~~")
+        node.insert_after("~~")
+
+
+def _main(page: LexborHTMLParser) -> LexborNode | None:
+    """The element that the page marks as its content, unless that is empty or there are several."""
+    marked = page.css("main") or page.css("[role=main]")
+    return marked[0] if len(marked) == 1 and marked[0].text().strip() else None
 
 
 def _text(root: LexborNode) -> str:

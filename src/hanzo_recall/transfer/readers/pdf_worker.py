@@ -2,13 +2,15 @@
 
 pdf.py runs this file as a script, with the file's path or else its bytes on stdin. It prints a line of JSON for each
 page, and its exit status says why it stopped. It imports nothing of ours, so that it starts quickly.
-PDFium is given no form environment, so it runs no script and opens no link.
+The PDFium in pypdfium2's wheels has no JavaScript engine, and is given no way to open a link.
 """
 
+import ctypes
 import json
 import os
 import sys
 import time
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from enum import IntEnum
 from threading import Thread
@@ -59,14 +61,36 @@ class _Reader:
         if len(document) > self._limits.pages:
             sys.exit(Stopped.PAGES)
         room = self._limits.characters
+        document.init_forms()
         for page in document:
             with closing(page), closing(page.get_textpage()) as layer:
-                if (room := room - layer.count_chars()) < 0:
+                fields = "\n".join(dict.fromkeys(_filled_fields(document, page)))
+                if (room := room - layer.count_chars() - len(fields)) < 0:
                     sys.exit(Stopped.TEXT)
-                text = layer.get_text_range().strip()
+                text = f"{layer.get_text_range().strip()}\n\n{fields}".strip()
                 pictures = page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])
                 print(json.dumps([text, len(text) < _STAMP_CHARS and next(pictures, None) is not None]))
             self._pages_read += 1
+
+
+def _filled_fields(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[str]:
+    """`label: value` for each form field. What was typed into a form is not in the page's text."""
+    raw, form = pdfium.raw, document.formenv
+    for index in range(raw.FPDFPage_GetAnnotCount(page) if form else 0):
+        field = raw.FPDFPage_GetAnnot(page, index)
+        value = _string(raw.FPDFAnnot_GetFormFieldValue, form, field)
+        if value not in ("", "Off"):
+            label = _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, field)
+            yield f"{label or _string(raw.FPDFAnnot_GetFormFieldName, form, field)}: {value}"
+        raw.FPDFPage_CloseAnnot(field)
+
+
+def _string(getter: Callable[..., int], *handles: object) -> str:
+    """PDFium first gives a string's size in bytes, and then writes it to a buffer as UTF-16."""
+    size = getter(*handles, None, 0)
+    buffer = (ctypes.c_ushort * (size // 2))()
+    getter(*handles, buffer, size)
+    return bytes(buffer).decode("utf-16-le", "replace").rstrip("\0").strip()
 
 
 def main(limits: str, path: str) -> None:

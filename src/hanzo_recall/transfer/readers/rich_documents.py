@@ -20,6 +20,7 @@ def _reader(title: str, module: str, recognises: Callable[[Source], bool]) -> Re
 def _entries(source: Source, parts: Iterable[Part]) -> Iterator[Entry]:
     """Each part starts with its file's name, and its page or headings."""
     file = PurePosixPath(source.name)
+    number = None
     for number, part in enumerate(parts):
         headings = [*part.headings, *([f"page {part.page}"] if part.page else [])]
         fields = {
@@ -31,6 +32,8 @@ def _entries(source: Source, parts: Iterable[Part]) -> Iterator[Entry]:
         id_text = "\n".join([*part.headings, part.text])
         names = () if number else (file.name,)
         yield Entry(f"page {part.page}" if part.page else f"part {number + 1}", fields, id_text=id_text, names=names)
+    if number is None:
+        source.notices.append("has no text. If it shows some, print it to a PDF and import that.")
 
 
 def _is_page(source: Source) -> bool:
