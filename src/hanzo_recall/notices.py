@@ -7,6 +7,10 @@ from contextvars import ContextVar
 _current: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
+class Outage(str):
+    """A notice that a backend did not answer, so that the reply may lack some memories."""
+
+
 def notice(text: str) -> None:
     """Add a line to the reply of the operation in progress."""
     gathered = _current.get()

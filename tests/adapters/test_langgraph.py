@@ -24,6 +24,7 @@ from hanzo_recall import PluginConfig, SyncMemoryService
 from hanzo_recall.adapters import langgraph_values
 from hanzo_recall.adapters.langgraph import RecallStore
 from hanzo_recall.errors import InvalidInput, Unavailable
+from hanzo_recall.model.caller import Caller
 
 TOKEN = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xYz1A2"
 LABELS = ["a", "a/b", "b", "a%2Fb", "a ", " ", "A", "*", "team_a", "team-a", "x,y", "日本", "%", "a\n"]
@@ -292,6 +293,39 @@ def test_an_outage_is_not_a_missing_item():
         with pytest.raises(Unavailable, match="team"):
             read()
     store.memory.shutdown()
+
+
+def test_an_outage_is_raised_for_a_caller_who_may_not_see_its_cause():
+    Path("not-a-folder").write_text("")
+    config = PluginConfig(
+        enabled_backends=["sqlite", "team"],
+        backend_configs={"team": {"plugin": "sqlite", "path": "not-a-folder/team.db", "scopes": ["team/old"]}},
+        embedding={"enabled": False},
+    )
+    caller = Caller("global", ("global",), {"ours": ["global", "team/old"]}, admin=False)
+    store = RecallStore(SyncMemoryService(config, caller=caller), scope="ours")
+    with pytest.raises(Unavailable, match="Ask whoever runs it"):
+        store.get(NS, "k")
+    store.memory.shutdown()
+
+
+def test_tidy_leaves_the_tags_of_namespaces_alone(store):
+    for user in "Ann", "ann":
+        store.put(("users", user), "k", {"user": user})
+    for tag in "LangGraph", "LangGraph", "langgraph":
+        store.memory.remember(f"Note {len(store.memory.recall()['memories'])}", tags=[tag])
+    [finding] = [each for each in store.memory.tidy()["findings"] if each["kind"] == "tags"]
+    assert finding["subjects"] == ["LangGraph", "langgraph"]
+    store.memory.settle("tags", finding["subjects"], "merge")
+    assert sorted(item.value["user"] for item in store.search(())) == ["Ann", "ann"]
+
+
+def test_an_item_is_not_taken_for_the_correction_of_another(store):
+    for user, text in ("ann", "Prefers dark mode in the editor"), ("bob", "Prefers light mode in the editor"):
+        store.put(("users", user, "memories"), "k", {"text": text, "topic": "profile"})
+    assert not any("later" in found for found in store.memory.recall("dark mode")["memories"])
+    note = store.memory.remember("Prefers dark mode in the editor no longer")
+    assert "langgraph/users/ann/memories/k" in [store.memory.get(each["id"]).get("key") for each in note["similar"]]
 
 
 def test_threads_share_a_store(store):

@@ -17,6 +17,7 @@ from hanzo_recall.adapters.key_tree import KeyTree, Path
 from hanzo_recall.errors import Conflict, InvalidInput, RecallError
 from hanzo_recall.model import limits
 from hanzo_recall.model.fields import describe
+from hanzo_recall.model.memory import folder_tags
 from hanzo_recall.model.results import RankedMemory
 from hanzo_recall.service.sync import SyncMemoryService
 
@@ -244,7 +245,8 @@ def _text_of(memory: Mapping[str, Any]) -> str:
 
 def _copy_of(found: RankedMemory) -> dict[str, Any]:
     """The file, with what a person has added to it, but without the tags of its folders."""
-    tags = [tag for tag in found.get("tags", ()) if not found["key"].startswith(f"{tag}/")]
+    folders = folder_tags(found)
+    tags = [tag for tag in found.get("tags", ()) if tag not in folders]
     return {name: found.get(name) for name in ("content", "metadata", "pinned", "expires_at")} | {"tags": tags}
 
 

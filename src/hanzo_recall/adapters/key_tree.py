@@ -15,6 +15,7 @@ from hanzo_recall.errors import InvalidInput, Unavailable
 from hanzo_recall.model import limits
 from hanzo_recall.model.credentials import holds_credential
 from hanzo_recall.model.results import RankedMemory, Result
+from hanzo_recall.notices import Outage
 from hanzo_recall.plugins.scanning import batches
 from hanzo_recall.service.sync import SyncMemoryService
 
@@ -134,7 +135,7 @@ def _complete(reply: R) -> R:
     """The frameworks have no place for notices. An outage is raised, so that it never looks like a missing item."""
     result: Result = reply
     for text in result.get("notices", ()):
-        if text.startswith("Missing: "):
+        if isinstance(text, Outage):
             raise Unavailable(text)
         log.info("%s", text)
     return reply

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hanzo_recall.cleanup.pairs import Note, Pair, pairs_among
 from hanzo_recall.model import checkouts, credentials, history, labels, merge, times
 from hanzo_recall.model.caller import Caller
-from hanzo_recall.model.memory import BOTH_TRUE, Memory, kind_of
+from hanzo_recall.model.memory import BOTH_TRUE, Memory, folder_tags, kind_of
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.model.results import Finding, FindingKind, FindingText
@@ -58,7 +58,7 @@ async def find(store: Store, caller: Caller, where: Filter, kept: Collection[str
                 found.append(Found("credential", [record.id]))
             if record.live_until <= times.now():
                 continue
-            tags.update(memory.get("tags", ()))
+            tags.update(set(memory.get("tags", ())) - folder_tags(memory))
             scopes[memory["scope"]] += 1
             if merge.conflicts(memory):
                 found.append(Found("conflict", [record.id]))

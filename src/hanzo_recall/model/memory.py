@@ -95,6 +95,11 @@ def kind_of(memory: Memory) -> Kind:
     return memory.get("kind", "note")
 
 
+def folder_tags(memory: Mapping[str, Any]) -> set[str]:
+    """The tags that name a folder above its key, as `a/b` does for `a/b/c`. The adapters list a folder by its tag."""
+    return {tag for tag in memory.get("tags", ()) if memory.get("key", "").startswith(f"{tag}/")}
+
+
 def marker_id(memory_id: str) -> str:
     """The id of the marker that a purge of this memory leaves."""
     return _MARKER + memory_id

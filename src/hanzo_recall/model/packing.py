@@ -26,6 +26,8 @@ BRIEF = "!brief"
 """It is short."""
 
 DOCUMENT = "!doc"
+KEYED = "!keyed"
+"""It is a note with a key."""
 SUPERSEDED = "!superseded"
 EXPIRES = "!expires:"
 """Followed by a time in microseconds."""
@@ -149,6 +151,8 @@ def searchable(memory: Memory) -> str:
     groups += _compound_keys(content, groups[0])
     if memory.get("kind") == "document":
         groups.append(DOCUMENT)
+    if "key" in memory and "kind" not in memory:
+        groups.append(KEYED)
     if "superseded_at" in memory:
         groups.append(SUPERSEDED)
     if "expires_at" in memory:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from hanzo_recall.model import labels
 from hanzo_recall.model.memory import Memory
-from hanzo_recall.model.packing import BOTH_TRUE_MARK, MARK, both_true, hit_stated_at, unpack, words_of
+from hanzo_recall.model.packing import BOTH_TRUE_MARK, KEYED, MARK, both_true, hit_stated_at, unpack, words_of
 from hanzo_recall.model.record import Filter, Hit, idf
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.plugins.protocol import Store
@@ -145,7 +145,9 @@ def _content_terms(terms: str) -> Mapping[str, int]:
 
 
 def are_both_true(one: Hit, other: Hit) -> bool:
-    """Whether someone has judged that neither corrects the other."""
+    """Whether someone has judged that neither corrects the other, or has saved each under a key of its own."""
+    if KEYED in one.terms and KEYED in other.terms:
+        return True
     if BOTH_TRUE_MARK not in one.terms and BOTH_TRUE_MARK not in other.terms:
         return False
     return both_true(other.id) in one.terms or both_true(one.id) in other.terms

@@ -10,7 +10,7 @@ from hanzo_recall.errors import Forbidden, RecallError, Unavailable
 from hanzo_recall.model import labels
 from hanzo_recall.model.memory import marked_id, marker_id
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
-from hanzo_recall.notices import notice
+from hanzo_recall.notices import Outage, notice
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.routing.backend import Backend, Call, Proxy, T
 from hanzo_recall.routing.moving import MOVED, Mover, is_moved
@@ -260,11 +260,12 @@ class ScopedStore(Store):
             notice(text)
         return answers
 
-    def _missing(self, store: Store, error: RecallError) -> str:
+    def _missing(self, store: Store, error: RecallError) -> Outage:
         if isinstance(store, Owner):
-            return f"Missing: the scopes {', '.join(store.scopes)}, since {store.backend.name} is unreachable. {error}"
+            scopes = ", ".join(store.scopes)
+            return Outage(f"Missing: the scopes {scopes}, since {store.backend.name} is unreachable. {error}")
         owned = ", ".join(scope for owner in self.owners for scope in owner.scopes)
-        return f"Missing: all scopes but {owned}, since the primary is unreachable. {error}"
+        return Outage(f"Missing: all scopes but {owned}, since the primary is unreachable. {error}")
 
 
 def _each_once(parts: Iterable[Sequence[R]]) -> list[R]:

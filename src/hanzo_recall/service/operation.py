@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from hanzo_recall.errors import InvalidInput, NotFound
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.fields import BLANK_IS_ABSENT, describe
-from hanzo_recall.notices import gathering
+from hanzo_recall.notices import Outage, gathering
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Mapping[str, Any])
@@ -59,7 +59,9 @@ def operation(method: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, Corout
 
 
 def _visible_to(caller: Caller, notices: list[str]) -> list[str]:
-    return notices if caller.admin else [_GENERIC_NOTICE]
+    if caller.admin:
+        return notices
+    return [Outage(_GENERIC_NOTICE) if any(isinstance(text, Outage) for text in notices) else _GENERIC_NOTICE]
 
 
 def check(method: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:

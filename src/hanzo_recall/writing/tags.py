@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from hanzo_recall.model import history, labels
-from hanzo_recall.model.memory import Memory
+from hanzo_recall.model.memory import Memory, folder_tags
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import pages
@@ -14,7 +14,8 @@ async def rename_tags(store: Store, where: Filter, old: Collection[str], new: st
     """Replace each of the `old` tags with `new`, in the memories that pass and that the caller may change."""
 
     def change(memory: Memory) -> Memory:
-        tags = dict.fromkeys(new if tag in old else tag for tag in memory.get("tags", ()))
+        renamed = set(old) - folder_tags(memory)
+        tags = dict.fromkeys(new if tag in renamed else tag for tag in memory.get("tags", ()))
         return history.revise(memory, {"tags": list(tags)}, "edit", by)
 
     count = 0
