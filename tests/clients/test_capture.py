@@ -230,3 +230,20 @@ async def test_fields_of_the_wrong_type_hold_up_no_later_turn(service, client):
         session.turn(f"A whole turn, with the number {number}", "It is kept.")
         await end_turn(service, session, session_id=f"s{number}")
     assert sum(text.endswith("It is kept.") for text in await texts(service)) == 30
+
+
+@pytest.mark.parametrize(
+    ("prompt", "notes"),
+    [
+        ("Remember this: the steps are:\n\n1. build\n2. ship\n\nNow go on", ["the steps are:\n\n1. build\n2. ship"]),
+        ("remember this - we deploy on Tuesdays", ["we deploy on Tuesdays"]),
+        ("Could you please remember this: staging needs the VPN", ["staging needs the VPN"]),
+        ("Fix the test, and remember this: CI uses Python 3.12 \n\nThanks", ["CI uses Python 3.12"]),
+        ("Well, do you remember this: the bug from yesterday?", []),
+        ("Remember this-or-that bug from yesterday", []),
+    ],
+)
+async def test_the_ways_of_asking_to_remember(service, prompt, notes):
+    (session := Session("claude-code")).turn(prompt, "Noted.")
+    await end_turn(service, session)
+    assert [memory["content"] for memory in await everything(service) if memory["kind"] == "note"] == notes

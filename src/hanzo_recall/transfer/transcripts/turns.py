@@ -23,10 +23,17 @@ _INSERTED = re.compile(
 )
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\0-\x08]|\r(?=\n)")
 _NOTE = re.compile(
-    r"(?:\A|(?<=[.!\n])[ \t]*+(?=(?:please )?remember this))(?:(?:please|also|and|ok),? )*"
-    r"remember(?:(?: this| that)?(?: for (?:later|next time|the future))? ?:| that(?= [^?]*+\Z))"
-    r"\s*+(.+?)(?:\n\s*\n|\Z)",
-    re.IGNORECASE | re.DOTALL,
+    r"""
+    (?: \A | (?<=[.!,;\n]) [ \t]*+ (?=(?:\w++,?\s){0,4}remember\sthis) )  # Later in a prompt, only "remember this".
+    (?: (?:please|also|and|ok|can\syou|could\syou) ,?\s ){0,4}
+    remember
+    (?: (?:\sthis|\sthat)? (?:\sfor\s(?:later|next\stime|the\sfuture))? \s?:
+      | \sthis (?: \s-+\s | \s?[\u2013\u2014] )
+      | \sthat (?=\s[^?]*+\Z)  # With a question mark, it is "Remember that bug? ..."
+    )
+    \s*+ (.+?) (?: (?<![:\s]) [ \t]*+ \n\s*\n | \Z )  # A paragraph that ends in a colon takes in the next.
+    """,
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _RULE = re.compile(r"\b(?:always|never|from now on|prefer)\b", re.IGNORECASE)
 _GIT_CHORE = re.compile(
