@@ -1,12 +1,15 @@
 """Conversations stay on the user's side until they are turned on for a place."""
 
+import json
+import subprocess
+
 import pytest
 
 from hanzo_recall.access import tokens
 from hanzo_recall.errors import NotFound
 from hanzo_recall.transfer.importing import import_path
 from tests.clients.transcripts import Session
-from tests.harness import contents
+from tests.harness import COMMAND, cli, cli_json, contents
 from tests.routing.stores import save, told
 
 SCOPES = {"scopes": ["project/*"]}
@@ -60,3 +63,41 @@ async def test_a_token_sees_captured_conversations_only_if_granted(service, tran
         await plain.get(memory["id"])
     _, text = await tokens.create(store, "granted", read=["project/*"], conversations=True)
     assert contents(await (await tokens.verify(store, text)).view(service).recall("pears")) == [memory["content"]]
+
+
+def kinds():
+    return sorted(memory.get("kind", "note") for memory in cli_json("recall")["memories"])
+
+
+def test_a_shared_primary_gets_no_captured_turns_until_they_are_turned_on(redis):
+    cli("enable", "redis", "--set", f"url={redis.url}")
+    cli("use", "redis")
+    session, advice = Session("claude-code"), "enable redis --set conversations=true"
+    session.repair()
+    session.turn("Remember this: deploys go out on Tuesdays", "Noted.")
+    said = cli("connect", "claude-code", "--hooks").stdout
+    assert advice in said
+    assert "--import" not in said
+    assert advice in cli("doctor").stdout
+    assert cli_json("capture")["capture"] is False
+    session.hook()
+    session.hook("PostCompact", compact_summary="We talked")
+    assert kinds() == ["note"]
+    cli(*advice.split())
+    session.turn("Why is the plum cache so slow today?", "It had no index.")
+    session.hook()
+    assert kinds() == ["conversation", "note"]
+
+
+@pytest.mark.parametrize("enabled", [["sqlite"], ["redis"]], ids=["switching", "after an edit by hand"])
+def test_use_moves_captured_turns_to_a_server_only_once_they_are_turned_on(redis, home, enabled):
+    (session := Session("codex")).repair()
+    session.hook()
+    kinds()
+    config = {"enabled_backends": enabled, "backend_configs": {"redis": {"url": redis.url}}}
+    (home / ".hanzo" / "hanzo_config.json").write_text(json.dumps(config))
+    refused = subprocess.run([*COMMAND, "use", "redis"], capture_output=True, text=True, check=False)
+    assert "holds 1 of your captured turns" in refused.stderr
+    cli("enable", "redis", "--set", "conversations=true")
+    cli("use", "redis")
+    assert kinds() == ["conversation"]

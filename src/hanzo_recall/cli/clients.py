@@ -46,11 +46,12 @@ def connect_command(
         raise InvalidInput(f"The clients with hooks are {', '.join(EVENTS)}. Leave out --hooks.")
     if only_print + remove + bool(bring) > 1:
         raise InvalidInput("Give only one of --print, --remove and --import.")
-    variables, redacts = list[str](), True
+    variables, redacts, refusal = list[str](), True, None
     # The server reports a broken config itself.
     with suppress(ConfigError):
         config = current_config()
         variables, redacts = config.variables(), config.redact
+        refusal = config.capture_refusal()
     program = None if remove else lasting_command()
     options = ["--config", str(current_config().origin.explicit)] if config_file() and not remove else []
     # Cursor starts its servers in the home folder.
@@ -66,12 +67,11 @@ def connect_command(
         return
     reply: dict[str, Any] = {"changed": list(map(str, connect.apply(changes)))}
     if hooks and not remove:
-        reply["kept"] = _KEPT.format(
-            credentials="redacted" if redacts else "kept, since your config turns `redact` off"
-        )
+        kept = _KEPT.format(credentials="redacted" if redacts else "kept, since your config turns `redact` off")
+        reply["kept"] = f"{refusal} Then: {kept}" if refusal else kept
     if not wants_json():
         _say_connected(client, reply)
-    if not remove and bring is not False:
+    if not remove and (bring or (bring is None and not refusal)):
         reply |= _offer_history(client, asked_for=bool(bring), may_ask=bool(reply["changed"]))
     show(reply, lambda _: None)
 
@@ -149,8 +149,10 @@ def capture_command(setting: str | None) -> None:
     left_out = is_left_out(caller, current_config().no_capture)
     if setting and left_out != (setting == "off"):
         raise ConfigError(f"{current_config().place('no_capture')} decides otherwise for this project. Edit it there.")
-    text = f"Capture is {'off' if left_out else 'on'} in {caller.home}."
-    show({"scope": caller.home, "capture": not left_out}, lambda _: say(text))
+    refusal = current_config().capture_refusal()
+    captures = not (left_out or refusal)
+    text = f"Capture is {'on' if captures else 'off'} in {caller.home}. {refusal or ''}".strip()
+    show({"scope": caller.home, "capture": captures}, lambda _: say(text))
 
 
 @click.command("hook", context_settings={"ignore_unknown_options": True})

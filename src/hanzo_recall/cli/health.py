@@ -4,6 +4,7 @@ import asyncio
 import platform
 import shlex
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,9 @@ def doctor_command(recover: bool) -> None:
     except RecallError as error:
         report["problems"] = [str(error)]
     report["clients"] = client_rows()
+    with suppress(RecallError):
+        if any(row["hooks"] for row in report["clients"]) and (refusal := current_config().capture_refusal()):
+            report["capture"] = refusal
     report["problems"] += [row["problem"] for row in report["clients"] if "problem" in row]
 
     def print_text(reply: Reply) -> None:
@@ -67,6 +71,8 @@ def doctor_command(recover: bool) -> None:
             show_backends({"backends": [{k: v for k, v in row.items() if k != "error"} for row in reply["backends"]]})
             click.echo()
         _show_clients(reply["clients"])
+        if "capture" in reply:
+            say(reply["capture"], fg="yellow")
         for problem in reply["problems"]:
             say(f"Problem: {problem}", fg="red")
         if not reply["problems"]:

@@ -187,8 +187,10 @@ def _note_recalled(event: Event, context: str) -> None:
 
 async def _save(service: MemoryService, event: Event, found: Iterable[dict[str, Any]]) -> None:
     """As an import does, so that no edit, forget or purge is undone."""
-    drafts = []
+    drafts, only_notes = [], service.config.capture_refusal()
     for fields in found:
+        if only_notes and fields["kind"] != "note":
+            continue
         given = fields | {"scope": service.caller.writing(None), "source": {"hook": event.client}}
         # One turn that cannot be stored must not hold up the rest of the session.
         with suppress(InvalidInput):

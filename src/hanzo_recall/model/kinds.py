@@ -1,8 +1,12 @@
-"""Telling the kind of an imported memory."""
+"""Telling the kind of an imported memory, and which memories a hook captured."""
 
 import re
 
+from hanzo_recall.model import labels
 from hanzo_recall.model.memory import Kind, Memory
+
+BY_HOOK = tuple(labels.source("hook", client) for client in ("claude-code", "codex", "gemini", "cursor"))
+"""What a hook has saved carries one of these labels."""
 
 # What agents and their users write to be remembered: rules, and Claude Code's memory folder.
 _MEMORY_FILE = re.compile(r"(?:/(?:MEMORY|CLAUDE|CLAUDE\.local|AGENTS|GEMINI)\.md|\.mdc|/memor(?:y|ies)/[^/]+)$")

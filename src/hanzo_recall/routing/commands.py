@@ -15,6 +15,9 @@ from hanzo_recall.errors import (
     RecallError,
     UnknownBackend,
 )
+from hanzo_recall.model import labels
+from hanzo_recall.model.kinds import BY_HOOK
+from hanzo_recall.model.record import Filter
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.catalog import DEFAULTS
 from hanzo_recall.routing import stranded
@@ -100,7 +103,9 @@ async def use(router: Router, name: str, progress: Progress | None, *, force: bo
             advice = f"If the primary is gone for good, `hanzo-recall use {name} --force` goes on without it."
             raise type(error)(f"{error} {advice}") from error
         old = router.roles.primary
-        others = stranded.stores(router.handles, router.roles) if old is new else await _leave(old, new, progress)
+        left_behind = stranded.stores(router.handles, router.roles)
+        await _check_captured(wanted, left_behind if old is new else [old])
+        others = left_behind if old is new else await _leave(old, new, progress)
         config = save(router.config, edit)
         if old is not new and not others:
             with suppress(BackendError):
@@ -120,6 +125,18 @@ async def use(router: Router, name: str, progress: Progress | None, *, force: bo
             notice(f"The mirror {backend.name} has not caught up yet. {error}")
     stays = f" The data in {old.name} stays where it is." if old not in router.roles.backends else ""
     return f"{name} is the primary." + (f" Memories brought over: {brought:,}." if brought else stays)
+
+
+async def _check_captured(wanted: PluginConfig, sources: list[Backend]) -> None:
+    """The user let the hooks capture into their own store, which says nothing of a shared one."""
+    captured = Filter().having(labels.kind("conversation")).having(*BY_HOOK)
+    if refusal := wanted.capture_refusal():
+        for source in sources:
+            if not source.basic and (count := await source.size(captured)):
+                raise InvalidInput(
+                    f"Nothing was moved, since {source.name} holds {count:,} of your captured turns. {refusal}"
+                    " To share only notes, make it a scope owner with `--set 'scopes=project/*'` instead."
+                )
 
 
 async def _leave(old: Backend, new: Backend, progress: Progress | None) -> list[Backend]:

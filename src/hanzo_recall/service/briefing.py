@@ -3,6 +3,7 @@
 import re
 
 from hanzo_recall.model import labels, rules
+from hanzo_recall.model.kinds import BY_HOOK
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import stated_at
 from hanzo_recall.model.record import Filter
@@ -21,7 +22,6 @@ _COUNT_BYTES = 60
 _MOST_LISTED, _MOST_CAPTURED = 50, 5
 _SMALLEST_ENTRY_BYTES = 80
 
-_CLIENTS = ("claude-code", "codex", "gemini", "cursor")
 # The parts of a captured turn that are shown, each with its room in bytes.
 _TURN_PARTS = {"User: ": 140, "Agent: ": 260, "Changed: ": 90}
 _SUMMARY_BYTES = 480
@@ -74,8 +74,7 @@ async def briefing(
 
 async def _last_captured(store: Store, selection: Selection) -> Memory | None:
     """The latest turn or summary that a hook saved. A session's summary is rewritten at each compaction."""
-    by_hook = (labels.tag("summary"), *(labels.source("hook", client) for client in _CLIENTS))
-    where = selection.where.having(labels.kind("conversation")).having(*by_hook)
+    where = selection.where.having(labels.kind("conversation")).having(labels.tag("summary"), *BY_HOOK)
     return max(await newest(store, Selection(where), _MOST_CAPTURED, None), key=stated_at, default=None)
 
 
