@@ -13,8 +13,8 @@ PARTIAL = "+"
 UNSORTED = "?"
 """Ends the band of the values under a parent that were given no finer bands."""
 
-# Digits at each level. For epoch seconds, the finer levels are 48 days, 5 hours, a minute and a quarter of a second.
-_NUMBER_LEVELS = (3, 5, 7, 9, 11)
+# Digits at each level. For epoch seconds, the last four are 48 days, 5 hours, a minute and a quarter of a second.
+_NUMBER_LEVELS = (3, 4, 5, 7, 9, 11)
 # Two digits a byte. For an ISO time, the finer levels are its year, month, day, hour and minute.
 _TEXT_LEVELS = (4, 8, 14, 20, 26, 32)
 # Longer than any ISO time. Longer texts are ids, paths and prose, whose bands would take much room and serve little.
@@ -26,12 +26,13 @@ def path(key: str, value: float | str) -> list[tuple[str, str]]:
     text = isinstance(value, str)
     digits = value[:_LONGEST_SORTED].encode(errors="surrogatepass").hex() if isinstance(value, str) else _digits(value)
     steps: list[tuple[str, str]] = []
-    parent, name = "", _name(key, text)
-    for level, length in enumerate(_TEXT_LEVELS if text else _NUMBER_LEVELS):
-        start = f"band{level}:{name}:"
+    done = 0
+    for length in _TEXT_LEVELS if text else _NUMBER_LEVELS:
+        siblings = _under(key, text, digits[:done])
         if len(digits) <= length:
-            return [*steps, (start + parent, start + digits)]
-        steps.append((start + parent, start + (parent := digits[:length]) + PARTIAL))
+            return [*steps, (siblings, siblings + digits[done:])]
+        steps.append((siblings, siblings + digits[done:length] + PARTIAL))
+        done = length
     return steps
 
 
@@ -44,9 +45,9 @@ def of_value(key: str, value: float | str, *, coarse: bool = False) -> list[str]
 
 
 @lru_cache(maxsize=1024)
-def _name(key: str, text: bool) -> str:
-    """It is short, since keys that share a name only make a filter pass more."""
-    return blake2b(key.encode(), digest_size=3).hexdigest() + ("t" if text else "n")
+def _under(key: str, text: bool, parent: str) -> str:
+    """The prefix of the bands under a parent. Its hash is short, since a collision only makes a filter pass more."""
+    return "b:" + blake2b(f"{text} {parent} {key}".encode(), digest_size=4).hexdigest()
 
 
 def _digits(number: float) -> str:
