@@ -88,3 +88,17 @@ def test_variables_are_filled_in_and_never_shown(monkeypatch):
     config = PluginConfig(backend_configs={"redis": {"url": "redis://:${PASSWORD}@127.0.0.1:1"}})
     assert config.settings_of("redis") == {"url": "redis://:hunter2@127.0.0.1:1"}
     assert "hunter2" not in repr(config) + config.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("url", "given", "filled"),
+    [
+        ("postgresql://ann:${SECRET}@db/a", "p@ss/w#r?d", "postgresql://ann:p%40ss%2Fw%23r%3Fd@db/a"),
+        ("redis+sentinel://:${SECRET}@db/a", "p%40ss", "redis+sentinel://:p%40ss@db/a"),
+        ("postgresql://db:${SECRET}", "5432/a", "postgresql://db:5432/a"),
+        ("${SECRET}", "redis://:x@db", "redis://:x@db"),
+    ],
+)
+def test_a_variable_that_is_the_password_of_an_address_may_hold_any_character(monkeypatch, url, given, filled):
+    monkeypatch.setenv("SECRET", given)
+    assert PluginConfig(backend_configs={"team": {"url": url}}).settings_of("team") == {"url": filled}

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
 
@@ -17,6 +18,7 @@ MEANING = "memory"
 """The name under which search by meaning is enabled and installed. It is not a backend."""
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_BEFORE_PASSWORD = re.compile(r"[\w+.-]+://[^:/@]*:")
 _ROUTING = ("scopes", "conversations")
 """The settings of a backend that say what goes to it. It is not given them."""
 _ALIASES = ("project", "session")
@@ -172,7 +174,9 @@ def expand(value: Any, place: str) -> Any:
                 f"{place} needs the environment variable {found[1]}, which is not set. Set it where the"
                 " server starts; some clients pass on only the variables named in their own config."
             )
-        return os.environ[found[1]]
+        is_password = _BEFORE_PASSWORD.fullmatch(value[: found.start()]) and value.startswith("@", found.end())
+        # Other programs read the same variable, so it need not be percent-encoded. If it is, `%` stays as it is.
+        return quote(os.environ[found[1]], safe="%") if is_password else os.environ[found[1]]
 
     if isinstance(value, dict):
         return {key: expand(item, f"{place}.{key}") for key, item in value.items()}
