@@ -56,6 +56,9 @@ def test_each_day_of_a_year_starts_where_the_one_before_ends(zone, name):
     "query",
     [
         "on Wednesday",
+        "Wednesday",
+        "what did we fix on 12/27",
+        "what did we do last time?",
         "what did we fix on Dec 27",
         "what happened last Wednesday?",
         "which bugs were fixed 3 days ago?",

@@ -62,6 +62,30 @@ async def test_a_note_that_answers_beats_one_that_only_chats_about_it(either, ri
     assert (await either.find(query))[0] == right
 
 
+@pytest.mark.parametrize(
+    ("fact", "talk", "query"),
+    [
+        ("The staging port is 5433", "I asked about the staging port but we never got an answer", "staging port"),
+        ("The billing owner is Priya", "I asked who the billing owner is but nobody replied", "billing owner"),
+        ("The upload timeout is 30 seconds", "We talked about the upload timeout at lunch", "the upload timeout?"),
+    ],
+)
+async def test_a_newer_note_that_only_raises_the_subject_is_no_correction(notes, fact, talk, query):
+    await notes.add(fact)
+    await notes.add(talk)
+    assert await notes.find(query) == [fact, talk]
+
+
+async def test_a_document_carries_a_later_note_only_if_that_is_likely_to_correct_it(notes):
+    text = "The gssencmode option is refused. Give the host, its address, a user name and a database in the settings."
+    await notes.add(text, kind="document")
+    await notes.add("Invoices need a billing address")
+    assert "later" not in (await notes.service.recall("gssencmode"))["memories"][0]
+    await notes.add(fix := "The gssencmode option is no longer refused in the settings")
+    [found] = (await notes.service.recall("host user name"))["memories"]
+    assert [each["content"] for each in found["later"]] == [fix]
+
+
 async def test_an_instruction_brings_the_rule_that_bears_on_it(notes):
     await notes.add("Never push without asking", "The push went through on Monday", "Lunch is at noon")
     assert (await notes.find("commit this and push"))[0] == "Never push without asking"

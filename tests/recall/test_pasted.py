@@ -59,3 +59,15 @@ async def test_a_long_text_is_found_by_the_one_sentence_that_answers(notes, kind
 def test_any_text_is_a_query_whose_terms_all_have_weights(pieces):
     query = parse(["".join(pieces)], date(2024, 1, 1))
     assert all(0 < query.weights[term] <= 1 for term in query.phrasings[0])
+
+
+async def test_a_fix_that_quotes_a_little_of_a_long_message_is_not_weak(notes):
+    fix = "If the config loader dies with JSONDecodeError: Expecting property name, look for a trailing comma"
+    await notes.add(fix, "The column is hidden on phones")
+    trace = (
+        'Traceback (most recent call last):\n  File "app.py", line 1, in <module>\n'
+        "json.decoder.JSONDecodeError: Expecting property name enclosed in double quotes: line 1 column 8 (char 7)\n"
+        "The worker exited abnormally, and its supervisor gave up restarting it after several attempts"
+    )
+    found = (await notes.service.recall(trace))["memories"]
+    assert [(each["content"] == fix, "weak" in each) for each in found] == [(True, False), (False, True)]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hanzo_recall.access import tokens
 from hanzo_recall.model.terms import terms_of
 from hanzo_recall.recall import variants
-from hanzo_recall.recall.confidence import CLEAR
+from hanzo_recall.recall.confidence import WEAK
 from hanzo_recall.recall.search import search
 from hanzo_recall.recall.selection import select
 
@@ -21,6 +21,11 @@ NOTES = {
     "Single sign-on is required for staff": ["SSO"],
     "Terms of service are reviewed yearly": ["TOS"],
     "The DLQ is drained hourly": ["dead letter queue"],
+    "Observability is in Grafana": ["o11y"],
+    "Pull requests need two approvals": ["PR", "PRs"],
+    "Out of memory kills hit the worker": ["OOM", "oom"],
+    "Certificates renew monthly": ["cert", "certs"],
+    "Connections close after 30s": ["30s"],
     "Each package has one owner": ["pkg"],
     "Keep the msg short": ["message"],
     "Ask infra about quotas": ["infrastructure"],
@@ -110,8 +115,21 @@ async def test_initials_that_spell_a_word_by_chance_are_no_clear_match(notes):
     await notes.add("The job calls sts:AssumeRole", "The linter runs at noon")
     store, meaning = await notes.service.store(), notes.service.meaning
     [found] = await search(store, meaning, ["When does school term start?"], select(None), 10)
-    assert found.confidence < CLEAR
+    assert found.confidence < WEAK
     assert await notes.find("How are rides assigned to neighbourhoods?") == []
+
+
+async def test_a_match_by_initials_is_weak_unless_another_word_matches(notes):
+    await notes.add("The DLQ is drained hourly", "Terraform state is in the bucket")
+    queries = "dead letter queue", "TS", "dead letter queue drained hourly"
+    firsts = [(await notes.service.recall(query))["memories"][0] for query in queries]
+    assert [each.get("weak", False) for each in firsts] == [True, True, False]
+
+
+async def test_a_numeronym_is_one_word(notes):
+    await notes.add("The cluster runs Kubernetes", "Connections close after 30s", "There are 8 workers")
+    [found] = (await notes.service.recall("k8s"))["memories"]
+    assert (found["content"], "weak" in found) == ("The cluster runs Kubernetes", False)
 
 
 async def test_stop_words_of_another_language_match_nothing_by_themselves(notes):

@@ -57,7 +57,8 @@ class Candidates:
         self.shares = IdfShares({0: 0.0} | {self.bits[term]: value / whole for term, value in idfs.items()})
         self.needles = [(f" {term} ", bit, 1.0) for term, bit in self.bits.items()]
         """What to look for in `texts`, the query terms that it stands for, and its weight. The weightiest are first."""
-        self.needles += [(f" {text} ", sum(map(self.bits.__getitem__, terms)), w) for text, terms, w in variants]
+        self.needles += [(f" {text} ", sum(map(self.bits.__getitem__, terms)), w) for text, terms, w, _ in variants]
+        self._initials = {f" {each.text} " for each in variants if each.by_initials}
         self.hits: list[Hit] = []
         self.texts: list[str] = []
         """Its terms, with a space at each end too, so that `in` can find a whole term."""
@@ -112,6 +113,10 @@ class Candidates:
             for term, bit in self.bits.items()
             if bit & self.matched[at]
         }
+
+    def matches_only_by_initials(self, at: int) -> bool:
+        held = (needle for needle, _, _ in self.needles if needle in self.texts[at])
+        return bool(self._initials) and self._initials.issuperset(held)
 
     def _best_window(self, text: str) -> float:
         """The greatest share of the query that one short stretch of a text holds, if that is over one term."""

@@ -1,6 +1,7 @@
 """Confidence that a memory is relevant, on a scale that does not depend on the other results."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 from hanzo_recall.model import times
 from hanzo_recall.recall.candidates import Candidates
@@ -14,6 +15,8 @@ WEAK = 0.25
 # A long prompt can share fewer terms than this with a memory by chance.
 _TOPIC_WORDS = 4
 _SAME_MEANING = 0.85
+# "School term start" spells "sts", so a match by initials is weak unless another word or the meaning bears it out.
+_BY_INITIALS = 0.2
 
 
 class Confidence:
@@ -34,6 +37,8 @@ class Confidence:
         share = max(self._shares(candidates.term_weights(at), at), default=0.0)
         # Half of the words are often there by chance, so the curve is steeper than a share.
         words: float = share**1.5 * min(candidates.length_norm[at] * 1.5, 1)
+        if candidates.matches_only_by_initials(at):
+            words = min(words, _BY_INITIALS)
         meaning = (candidates.similarity[at] - candidates.threshold) / (_SAME_MEANING - candidates.threshold)
         value = min(max(words, meaning), 1.0)
         if query.latest or (query.days and times.local_day(candidates.hits[at].created_at) in query.days):
@@ -41,7 +46,15 @@ class Confidence:
         # A query of stop words alone is about nothing, unless a memory quotes it.
         if not self._phrasings and any(f" {terms} " in candidates.texts[at] for terms in query.verbatim):
             return max(value, WEAK)
+        # The note of a fix quotes only a little of a long error.
+        if value < WEAK and query.is_pasted and self._quotes_message(at):
+            return WEAK
         return value
+
+    def _quotes_message(self, at: int) -> bool:
+        """Whether the memory has three of the message's terms in a row, or two pairs of them."""
+        pairs = {pair for terms in self._candidates.query.phrasings for pair in pairwise(terms)}
+        return len(pairs.intersection(pairwise(content_terms(self._candidates.hits[at].terms)))) > 1
 
     def _shares(self, held: dict[str, float], at: int) -> Iterable[float]:
         for idfs in self._phrasings:

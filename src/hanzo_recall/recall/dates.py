@@ -30,7 +30,9 @@ _NO_COUNT = r"(?! (?:[kmgt]i?b|m?s|px|bit|byte|char|line|row|token|word|(?!was|d
 _GAP = "\x1f"  # White space, to `terms_of`.
 _RANGE = re.compile(f"between {_GAP} and {_GAP}|from {_GAP} (?:to|until) {_GAP}", re.IGNORECASE)
 # Most queries name no date, and this tells so in one pass.
-_HINT = re.compile(rf"\b(?:{_YEAR}|{_MONTH}|{_WEEKDAY}|today|tonight|yesterday|ago|last|past|this |weekend|{_SEASON})")
+_HINT = re.compile(
+    rf"\b(?:{_YEAR}|{_MONTH}|{_WEEKDAY}|today|tonight|yesterday|ago|last|past|this |weekend|{_SEASON}|on \d)"
+)
 
 
 class Span(NamedTuple):
@@ -160,6 +162,7 @@ _ABSOLUTE: list[tuple[str, _Parser]] = [
     (rf"{_YEAR}[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d)(?:t[\d:]+z?)?)?", _calendar),
     (rf"{_DAY}\.(?P<month>\d\d?)\.{_YEAR}", _calendar),
     (rf"{_DAY}/(?P<month>\d\d?)/{_YEAR}", _either_order),
+    (rf"on (?!24/7){_DAY}/(?P<month>\d\d?)(?! of)", _either_order),
     (rf"{_DAY} (?:of )?{_MONTH},? ?{_YEAR}", _calendar),
     (rf"{_MONTH} {_DAY}(?:, ?| ){_YEAR}", _calendar),
     (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
@@ -174,6 +177,7 @@ _RELATIVE: list[tuple[str, _Parser]] = [
     (r"(?P<name>day before yesterday|today|tonight|this (?:morning|afternoon)|yesterday|last night)", _named_day),
     (rf"(?P<which>last|on|this) {_WEEKDAY}", _named_day),
     (rf"{_WEEKDAY}(?=['’]s)", _named_day),
+    (rf"(?:^|(?<=\bdo )|(?<=\bhappened )){_WEEKDAY}(?=\W*$)", _named_day),
     (r"(?:last|this|(?:over|at|on) the) weekend", _weekend),
     (rf"(?P<which>last|this) {_SEASON}", _season),
     (rf"{_COUNT} {_UNIT}s? (?P<ago>ago)", _counted),

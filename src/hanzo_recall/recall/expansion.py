@@ -44,7 +44,8 @@ async def expand(
             vocabulary[term[0]].append(term)
         guesses += (each for word in doubtful for each in variants.in_vocabulary(word, vocabulary, foreign=foreign))
     held = await _counted(store, where, [each for each in guesses if each.text not in STOP and each.text not in counts])
-    if acronyms := [word for word in words if not word.known and variants.may_be_acronym(typed[word.term])]:
+    unknown = (variants.as_acronym(word, typed[word.term], alone=len(words) == 1) for word in words if not word.known)
+    if acronyms := list(filter(None, unknown)):
         # No index finds a phrase by its initials. It is sought where the other words are, and in the newest notes.
         newest = (await store.match([BRIEF], where, _NOTES_FOR_ACRONYM)).hits
         texts = [words_of(hit.terms) for hit in {hit.id: hit for hit in (*hits, *newest)}.values()]

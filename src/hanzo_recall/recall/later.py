@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 
 from hanzo_recall.model.labels import LONG_CHARS
-from hanzo_recall.model.packing import PINNED
+from hanzo_recall.model.packing import DOCUMENT, PINNED
 from hanzo_recall.model.record import Hit
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall import corrections
@@ -13,7 +13,7 @@ from hanzo_recall.recall.corrections import MOST_LATER, Pair, Subject, content_t
 from hanzo_recall.recall.results import Match
 from hanzo_recall.recall.selection import Selection
 from hanzo_recall.recall.semantic import QueryEmbedding
-from hanzo_recall.recall.words import CHANGE
+from hanzo_recall.recall.words import CHANGE, INQUIRY
 
 WITH_LATER = 3
 """How many of the first results carry `later`."""
@@ -80,7 +80,9 @@ class Corrector:
             answers = share_of_best >= _NEAR_FIRST and match.confidence >= _ANSWERS
             loose = (answers and not (query.days or query.instruction)) or match.hit.id in self._shown
             pairs = [pair for pair in await self._newer_pairs(match, search=loose) if pair.other.id not in above]
-            pairs = corrections.best(pairs, MOST_LATER + WITH_LATER, _LOOSE if loose else _CLOSE)
+            # A part of a document shares some word with many notes.
+            least = corrections.LIKELY if DOCUMENT in match.hit.terms else _LOOSE
+            pairs = corrections.best(pairs, MOST_LATER + WITH_LATER, least if loose else _CLOSE)
             unseen = max((pair.affinity for pair in pairs if pair.other.id not in self._first_ids), default=0)
             pairs = [pair for pair in pairs if pair.affinity >= _SHARE_OF_BEST * unseen]
             # If not all fit, those that are among the first results anyway give way, though never the closest.
@@ -106,7 +108,7 @@ class Corrector:
         """The pair's affinity, adjusted for this query. 0 if the newer note cannot be the better answer."""
         candidates, (_, scores, parts), _ = first.scored
         at = next((at for at, hit in enumerate(candidates.hits) if hit.id == pair.other.id), None)
-        if _is_sibling(first, pair.other):
+        if _is_sibling(first, pair.other) or _only_raises(first.hit, pair.other):
             return 0.0
         # It must have the type of answer that is asked for, if the first has.
         answers = parts["answer"] if candidates.query.answer not in (None, "name") else None
@@ -156,6 +158,12 @@ class Corrector:
 
 def _shares_most(subject: Subject, note: Hit) -> bool:
     return corrections.are_near_duplicates(content_terms(subject.note.terms).keys(), content_terms(note.terms).keys())
+
+
+def _only_raises(note: Hit, other: Hit) -> bool:
+    """Whether the other note says that the subject came up, and gives no change or new number: "I asked about it"."""
+    added = content_terms(other.terms).keys() - content_terms(note.terms).keys()
+    return not INQUIRY.isdisjoint(added) and CHANGE.isdisjoint(added) and not any(term[0].isdigit() for term in added)
 
 
 def _is_sibling(first: Match, other: Hit) -> bool:

@@ -18,6 +18,8 @@ _ANSWERS: dict[Answer, re.Pattern[str]] = {
     "number": re.compile(r"\bhow (?:many|much|old)\b|\b(?:what|which) (?:port|size|number)\b"),
     "name": re.compile(r"\b(?:where|who|which|names?|called)\b"),
 }
+# The terms of "k8s" are "k8s k 8 s". Its parts mean nothing, and "s" would match "30s".
+_NUMERONYM_PARTS = re.compile(r"(?<!\S)(([a-z])(\d\d?)([a-z])) \2 \3 \4(?!\S)")
 _STARRED = re.compile(r"(?<![\w*])(\w{2,64})\*\Z")
 _QUESTION = re.compile(r"\?|^\W*(?:wh(?:at|ere|en|y|o|ich)|how|is|are|does|did|was|were)\b")
 _SENTENCE = re.compile(r"\w (?:the|an?|this|that|it|these|and|my|our|all) \w")
@@ -27,7 +29,7 @@ _EARLIER = re.compile(r"\b(?:before|previous(?:ly)?|original(?:ly)?|former(?:ly)
 _USED_TO = re.compile(r"\b(?:we|i|you|it|they|he|she) used to\b|\bdid \w+ use to\b")
 _LATEST = re.compile(
     r"\b(?:(?:leave|left) off|where (?:were we|was i|we were)(?=\W*$)|(?:last|previous) session"
-    r"|(?:were we|was i) (?:working on|doing)(?: last)?(?=\W*$)|(?:work on|do) (?:last|recently)(?=\W*$))\b",
+    r"|(?:were we|was i) (?:working on|doing)(?: last)?(?=\W*$)|(?:work on|do) (?:last(?: time)?|recently)(?=\W*$))\b",
     re.IGNORECASE,
 )
 
@@ -55,6 +57,8 @@ class ParsedQuery(NamedTuple):
     """It asks how things stood before a change: "what did we use before?"."""
     latest: bool
     """It asks for the latest work: "where did we leave off?"."""
+    is_pasted: bool
+    """It is an error, a trace or a log."""
     completing: tuple[str, str] | None
     """If it ends in `word*`: that word's term, and how the words that it stands for begin."""
 
@@ -90,7 +94,7 @@ def parse(given: Sequence[str], today: date) -> ParsedQuery:
             rest, found = _LATEST.subn(" ", rest)
             parts, latest = [pasted.Part(rest, 1.0)], latest or bool(found)
             texts.append(text)
-        said = [(terms_of(part.text).split(), part.weight) for part in parts]
+        said = [(_NUMERONYM_PARTS.sub(r"\1", terms_of(part.text)).split(), part.weight) for part in parts]
         phrasings.append(without_stop_words(said[0][0]))
         if len(parts) > 1:
             phrasings[-1] = [term for term in phrasings[-1] if term not in ERROR]
@@ -108,7 +112,8 @@ def parse(given: Sequence[str], today: date) -> ParsedQuery:
     verbatim = list(map(terms_of, texts))
     if not (days or latest or weights):
         weights = dict.fromkeys(" ".join(verbatim).split(), 1.0)
-    asked = "" if pasted.is_pasted(given[0]) else given[0].lower()
+    is_pasted = pasted.is_pasted(given[0])
+    asked = "" if is_pasted else given[0].lower()
     answer = next((kind for kind, pattern in _ANSWERS.items() if pattern.search(asked)), None)
     past = bool(_PAST_TENSE.search(asked))
     event = bool(_EVENT.search(asked)) or (past and len(weights) < 2)
@@ -126,5 +131,6 @@ def parse(given: Sequence[str], today: date) -> ParsedQuery:
         instruction,
         earlier,
         latest,
+        is_pasted,
         completing,
     )

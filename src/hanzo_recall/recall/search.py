@@ -46,7 +46,8 @@ async def search(
 ) -> list[ScoredMemory]:
     """The best `count` memories for a query and its other phrasings. A longer list starts with the shorter."""
     query = parse(phrasings, date.fromordinal(times.local_day(_moment(selection))))
-    embedding = await embed_query(meaning, query.texts)
+    # "Yesterday" and "where did we leave off?" have no subject for a memory to be close to.
+    embedding = await embed_query(meaning, query.texts) if query.weights else None
     # Notes are ranked among themselves, so that nothing imported or captured changes their idf or their order.
     notes, others = (
         Results(store, Retriever(store, meaning, query, embedding, selection, kinds(selection.where)), selection)

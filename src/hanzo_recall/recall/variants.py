@@ -39,6 +39,8 @@ class Variant(NamedTuple):
     stands_for: tuple[str, ...]
     """Terms of the query."""
     weight: float
+    by_initials: bool = False
+    """One side is the initials of the other, which is often chance."""
 
 
 class Word(NamedTuple):
@@ -76,7 +78,8 @@ def in_vocabulary(word: Word, vocabulary: Mapping[str, Sequence[str]], *, foreig
     others = [other for other in vocabulary.get(spelling[0], ()) if other != term]
     start, weights = spelling[:3], dict[str, float]()
     if not known:
-        short = others if _VOWELS.isdisjoint(spelling[1:]) else [each for each in others if _VOWELS.isdisjoint(each)]
+        abbreviated = _VOWELS.isdisjoint(spelling[1:]) or _NUMERONYM.fullmatch(spelling)
+        short = others if abbreviated else [each for each in others if _VOWELS.isdisjoint(each)]
         weights |= {other: _as_abbreviation(spelling, other) for other in short}
     alike = [other for other in others if other.startswith(start)]
     weights |= {other: weight for other in alike if (weight := _with_other_ending(word, other, foreign))}
@@ -119,13 +122,17 @@ def derived(words: Sequence[Word], *, few: bool) -> Iterator[Variant]:
             # Initials often spell something else, so they count for little.
             initials = "".join(each.spelling[0] for each in run)
             if (unknown or (few and len(run) > 2)) and initials.startswith(stem := terms_of(initials)):
-                yield Variant(stem, terms, _PART)
+                yield Variant(stem, terms, _PART, by_initials=True)
             if len(run) == 2 and (unknown or few):
                 yield Variant(terms_of(run[0].spelling + run[1].spelling), terms, _ABBREVIATION)
 
 
-def may_be_acronym(typed: str) -> bool:
-    return 2 <= len(typed) <= _LONGEST_ACRONYM and typed.isalpha() and (typed.isupper() or _VOWELS.isdisjoint(typed))
+def as_acronym(word: Word, typed: str, *, alone: bool) -> Word | None:
+    """The word with only its initials, if it may be an acronym: SSO, PRs, dlq or, if it is `alone` in a query, oom."""
+    if len(typed) > 2 and typed.endswith("s") and typed[:-1].isupper():
+        word, typed = word._replace(spelling=word.spelling[:-1]), typed[:-1]
+    likely = typed.isupper() or _VOWELS.isdisjoint(typed) or (alone and len(typed) < _SHORTEST_PART)
+    return word if likely and typed.isalpha() and 2 <= len(typed) <= _LONGEST_ACRONYM else None
 
 
 def spelled_out(word: Word, texts: Iterable[str]) -> dict[Variant, int]:
@@ -144,7 +151,7 @@ def spelled_out(word: Word, texts: Iterable[str]) -> dict[Variant, int]:
     weight = 1.0 if len(word.spelling) > 2 else _COMPLETION
     # A run with words that the acronym skips is likelier to be chance.
     weights = {run: weight if run.count(" ") < len(word.spelling) else weight * _TYPO for run in runs}
-    return {Variant(run, (word.term,), weights[run]): count for run, count in runs.items()}
+    return {Variant(run, (word.term,), weights[run], by_initials=True): count for run, count in runs.items()}
 
 
 def _may_be_name(run: str) -> bool:
@@ -167,6 +174,9 @@ def _with_other_ending(word: Word, other: str, foreign: bool) -> float:
         if known:
             return _LOOSE * (len(spelling) >= _SHORTEST_PART)
         return _COMPLETION if len(spelling) >= _SHORTEST_PART else _PART
+    # A short form has a plural too: "certs".
+    if not known and len(term) == _SHORTEST_PART and spelling == f"{term}s" and other.startswith(term):
+        return _COMPLETION
     if spelling.startswith(other) and len(other) >= _SHORTEST_PART:
         # What is typed may go on past the stem: "authentic" for authentication, whose stem is "authent".
         return _LOOSE if known else _COMPLETION if len(other) > _SHORTEST_TYPO else _PART

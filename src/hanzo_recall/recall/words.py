@@ -50,6 +50,9 @@ CHANGE = _terms(
 )
 """Words with which a note reports a change."""
 
+INQUIRY = _terms("ask wonder talk discuss debate unsure unclear undecided")
+"""Words with which a note reports that a subject came up, and not how it stands."""
+
 ERROR = _terms("error err exception fail fatal panic uncaught")
 """Words that any error message has."""
 
