@@ -71,3 +71,11 @@ async def test_a_fix_that_quotes_a_little_of_a_long_message_is_not_weak(notes):
     )
     found = (await notes.service.recall(trace))["memories"]
     assert [(each["content"] == fix, "weak" in each) for each in found] == [(True, False), (False, True)]
+
+
+async def test_a_long_text_is_no_weak_match_if_one_sentence_holds_the_whole_query(notes):
+    filler = "The meeting covered hiring and the roadmap. " * 100
+    answer = f"{filler}The backup key is kept in the blue safe. {filler}"
+    await notes.add(answer, f"A backup ran. {filler}The key is lost. {filler}We kept going.")
+    found = (await notes.service.recall("where is the backup key kept?"))["memories"]
+    assert [("blue safe" in each["content"], "weak" in each) for each in found] == [(True, False), (False, True)]

@@ -114,6 +114,11 @@ class Candidates:
             if bit & self.matched[at]
         }
 
+    def has_all_terms_together(self, at: int) -> bool:
+        """Whether one short stretch of a candidate holds all of several query terms."""
+        whole = 2 ** len(self.bits) - 1
+        return self.matched[at] == whole and self._best_window(self.texts[at]) == self.shares[whole]
+
     def matches_only_by_initials(self, at: int) -> bool:
         held = (needle for needle, _, _ in self.needles if needle in self.texts[at])
         return bool(self._initials) and self._initials.issuperset(held)

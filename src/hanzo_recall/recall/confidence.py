@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import pairwise
+from math import isclose
 
 from hanzo_recall.model import times
 from hanzo_recall.recall.candidates import Candidates
@@ -46,6 +47,9 @@ class Confidence:
         # A query of stop words alone is about nothing, unless a memory quotes it.
         if not self._phrasings and any(f" {terms} " in candidates.texts[at] for terms in query.verbatim):
             return max(value, WEAK)
+        # A long text holds many words by chance, but seldom a whole query in one sentence.
+        if value < WEAK and isclose(share, 1) and candidates.has_all_terms_together(at):
+            return WEAK
         # The note of a fix quotes only a little of a long error.
         if value < WEAK and query.is_pasted and self._quotes_message(at):
             return WEAK
