@@ -158,3 +158,19 @@ async def test_a_damaged_state_file_only_repeats(service, notes, home):
     assert PORT not in file.read_text()
     file.write_text("{")
     assert [bool(await ask(service)) for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("remind", [relevant, fixes])
+async def test_an_error_code_brings_a_fix_in_other_words(service, notes, remind):
+    await service.remember("EADDRINUSE on 3000 during e2e: a stale vite process holds it, so run make clean-ports")
+    await service.remember("ENOENT from the thumbnail job means that its volume is not mounted")
+    frames = "\n    at Server.setupListenHandle (node:net:1817:16)" * 2
+    assert "clean-ports" in await remind(service, f"Error: listen EADDRINUSE: address already in use :::3000{frames}")
+    assert await remind(service, f"Error: ENOENT: no such file or directory, open 'a.json'{frames}") == ""
+
+
+async def test_two_scattered_words_bring_no_document(service, notes):
+    page = "A shard that is failing is replaced by its replica. We test that on three nodes."
+    await service.remember(page, kind="document")
+    assert await relevant(service, "the failing test") == ""
+    assert page in await relevant(service, "When is a shard replaced by its replica?")

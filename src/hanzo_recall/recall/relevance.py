@@ -1,5 +1,6 @@
 """Whether a memory is worth showing to a model that did not ask for it, and what must then go with it."""
 
+import errno
 import re
 from collections.abc import Sequence
 from itertools import pairwise
@@ -46,6 +47,8 @@ _VAGUE_ACTIONS = frozenset(
 _QUESTION = re.compile(r"[?？]|^\W*(?:wh(?:at|ere|en|y|o|ich)|how)\b", re.IGNORECASE)
 _NAME = re.compile(r"(?<=[a-z] )[A-Z]\w+")
 _REQUEST = re.compile(r"\W*(?:can|could|would|will) you\b", re.IGNORECASE)
+# Such as EADDRINUSE, ERR_REQUIRE_ESM, TS2345 or ORA-01555.
+_ERROR_CODE = re.compile(r"\b(?:E[A-Z]+|ERR_[A-Z_]+|[A-Z]{1,5}-?\d{4,5})\b")
 _POINTS_AT_CONTEXT = re.compile(r"\b(?:this|that|it|these|those|here)\b", re.IGNORECASE)
 
 
@@ -87,13 +90,18 @@ class Prompt:
         words = self._shared_words(terms)
         if self.is_quoted_by(found.memory) and (self.is_pasted or words > _MOST_WORDS):
             return True
+        if self.shares_error_code(found.memory):
+            return True
         if words < 2:
             # One shared word is chance, unless a question is about nothing else, or typos or meaning made the match.
             alone = self.asks if len(self._words) == 1 else True
             return found.confidence >= CLEAR + doubt and alone and not _POINTS_AT_CONTEXT.search(self._text)
+        pairs = len(self._adjacent_words() & set(pairwise(terms)))
+        if kind_of(found.memory) == "document" and words == 2 and not pairs:
+            # A page holds almost any two words.
+            return False
         if self.is_pasted or kind_of(found.memory) != "note":
             return found.confidence >= CLEAR
-        pairs = len(self._adjacent_words() & set(pairwise(terms)))
         evidence = found.confidence + _FOR_WORD * min(words, _MOST_WORDS) + _FOR_PAIR * min(pairs, _MOST_PAIRS)
         return found.confidence >= _LEAST_CONFIDENCE and evidence >= _ENOUGH + doubt
 
@@ -108,6 +116,12 @@ class Prompt:
     def is_named_by(self, found: ScoredMemory) -> bool:
         """Whether the memory has most of a short error."""
         return found.confidence >= CLEAR and self._shared_words(_terms_of(found.memory)) > 1
+
+    def shares_error_code(self, memory: Memory) -> bool:
+        """Whether a note has the text's error code and another of its words, as a fix in the user's own words does."""
+        if kind_of(memory) != "note" or _error_codes(self._text).isdisjoint(_error_codes(memory["content"])):
+            return False
+        return bool(set(_telling(_terms_of(memory))) & (self._terms - self._terms_matching(_ERROR_CODE)))
 
     def is_quoted_by(self, memory: Memory) -> bool:
         """Whether a paragraph of the memory repeats phrases of the text, as the note of a fix repeats its error."""
@@ -143,10 +157,11 @@ async def corrections_of(
     for _ in range(_LONGEST_CHAIN):
         pairs = (await corrections.subject_of(store, selection.where, note, None)).pairs(newer=True)
         likely = corrections.best(pairs, corrections.MOST_LATER, corrections.LIKELY)
-        found |= {pair.other.id: pair for pair in (*likely, *corrections.best(pairs, count, least))}
-        if not likely:
+        if not (shown := [*likely, *corrections.best(pairs, count, least)]):
             break
-        note = likely[0].other
+        found |= {pair.other.id: pair for pair in shown}
+        # A doubtful one may be stale too. It brings its likely corrections, but no further doubtful ones.
+        note, count = shown[0].other, count if likely else 0
     return await corrections.memories_of(store, selection, list(found.values()))
 
 
@@ -155,6 +170,11 @@ def _words_in(chunk: str) -> list[list[str]]:
     terms = terms_of(chunk).split()
     bigrams = [[term] for term in terms if len(term) == 2 and not term.isascii()]
     return [[term for term in terms if term.isascii() or len(term) > 2], *bigrams] if bigrams else [terms]
+
+
+def _error_codes(text: str) -> set[str]:
+    """One of letters alone must be a system error's name, which EMAIL and ERROR are not."""
+    return {code for code in _ERROR_CODE.findall(text) if not code.isalpha() or hasattr(errno, code)}
 
 
 def _terms_of(memory: Memory) -> list[str]:

@@ -41,7 +41,11 @@ async def fixes(service: MemoryService, error: str, *, given: set[str] | None = 
         return ""
     selection = _selection(service, thread)
     found = await search(await service.store(), service.meaning, [prompt.query], selection, _MOST_MEMORIES)
-    chosen = [each for each in found if prompt.is_quoted_by(each.memory) or prompt.is_named_by(each)]
+    chosen = [
+        each
+        for each in found
+        if prompt.is_quoted_by(each.memory) or prompt.is_named_by(each) or prompt.shares_error_code(each.memory)
+    ]
     return await _quoted(service, selection, prompt, chosen, given)
 
 
