@@ -188,7 +188,11 @@ async def test_an_expired_note_is_no_match_and_lends_no_words(notes, clock):
 async def test_only_a_question_about_the_past_finds_the_earlier_state(notes):
     old = await save(notes, OLD)
     new = await save(notes, NEW, supersedes=[old["id"]])
-    for query in "what did the billing worker use before?", "how were invoices rendered originally?":
+    for query in (
+        "what did the billing worker use before?",
+        "how were invoices rendered originally?",
+        "what did we use before?",
+    ):
         top = (await results(notes, query))[0]
         assert (top["content"], top["superseded_by"], contents(top["later"])) == (OLD, new["id"], [NEW])
     [top] = await results(notes, "what did we have before WeasyPrint?")

@@ -53,6 +53,8 @@ async def test_a_document_comes_first_when_notes_match_only_by_chance(notes):
             "how many requests is the limit?",
         ),
         ("Go 1.22 is required", "We went to version control training", "Go version"),
+        ("Node 20 is required", "We moved the node pool to version control", "Node version"),
+        ("The staging port is 5433", "I asked about the staging port but we never got an answer", "the staging port?"),
         ("Make 4.3 is required", "We made a new version of the logo", "Make version"),
         ("Use Node 22.11", "Version control training is on the node team's list", "node version"),
     ],

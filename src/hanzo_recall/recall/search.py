@@ -24,6 +24,7 @@ from hanzo_recall.recall.snippets import snippet_start
 
 # A document or a conversation goes before a note only if its confidence, times one of these, is still the greater.
 _FOR_FIRST_PLACE, _FOR_OTHER_PLACES = 0.15, 0.35
+_NO_SUBJECT = {"use"}
 
 
 class ScoredMemory(NamedTuple):
@@ -46,6 +47,10 @@ async def search(
 ) -> list[ScoredMemory]:
     """The best `count` memories for a query and its other phrasings. A longer list starts with the shorter."""
     query = parse(phrasings, date.fromordinal(times.local_day(_moment(selection))))
+    # "What did we use before?" names no subject, so any earlier state may be meant.
+    bare = query.earlier and set(query.terms) <= _NO_SUBJECT and not query.days and selection.where.live_at is not None
+    if bare and (replaced := await successors.newest_superseded(store, selection, count)):
+        return [ScoredMemory(memory, later=[successor]) for memory, successor in replaced]
     # "Yesterday" and "where did we leave off?" have no subject for a memory to be close to.
     embedding = await embed_query(meaning, query.texts) if query.weights else None
     # Notes are ranked among themselves, so that nothing imported or captured changes their idf or their order.

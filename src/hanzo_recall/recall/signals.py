@@ -25,7 +25,9 @@ _PHRASES_AMONG = 24
 _USUAL_STATEMENT = 0.75
 _LONG_MESSAGE = 60
 _DIGITS = re.compile(r" \d")
-_VERSION = re.compile(r" (\S+) (?:is )?v?\d+(?:\.\d+){1,2}(?= )")
+_VERSION = re.compile(r" v?\d+(?:\.\d+){1,2}(?= )")
+# Right after the name of a thing, a small whole number is a version too, as in "Node 20".
+_OWN_VERSION = re.compile(r" (\S+) (?:is )?v?(?:\d+(?:\.\d+){1,2}|\d\d?)(?= )")
 _NUMBER = re.compile(r" (\S+) (?:is |are |to )?\d")
 _DATE = re.compile(r" (?:19|20)\d\d ")
 
@@ -152,7 +154,9 @@ def answer(candidates: Candidates) -> Values:
             return [float(_tells_time(text)) for text in candidates.texts]
         case "version":
             return [
-                bool(_VERSION.search(text, 0, LONG_CHARS)) + 3.0 * _follows_query_word(_VERSION, text, candidates)
+                4.0
+                if _follows_query_word(_OWN_VERSION, text, candidates)
+                else float(bool(_VERSION.search(text, 0, LONG_CHARS)))
                 for text in candidates.texts
             ]
         case "number":
@@ -162,7 +166,11 @@ def answer(candidates: Candidates) -> Values:
             ]
         case "name":
             return [0.6 * (NAMES in text) for text in candidates.texts]
-    return ()
+    # Any other query may ask for the value of its last word, as "the staging port" does of "the port is 5433".
+    if all(candidates.in_chat) or not candidates.query.terms:
+        return ()
+    stated = f" {candidates.query.terms[-1]} is "
+    return [0.6 * text.partition(stated)[2][:1].isdigit() for text in candidates.texts]
 
 
 def statement(candidates: Candidates) -> Values:

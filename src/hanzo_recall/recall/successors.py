@@ -43,6 +43,14 @@ async def follow(store: Store, selection: Selection, ids: Sequence[str]) -> dict
     return found
 
 
+async def newest_superseded(store: Store, selection: Selection, count: int) -> list[tuple[Memory, Memory]]:
+    """The newest superseded memories, each with its present successor."""
+    records = await store.scan(with_superseded(selection.where).having(labels.SUPERSEDED), count)
+    followed = await follow(store, selection, [record.id for record in records]) if records else {}
+    pairs = filter(None, (followed.get(record.id) for record in records))
+    return [(memory, unpack(successor)) for memory, successor in pairs if selection.admit(memory)]
+
+
 async def predecessors(store: Store, selection: Selection, memory_id: str) -> list[Memory]:
     """The memories that this one superseded directly, newest first."""
     where = with_superseded(selection.where).having(labels.link(memory_id)).having(labels.SUPERSEDED)
