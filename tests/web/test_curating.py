@@ -72,6 +72,23 @@ async def test_one_undo_takes_back_a_bulk_change_and_nothing_else(service, actio
     assert [each["content"] for each in (await service.thread(ids[1]))["memories"]] == ["turn 1", "turn 3"]
 
 
+async def test_the_timeline_says_what_an_undo_did(service):
+    old, new = await save(service, "port 1", tags=["bug-fix"]), await save(service, "port 2", tags=["bugfix"])
+
+    async def latest():
+        [event] = (await service.activity(limit=1))["events"]
+        return event["id"], event["kind"], event.get("fields")
+
+    await service.undo_tidy((await service.retag(["bug-fix"], "bugfix"))["run"])
+    assert await latest() == (old, "edited", ["tags"])
+    await service.undo_tidy((await service.settle("correction", [old, new], "newer"))["run"])
+    assert await latest() == (old, "restored", None)
+    for end, kind in (service.update(new, supersedes=[old]), "superseded"), (service.forget([old]), "forgotten"):
+        await end
+        await service.undo((await service.edit_many([old], "restore"))["undo"])
+        assert await latest() == (old, kind, None)
+
+
 async def test_an_undo_keeps_what_was_changed_since(service):
     one, two = await save(service, "one", scope="a"), await save(service, "two", scope="a")
     done = await service.edit_many([one, two], "move", to="b")

@@ -4,16 +4,14 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from hanzo_recall.errors import InvalidInput, NotFound
-from hanzo_recall.model import history, labels, times
-from hanzo_recall.model.memory import EDITABLE, ENDINGS, Memory
+from hanzo_recall.model import labels, times
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches
-from hanzo_recall.writing.bulk_edits import writable
-from hanzo_recall.writing.editing import Change, edit
-from hanzo_recall.writing.moving import move
+from hanzo_recall.writing import undoing
+from hanzo_recall.writing.editing import Change
 
 KEPT_RUNS = 20
 """How many runs can be undone."""
@@ -52,7 +50,9 @@ class Journal:
         runs = await self._by_run()
         if (run := run or max(runs, default="")) not in runs:
             raise NotFound(f"There is no such run of tidy to undo. The last {KEPT_RUNS} can be undone, each once.")
-        count = await _revert(store, {tuple(each) for text in runs[run].values() for each in json.loads(text)}, by)
+        changes = {tuple(each) for text in runs[run].values() for each in json.loads(text)}
+        ids = sorted({memory_id for memory_id, _, _ in changes})
+        count = await undoing.undo(store, ids, lambda id, event: (id, event["clock"], event["at"]) in changes, by)
         await self._drop({key: text for key, text in (await self._notes.state(self._kept)).items() if text == run})
         await self._drop(runs[run])
         return run, count
@@ -66,27 +66,3 @@ class Journal:
     async def _drop(self, notes: dict[str, str]) -> None:
         for key, text in notes.items():
             await self._notes.swap_state(key, text, None)
-
-
-async def _revert(store: Store, changes: Collection[Change], by: str) -> int:
-    """Make each memory as it would be without these changes, and return how many that changed."""
-    moves: defaultdict[str, list[str]] = defaultdict(list)
-
-    def reverted(memory: Memory) -> Memory:
-        others = (
-            each for each in history.events_of(memory) if (memory["id"], each["clock"], each["at"]) not in changes
-        )
-        fields = history.fields_of(history.replay(others))
-        if not fields.keys() >= {"content", "scope", "created_at"}:
-            return memory
-        # A move is made apart, since it needs a free key and a place in its thread.
-        if fields["scope"] != memory["scope"]:
-            moves[fields["scope"]].append(memory["id"])
-        earlier = {name: fields.get(name) for name in (*EDITABLE, *ENDINGS, "author") if name != "scope"}
-        return history.revise(memory, earlier, "restore", by)
-
-    changed = await edit(store, sorted({memory_id for memory_id, _, _ in changes}), reverted)
-    for scope, moved in moves.items():
-        for some in batches(await writable(store, moved)):
-            changed += await move(store, some, scope, by)
-    return len({memory["id"] for memory in changed})

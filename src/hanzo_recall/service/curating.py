@@ -24,7 +24,7 @@ from hanzo_recall.service.lifecycle import Lifecycle
 from hanzo_recall.service.operation import operation
 from hanzo_recall.service.redacting import redacting
 from hanzo_recall.writing import moving, retiring
-from hanzo_recall.writing.editing import existing
+from hanzo_recall.writing.editing import existing, writable
 
 Edges = Annotated[list[Time], Field(max_length=100)]
 
@@ -163,7 +163,7 @@ class Curating(Lifecycle):
         from hanzo_recall.writing import bulk_edits
 
         store, by, at = await self.store(), self.caller.name, times.to_text(times.now())
-        chosen = await bulk_edits.writable(store, ids)
+        chosen = await writable(store, ids)
         if action == "forget":
             count = await retiring.forget(store, chosen, by, at=at)
         elif action == "restore":

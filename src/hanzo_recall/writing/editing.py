@@ -41,6 +41,15 @@ def may_change(store: Store, record: Record) -> bool:
     return True
 
 
+async def writable(store: Store, ids: Sequence[str]) -> list[str]:
+    """Those of the memories that still exist and that the caller may change, in the order of their threads."""
+    found: list[tuple[int, str]] = []
+    for some in batches(ids):
+        records = await store.read(ids=some)
+        found += ((each.slot, each.id) for each in records if not marked_id(each.id) and may_change(store, each))
+    return [memory_id for _, memory_id in sorted(found)]
+
+
 async def existing(store: Store, ids: Sequence[str]) -> list[Record]:
     """The records of the memories with these ids, all of them or an error."""
     records = [record for record in await store.read(ids=ids) if not marked_id(record.id)] if ids else []
