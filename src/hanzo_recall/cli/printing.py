@@ -78,7 +78,8 @@ def counted(count: int) -> str:
 
 def show_backends(reply: Reply) -> None:
     columns = ("name", "role", "health", "count", "lag", "location")
-    table([columns, *([row.get(name) for name in columns] for row in reply["backends"])], heading=True)
+    rows = [row | {"lag": f"{row['lag']}+"} if row.get("lag_at_least") else row for row in reply["backends"]]
+    table([columns, *([row.get(name) for name in columns] for row in rows)], heading=True)
     for row in reply["backends"]:
         if "error" in row:
             say(f"{row['name']}: {row['error']}", fg="red")

@@ -223,6 +223,7 @@ class BackendStatus(TypedDict, total=False):
     scopes: list[str]
     count: int
     lag: int
+    lag_at_least: bool
     error: str
 
 

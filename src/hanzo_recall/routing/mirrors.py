@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from time import monotonic, time
 from typing import Any
 
@@ -15,7 +15,8 @@ from hanzo_recall.retrying import Attempts
 from hanzo_recall.routing import stranded
 from hanzo_recall.routing.backend import Backend
 from hanzo_recall.routing.fence import SHARED, Fence, fence_of, is_copy_of, lineage_of
-from hanzo_recall.routing.reconcile import BULK, feed
+from hanzo_recall.routing.lag import LagCounter
+from hanzo_recall.routing.reconcile import BULK
 from hanzo_recall.routing.replication import Occupied, absent_from, copier, refusal, same_size
 from hanzo_recall.routing.roles import Progress
 
@@ -29,7 +30,6 @@ _ROUND_SECONDS = 1
 """The lease is released this often, so that a purge or a switch gets its turn."""
 _SMALL_PAGE = 100
 """The page size of background copying. It is small because an embedded backend blocks the event loop."""
-_COUNT_SECONDS = 3
 _EXIT_SECONDS = 3
 _FIRST_ANSWER_SECONDS = 1
 _PURGE_SECONDS = 15
@@ -42,6 +42,7 @@ class Mirror:
     def __init__(self, source: Backend, target: Backend) -> None:
         self.source, self.target = source, target
         self._fence: Fence | None = None
+        self._lag = LagCounter(source)
         self._next_check = self._next_audit = self._busy_until = 0.0
         self._refused: tuple[Fence | None, float] | None = None
         """Set while the mirror holds memories that the primary lacks: its fence then, and when to compare again."""
@@ -62,6 +63,8 @@ class Mirror:
             if self.target.failure:  # A store that has lost its data may refuse every call until it is started again.
                 await self.target.close()
             raise
+        if done:  # This frees the ids that the counter holds.
+            self._lag = LagCounter(self.source)
         with suppress(OSError):
             if serving:
                 self._heartbeat.touch()
@@ -137,14 +140,16 @@ class Mirror:
         self._refused = None
         if not fence:
             return {"health": "filling", "lag": max(await self.source.size(), 1)}
-        waiting = await self._backlog(fence)
+        waiting, cut_short = await self._lag.count(fence.cursor)
+        bound = {"lag_at_least": True} if cut_short else {}
         if not fence.synced:
-            return {"health": "filling", "lag": max(await self.source.size() - await self.target.size(), waiting, 1)}
+            lag = max(await self.source.size() - await self.target.size(), waiting, 1)
+            return {"health": "filling", "lag": lag, **bound}
         if 0 < waiting < BULK // 2:
-            return {"health": "ok", "lag": waiting}
+            return {"health": "ok", "lag": waiting, **bound}
         short = abs(await self.source.size() - await self.target.size())
         if waiting or (short and await self._behind()):
-            return {"health": "ok", "lag": max(waiting, short)}
+            return {"health": "ok", "lag": max(waiting, short), **bound}
         if short:
             self._next_audit = self._next_check = 0
         return {"health": "filling" if short else "ok", "lag": short}
@@ -194,16 +199,6 @@ class Mirror:
     async def _waiting(self, fence: Fence, most: int) -> int:
         page = await self.source.changes(fence.cursor, most)
         return len(page.records) + len(page.erased)
-
-    async def _backlog(self, fence: Fence) -> int:
-        """How many changes the mirror lacks. A feed can only be counted by reading it, so this has a time limit."""
-        count, deadline = 0, monotonic() + _COUNT_SECONDS
-        async with aclosing(feed(self.source, fence.cursor)) as pages:
-            async for page in pages:
-                count += len(page.records) + len(page.erased)
-                if monotonic() > deadline:
-                    break
-        return count
 
     def _last_rewritten(self) -> int:
         """When this machine last replaced or erased something in the primary. It is known while that is down."""

@@ -19,7 +19,7 @@ from tests.harness import Agent, cli, contents
 from tests.servers.postgres import postgres_server
 from tests.servers.process import Server, free_port, listening, program
 from tests.web.harness import Api, bearer, http_server, new_token, process
-from tests.web.page.driving import button, enter, expect, rows
+from tests.web.page.driving import button, enter, expect, rows, save_all
 
 TEAM_DOC = Path(__file__).parents[3] / "docs" / "team.md"
 
@@ -35,6 +35,22 @@ def configure(home, **config):
     (home / ".hanzo" / "hanzo_config.json").write_text(json.dumps({"embedding": {"enabled": False}, **config}))
 
 
+def sql(server, statements):
+    subprocess.run([program("psql"), "-Xq", server.url, "-c", statements], check=True)
+
+
+# A mirror that takes only as many records as `room` says, so that its copy can be watched.
+SLOW_MIRROR = """
+    CREATE TABLE public.room AS SELECT 0 AS most;
+    CREATE FUNCTION public.wait_for_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        WHILE NEW.doc > (SELECT most FROM public.room) LOOP PERFORM pg_sleep(0.05); END LOOP;
+        RETURN NEW;
+    END $$;
+    CREATE TRIGGER slow BEFORE INSERT ON hanzo_recall.recall_records
+        FOR EACH ROW EXECUTE FUNCTION public.wait_for_room()
+"""
+
+
 def test_a_mirror_is_enabled_fills_and_goes_down_before_ones_eyes(page, home, postgres):
     configure(home, backend_configs={"postgres": {"url": postgres.url}})
     cli("remember", "worth a second copy")
@@ -46,6 +62,18 @@ def test_a_mirror_is_enabled_fills_and_goes_down_before_ones_eyes(page, home, po
         mirror = page.get_by_role("region", name="postgres")
         mirror.get_by_role("button", name="Enable").click()
         expect(mirror).to_contain_text(re.compile(r"mirrorHealthy.*Memories1Changes behind0"))
+
+        button(mirror, "Disable").click()
+        expect(mirror.locator(".role")).to_have_text("off")
+        save_all(Api(link.partition("/#")[0], page.evaluate("sessionStorage.token")), map("note {}".format, range(300)))
+        sql(postgres, SLOW_MIRROR)
+        button(mirror, "Enable").click()
+        for room, left in (0, 300), (250, 100):
+            sql(postgres, f"UPDATE public.room SET most = {room}")
+            expect(mirror.get_by_role("progressbar", name=f"{left} left to copy")).to_be_visible()
+            assert mirror.locator("progress").evaluate("bar => [bar.value, bar.max]") == [300 - left, 300]
+        sql(postgres, "UPDATE public.room SET most = 1000")
+        expect(mirror).to_contain_text(re.compile(r"mirrorHealthy.*Memories301Changes behind0"))
         postgres.kill()
         expect(mirror.locator(".health")).to_have_text("Down")
 

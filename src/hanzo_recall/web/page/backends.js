@@ -46,8 +46,8 @@ export function backendsView() {
 }
 
 function card(backend) {
-  const { name, role, health, location, count, lag, peak, capabilities, scopes, error } = backend;
-  const copying = lag > 0 && (health === "filling" || peak > USUAL_LAG);
+  const { name, role, health, location, count, lag, lag_at_least, peak, capabilities, scopes, error } = backend;
+  const copying = lag > 0 && (health === "filling" || lag_at_least || peak > USUAL_LAG);
   const [verb, act] = role === "off" ? ["Enable", enable] : ["Disable", disable];
   const facts = Object.entries({
     Memories: count != null && number(count),
@@ -70,10 +70,19 @@ function card(backend) {
     ),
     location && h("code", null, location),
     facts.length && listOf("dl", facts, ([title, value]) => h("div", null, h("dt", null, title), h("dd", null, value))),
-    copying && h("label.copying", null, `${number(lag)} left to copy`, h("progress", { max: peak, value: peak - lag })),
+    copying && progress(backend),
     error && h("p.problem", null, error),
   );
 }
+
+/** Until the server has counted all that is left, the bar has no value. */
+const progress = ({ lag, lag_at_least, peak }) =>
+  h(
+    "label.copying",
+    null,
+    lag_at_least ? `At least ${number(lag)} left to copy, still counting` : `${number(lag)} left to copy`,
+    h("progress", { max: peak, value: !lag_at_least && peak - lag }),
+  );
 
 /** The page takes no address and installs nothing, so a backend that needs either is set up by its command. */
 function enable({ name }) {
