@@ -38,7 +38,9 @@ def test_a_change_made_meanwhile_is_shown_beside_mine(pair, page):
     mine, theirs, note, _ = pair
     start_editing(page, mine, note, "The port is 6000")
     theirs.call("update", id=note, content="The port is 7777", tags=["db"])
+    mine.call("update", id=note, pinned=True)
     page.keyboard.press("Control+Enter")
+    expect(page.locator(".conflict .notice")).to_contain_text(f"changed by {mine.call('get', id=note)['author']},")
     expect(page.get_by_role("region", name="Theirs")).to_contain_text("7777")
     expect(page.get_by_role("region", name="Yours")).to_contain_text("6000")
     assert mine.call("get", id=note)["content"].endswith("7777")
@@ -234,6 +236,21 @@ def test_expiring_finding_and_erasing(api, page):
     button(page, "Erase").click()
     expect(page.get_by_text("Nothing is superseded")).to_be_visible()
     assert api.post("restore", ids=[old]).status_code == 404
+
+
+def test_a_selected_memory_that_someone_restores_is_not_erased(api, page):
+    ids = save_all(api, ["restored first", "restored during the question", "erased"])
+    api.call("forget", ids=ids)
+    enter(page, api, "view=forgotten")
+    for box in page.get_by_label("Select", exact=True).all():
+        box.check()
+    api.call("restore", ids=ids[:1])
+    expect(page.locator(".selection")).to_contain_text("2 selected")
+    button(page, "Erase").click()
+    api.call("restore", ids=ids[1:2])
+    button(page.get_by_role("dialog"), "Erase").click()
+    expect(toast(page)).to_contain_text("Erased 1 memory for good. Left as restored or gone: 1.")
+    assert contents(api.call("recall")) == ["restored first", "restored during the question"]
 
 
 @in_both_browsers

@@ -97,20 +97,23 @@ export const retag = (aim) =>
       ),
   });
 
-export function erase({ ids, name = counted(ids.length) }) {
+/** `narrow` gives, once the user has confirmed, those of the ids that are still to be erased. */
+export function erase({ ids: chosen, name }, narrow = (ids) => ids) {
   ask({
-    title: `Erase ${name} for good?`,
+    title: `Erase ${name ?? counted(chosen.length)} for good?`,
     body: () =>
       h("p", null, "The text and its history are removed, and nothing brings them back. Backups keep theirs."),
     confirm: "Erase",
     danger: true,
     then: () =>
-      once(`change ${ids[0]}`, async () => {
-        const { notices = [] } = await call("forget", { ids, purge: true });
+      once(`change ${chosen[0]}`, async () => {
+        const ids = await narrow(chosen);
+        const { notices = [] } = ids.length ? await call("forget", { ids, purge: true }) : {};
+        const left = ids.length < chosen.length && `Left as restored or gone: ${number(chosen.length - ids.length)}.`;
         for (const id of ids.filter((each) => each in state.drafts)) setDraft(id, null);
         closePanelOf(ids);
         update({ selected: new Set() });
-        toast([`Erased ${name} for good.`, ...notices].join(" "));
+        toast([`Erased ${name ?? counted(ids.length)} for good.`, left, ...notices].filter(Boolean).join(" "));
       }),
   });
 }

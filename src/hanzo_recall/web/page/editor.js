@@ -114,7 +114,12 @@ function tagsField(values, change) {
 }
 
 function conflict(id, draft, present) {
-  const last = present.steps?.at(-1);
+  const names = present.state === "live" ? clashes(draft, present) : ["content"];
+  // The change that is in the way, which need not be the last one.
+  const ending = { superseded: "supersede", forgotten: "forget" }[present.state];
+  const last = present.steps?.findLast(({ action, before }) =>
+    ending ? action === ending : names.some((name) => name in before),
+  );
   const who = last && [last.by && [" by ", h("bdi", null, last.by)], ", ", when(last.at)];
   const successor = present.related?.find(({ type }) => type === "superseded by");
   const restoring = ["Restore it with mine", () => restoreAndSave(id, draft)];
@@ -133,7 +138,6 @@ function conflict(id, draft, present) {
     gone: ["erased, or moved out of your reach", ["Save mine as new", () => saveAsNew(id, draft)]],
   }[present.state];
   const theirs = present.state === "gone" ? {} : formValues({ ...present, ...successor });
-  const names = present.state === "live" ? clashes(draft, present) : ["content"];
   const side = (title, values) =>
     h(
       "section",

@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { button, notices, results } from "./controls.js";
 import { h } from "./dom.js";
 import { keep, linkTo } from "./place.js";
-import { load, refresh, state } from "./state.js";
+import { load, refresh, state, update } from "./state.js";
 
 const PAGE = 30;
 const LARGEST_PAGE = 1_000;
@@ -33,6 +33,9 @@ export function pagedList({ operation, given, field, keyOf = (row) => row.id, de
       if (list.cursor && arrivals() > 0 && list.rows.length < wanted) await fill(wanted);
       if (state.place === place) keep({ count: Math.max(place.count || 0, list.rows.length) });
     }
+    // What has left the list must not stay selected unseen. Only a list that is shown whole can tell.
+    if (previous && !list.cursor && state.place === place && state.selected.size)
+      update({ selected: state.selected.intersection(new Set(list.rows.map(keyOf))) });
     return list;
   }
 

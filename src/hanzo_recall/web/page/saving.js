@@ -51,7 +51,8 @@ function saving(id, draft, write) {
   if (problem) return update({ unsaved: { problem } });
   const values = { ...draft.values, scope, tags: allTags(draft.values), typedTag: "", typedScope: null };
   async function action() {
-    update({ unsaved: {} });
+    // An earlier "Saved" must not pass for the outcome of this one.
+    update({ unsaved: {}, toast: null });
     const reply = await write({ ...draft, values });
     if (!reply) return;
     if (state.place.id === id) go({ id: reply.id }, { replace: true });

@@ -23,6 +23,12 @@ const selectAll = (given) =>
     if (more) toast(`Selected the first ${counted(ids.length)}, which is the most at one time.`);
   });
 
+/** Someone may have restored a memory since it was selected, and an erasure has no undo. */
+async function stillForgotten(ids) {
+  const { ids: forgotten } = await call("matching", { state: "forgotten" });
+  return [...new Set(ids).intersection(new Set(forgotten))];
+}
+
 export function selectionBar(given, counts) {
   if (!state.selected.size) return null;
   const aim = () => ({ ids: [...state.selected] });
@@ -32,7 +38,7 @@ export function selectionBar(given, counts) {
       ? [button("tag", "Tag", () => retag(aim())), button("share", "Move", () => move(aim()))]
       : button("restore", "Restore", () => restore(aim())),
     given.state === "forgotten"
-      ? button("forgotten", "Erase", () => erase(aim()), { kind: "danger" })
+      ? button("forgotten", "Erase", () => erase(aim(), stillForgotten), { kind: "danger" })
       : button("forgotten", "Forget", () => forget(aim()), { kind: "danger" }),
   ];
   return h(
