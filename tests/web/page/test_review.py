@@ -2,7 +2,7 @@
 
 from tests.harness import cli, contents
 from tests.web.harness import process
-from tests.web.page.driving import assert_accessible, button, enter, expect, in_both_browsers, rows, toast
+from tests.web.page.driving import PHONE, assert_accessible, button, enter, expect, in_both_browsers, rows, toast
 
 OLD, NEW = "The staging database listens on port 5433", "The staging database listens on port 6000 since the move"
 
@@ -23,6 +23,9 @@ def test_each_finding_is_settled_with_one_key_and_can_be_undone(api, page):
     assert contents(api.call("recall")) == [NEW]
     page.keyboard.press("u")
     expect(sides).to_have_text([OLD, NEW])
+    page.set_viewport_size(PHONE)
+    verdicts, message = (each.bounding_box() for each in (page.locator(".finding .actions"), toast(page)))
+    assert message["y"] + message["height"] <= verdicts["y"]
     page.keyboard.press("b")
     expect(toast(page)).to_contain_text("Both are true")
     page.reload()

@@ -136,7 +136,9 @@ function chips() {
 function noResults(which) {
   const filtered = Object.keys(NO_FILTERS).some((name) => state.place[name]);
   if (state.place.q || filtered) {
-    const advice = state.place.q ? "Try other words, or fewer." : "No memory passes these filters.";
+    const typed = state.place.q?.trim() ?? "";
+    const rewording = typed.length === 1 ? "Type a second letter to match longer words." : "Try other words, or fewer.";
+    const advice = typed ? rewording : "No memory passes these filters.";
     return emptyState(
       "search",
       "Nothing matches",
