@@ -1,8 +1,8 @@
 """The time to migrate a store that the format 1 release wrote.
 
-python -m benchmarks.migration OLD_COMMAND [--count 100000] [--config FILE]
+python -m benchmarks.migration [--count 100000] [--config FILE]
 
-OLD_COMMAND is that release's `hanzo-recall`. The config names the backend, which must be empty; SQLite by default.
+The config names the backend, which must be empty; SQLite by default.
 """
 
 import argparse
@@ -15,10 +15,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.release import unpack_release
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("old_command")
     parser.add_argument("--count", type=int, default=100_000)
     parser.add_argument("--config", type=Path)
     given = parser.parse_args()
@@ -35,13 +36,15 @@ def main() -> None:
                 edited = {"updated_at": "2026-02-01", "history": [{"until": "2026-02-01", "content": "a draft"}]}
                 print(json.dumps(line | edited if number % 10 == 0 else line), file=file)
 
-        def timed(*command: str) -> float:
+        def timed(*arguments: str, **variables: str) -> float:
+            command = [sys.executable, "-m", "hanzo_recall", *arguments, "--config", "config.json"]
             began = time.perf_counter()
-            subprocess.run([*command, "--config", "config.json"], cwd=home, env=os.environ | {"HOME": home}, check=True)
+            subprocess.run(command, cwd=home, env=os.environ | {"HOME": home} | variables, check=True)
             return time.perf_counter() - began
 
-        importing = timed(given.old_command, "import", "old.jsonl")
-        migrating = timed(sys.executable, "-m", "hanzo_recall", "migrate")
+        unpack_release(Path(home))
+        importing = timed("import", "old.jsonl", PYTHONPATH=str(Path(home, "product")))
+        migrating = timed("migrate")
     print(f"{given.count:,} memories: {migrating:.1f} s to migrate, {importing:.1f} s to import")
 
 

@@ -1,84 +1,117 @@
-"""Kill concurrent writers at random moments, and check that no acknowledged write is lost."""
+"""Kill writers, migrations, capture hooks and sync exchanges at random, and check that nothing acknowledged is lost.
+
+python -m benchmarks.soak [--stores 10] [--rounds 60]
+
+Each store starts in format 1, with writers of that release still running. In each round new writers start and are
+killed, at first while they migrate it. Meanwhile a hook captures a growing transcript, and the store syncs through a
+folder with a second one. At the end a third store is filled from the folder alone, and all three are checked.
+"""
 
 import argparse
 import asyncio
 import os
 import random
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
-import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
-from hanzo_recall import MemoryService, PluginConfig
-from hanzo_recall.backends.sqlite.recovery import damage
-from hanzo_recall.model.packing import unpack
-from hanzo_recall.model.record import Filter
-from hanzo_recall.plugins.scanning import pages
+from benchmarks import soak_jobs as jobs
+from benchmarks.release import ROOT, unpack_release
+from benchmarks.soak_checks import KINDS, Fault, faults
+from benchmarks.soak_jobs import Machine
+
+OLD_WRITERS = ("old0", "old1")
 
 
-def service_at(path):
-    return MemoryService(PluginConfig(backend_configs={"sqlite": {"path": str(path)}}, embedding={"enabled": False}))
+def old_writer(release: Path, machine: Machine, name: str, memories: int = 10**9, pause: float = 0) -> subprocess.Popen:
+    command = [sys.executable, "-m", "benchmarks.soak_writer", name, str(memories), str(pause)]
+    variables = {"HOME": str(machine.home), "PYTHONPATH": os.pathsep.join([str(release / "product"), str(ROOT)])}
+    return subprocess.Popen(command, cwd=machine.home, env=os.environ | variables, stderr=subprocess.PIPE, text=True)
 
 
-async def write_for_ever(path, name, pipe):
-    async with service_at(path) as service:
-        for n in range(10**9):
-            saved = await service.remember(f"draft {name}x{n}", thread=name)
-            if n % 3 == 0:
-                await service.update(saved["id"], content=f"final {name}x{n}")
-            os.write(pipe, f"{saved['id']} {'draft' if n % 3 else 'final'} {name}x{n}\n".encode())
+def run_jobs(first: Machine, second: Machine, rng: random.Random, options: argparse.Namespace) -> Counter[str]:
+    rngs = [random.Random(rng.random()) for _ in range(4)]
+    with ProcessPoolExecutor(len(rngs), jobs.FORK) as pool:
+        writers = pool.submit(jobs.kill_writers, first, rngs[0], options.rounds, options.writers)
+        others = [
+            pool.submit(jobs.kill_hooks, first, rngs[1]),
+            pool.submit(jobs.kill_exchanges, first, rngs[2], saves=0),
+            pool.submit(jobs.kill_exchanges, second, rngs[3], saves=3),
+        ]
+        writers.add_done_callback(lambda _: first.stop_file.touch())
+        return sum((job.result() for job in (writers, *others)), Counter())
 
 
-def one_round(path, number, writers, rng):
-    """The writes that were acknowledged before each writer was killed."""
-    source, sink = os.pipe()
-    pids = []
-    for writer in range(writers):
-        if not (pid := os.fork()):
-            try:
-                asyncio.run(write_for_ever(path, f"r{number}w{writer}", sink))
-            finally:
-                traceback.print_exc()
-                os._exit(1)
-        pids.append(pid)
-    os.close(sink)
-    with os.fdopen(source) as lines:
-        first = lines.readline()
-        for pid in rng.sample(pids, len(pids)):
-            time.sleep(rng.uniform(0, 0.04))
-            os.kill(pid, 9)
-        assert all(os.WIFSIGNALED(os.waitpid(pid, 0)[1]) for pid in pids), "a writer failed by itself"
-        return dict(line.strip().split(" ", 1) for line in [first, *lines])
+async def finish(machines: list[Machine], turns: int) -> list[Fault]:
+    """Let a last hook and the last exchanges run to their end, and then check."""
+    first, second, third = machines
+    first.enter()
+    await jobs.exchange()  # A short run may have left the migration unfinished, and a hook never migrates.
+    assert jobs.run_hook(first) == "finished"
+    for machine in first, second, first, third:
+        machine.enter()
+        await jobs.exchange()
+    return [fault async for fault in faults(machines, turns)]
 
 
-async def lost(path, acknowledged):
-    """The acknowledged writes that are not stored, or that the index does not find."""
-    async with service_at(path) as service:
-        store = await service.store()
-        stored = {record.id: unpack(record)["content"] async for page in pages(store, Filter()) for record in page}
-        missing = []
-        for memory_id, content in acknowledged.items():
-            hits = (await store.match([content.split()[1]], Filter(), 5)).hits
-            if stored.get(memory_id) != content or [hit.id for hit in hits] != [memory_id]:
-                missing.append(content)
-        return missing
+def soak_one_store(
+    folder: Path, release: Path, old: Machine, rng: random.Random, options: argparse.Namespace
+) -> tuple[Counter[str], list[Fault]]:
+    first = Machine(shutil.copytree(old.home, folder / "first"))
+    second, third = Machine.create(folder / "second"), Machine.create(folder / "third")
+    with ExitStack() as stack:
+        old_writers = [stack.enter_context(old_writer(release, first, name, pause=0.005)) for name in OLD_WRITERS]
+        for name, process in zip(OLD_WRITERS, old_writers, strict=True):
+            stack.callback(process.kill)
+            while name not in first.log.read_text():
+                assert process.poll() is None, process.stderr.read()
+                time.sleep(0.02)
+        counts = run_jobs(first, second, rng, options)
+        for process in old_writers:
+            assert "newer hanzo-recall" in (error := process.communicate(timeout=60)[1]), error
+            counts["old writers told to upgrade"] += 1
+    found = asyncio.run(finish([first, second, third], counts["turns"]))
+    steps = [line for machine in (first, second) for line in machine.log.read_text().splitlines()]
+    counts["writes that the format 1 store began with"] = len(old.log.read_text().splitlines())
+    counts["writes acknowledged during the run"] = len(steps) - counts["writes that the format 1 store began with"]
+    counts["writes acknowledged to old writers"] = sum(" old" in step for step in steps)
+    return counts, found
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=200)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--stores", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=60, help="for each store")
     parser.add_argument("--writers", type=int, default=8)
+    parser.add_argument("--memories", type=int, default=5_000, help="in the format 1 store")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    rng, acknowledged = random.Random(options.seed), {}
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "memory.db"
-        for number in range(options.rounds):
-            acknowledged |= one_round(path, number, options.writers, rng)
-        missing, found = asyncio.run(lost(path, acknowledged)), damage(path)
-    print(f"{options.rounds} rounds: {len(acknowledged):,} acknowledged, {len(missing)} lost, damage: {found}")
-    sys.exit(bool(missing or found))
+    os.environ.pop("CLAUDE_PROJECT_DIR", None)
+    rng, counts, found = random.Random(options.seed), Counter[str](), list[Fault]()
+    with tempfile.TemporaryDirectory() as scratch:
+        release, old = Path(scratch, "release"), Machine.create(Path(scratch, "old"))
+        unpack_release(release)
+        assert not (error := old_writer(release, old, "start", options.memories).communicate()[1]), error
+        for number in range(options.stores):
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                more_counts, more_found = soak_one_store(Path(folder), release, old, rng, options)
+                os.chdir(ROOT)
+            counts.update(more_counts)
+            found += more_found
+            print(f"Store {number + 1} of {options.stores}: {len(more_found)} faults", file=sys.stderr)
+    for name, number in sorted(counts.items()):
+        print(f"{number:9,} {name}")
+    for kind, what in found[:20]:
+        print(f"{kind}: {what}")
+    kinds = Counter(kind for kind, _ in found)
+    print("Result:", ", ".join(f"{kinds[kind]:,} {kind}" for kind in KINDS))
+    sys.exit(bool(found))
 
 
 if __name__ == "__main__":

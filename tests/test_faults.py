@@ -37,14 +37,14 @@ def fill(count):
 
 def test_killed_writers_lose_nothing_acknowledged():
     done = subprocess.run(
-        [sys.executable, "-m", "benchmarks.soak", "--rounds", "8"],
+        [sys.executable, "-m", "benchmarks.soak", "--stores", "1", "--rounds", "8", "--memories", "100"],
         cwd=ROOT,
         capture_output=True,
         text=True,
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert " 0 lost" in done.stdout
+    assert "Result: 0 lost" in done.stdout
 
 
 async def test_a_full_disk_refuses_the_write_and_keeps_the_rest(service):
