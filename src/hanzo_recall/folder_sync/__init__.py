@@ -1,1 +1,4 @@
-"""Keeping machines in step through a folder that something else carries between them. See docs/sync.md."""
+"""Keeping machines in step through a folder. See docs/sync.md.
+
+A carrier is whatever copies the folder between machines, such as Dropbox, Syncthing or git.
+"""

@@ -61,15 +61,15 @@ class Exchange:
         """This machine's files that may need compaction."""
         self._unwritten: dict[str, bytes] = {}
 
-    async def run(self, listing: Listing, token_key: str, settings: str) -> None:
+    async def run(self, listing: Listing, checkpoint_key: str, settings: str) -> None:
         """`settings` is a digest of all that decides what is shared.
 
-        Each exchange leaves the same new token in the ledger, and in the store's state under `token_key`.
+        Each exchange leaves one new random checkpoint in the ledger and, under `checkpoint_key`, in the store.
         """
-        token, self.cursor = self._ledger.progress()
-        stored = (await self._store.state(token_key)).get(token_key)
-        # The tokens differ if the store or the ledger was replaced, or restored from a backup.
-        if not (token and token == stored and token.startswith(settings)):
+        checkpoint, self.cursor = self._ledger.progress()
+        stored = (await self._store.state(checkpoint_key)).get(checkpoint_key)
+        # The checkpoints differ if the store or the ledger was replaced, or restored from a backup.
+        if not (checkpoint and checkpoint == stored and checkpoint.startswith(settings)):
             self._ledger.reset()
             self.files, self.cursor = {}, None
         # This raises while a backend is down, whose memories would look absent below.
@@ -88,9 +88,9 @@ class Exchange:
         # A stale line that was written under other settings may hold what is not to be shared now.
         await self._send(STALE if stored and stored.startswith(settings) else WITHDRAWN)
         if changed or gone or self.cursor != before:
-            token = f"{settings} {os.urandom(8).hex()}"
-            await self._store.swap_state(token_key, stored, token)
-            self._ledger.set_progress(token, self.cursor)
+            checkpoint = f"{settings} {os.urandom(8).hex()}"
+            await self._store.swap_state(checkpoint_key, stored, checkpoint)
+            self._ledger.set_progress(checkpoint, self.cursor)
 
     async def _take_in(self, name: str, stamp: str, *, store_is_current: bool) -> None:
         """Merge and index one file. `store_is_current` says that the store has all that this writer ever wrote."""
@@ -118,7 +118,7 @@ class Exchange:
         numbered = ((number, text) for number, text in enumerate(texts, 1) if text.strip())
         while len(problems) < _MOST_BAD_LINES and (page := list(islice(numbered, _PAGE))):
             ids = [id_on(text) or "" for _, text in page]
-            merged_before = {digest for _, digest, _ in self._ledger.places(list(filter(None, ids)))}
+            merged_before = {digest for _, digest, _ in self._ledger.lines_with(list(filter(None, ids)))}
             offered: dict[str, Memory] = {}
             for (number, text), line_id in zip(page, ids, strict=True):
                 if (digest := digest_of(text)) not in merged_before:
@@ -181,7 +181,7 @@ class Exchange:
         wanted = {memory["id"]: line_of(memory).encode()[:-1] for memory in await self._shared(ids, records)}
         digests = {line_id: digest_of(text) for line_id, text in wanted.items()}
         states = []
-        for line_id, digest, name in self._ledger.places(ids):
+        for line_id, digest, name in self._ledger.lines_with(ids):
             if (file := self.files[name]).own:
                 state = CURRENT if file.kept and digests.get(line_id) == digest else stale
                 states.append((state if line_id in digests else WITHDRAWN, line_id, digest, name))

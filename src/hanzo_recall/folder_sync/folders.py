@@ -28,7 +28,7 @@ from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import Store
 
-_MACHINE_NOTE = "shared/sync-machine"
+_MACHINE_KEY = "shared/sync-machine"
 _LOCK_SECONDS = 120
 _PURGE_LOCK_SECONDS = 20
 _NAMED = 20
@@ -75,7 +75,7 @@ def _scopes(path: Path, names: Sequence[str]) -> Scopes:
     return Scopes([*project.scopes, *(name for name in names if name != "project")])
 
 
-class Place:
+class FolderState:
     """One store's use of one folder. Its lock, ledger and last result are kept in the user's home."""
 
     def __init__(self, path: Path, machine: str) -> None:
@@ -95,7 +95,7 @@ class Place:
     def last(self) -> dict[str, Any]:
         return _loaded(self.file(".json"))
 
-    def note(self, **fields: Any) -> None:
+    def update_last(self, **fields: Any) -> None:
         if (new := (last := self.last()) | {"folder": str(self.path)} | fields) != last:
             with replacing(self.file(".json")) as file:
                 file.write(json.dumps(new).encode())
@@ -103,14 +103,14 @@ class Place:
 
 async def sync(store: Store, config: PluginConfig, target: Target, *, asked: bool = True) -> tuple[SyncedFolder, Seen]:
     """One exchange. One that was not `asked` for raises `Busy` at once if another process is at it."""
-    place = Place(target.path, await _machine(store, create=True))
-    async with place.lock(_LOCK_SECONDS if asked else 0):
+    state = FolderState(target.path, await _machine(store, create=True))
+    async with state.lock(_LOCK_SECONDS if asked else 0):
         try:
-            with _explained(place.path):
-                return await _exchange(store, config, place, target, asked=asked)
+            with _explained(state.path):
+                return await _exchange(store, config, state, target, asked=asked)
         except RecallError as error:
-            if not asked or place.last():
-                place.note(problems=[str(error)])
+            if not asked or state.last():
+                state.update_last(problems=[str(error)])
             raise
 
 
@@ -130,15 +130,15 @@ async def sync_if_needed(store: Store, config: PluginConfig, target: Target, see
 
 async def status(store: Store, config: PluginConfig) -> list[SyncStatus]:
     machine, automatic = await _machine(store), config.sync_folders()
-    places = {place.path: place for place in (*(Place(path, machine) for path in automatic), *_used(machine))}
+    states = {state.path: state for state in (*(FolderState(path, machine) for path in automatic), *_used(machine))}
     rows: list[SyncStatus] = []
-    for path, place in places.items():
-        last, machines = place.last(), {}
+    for path, state in states.items():
+        last, machines = state.last(), {}
         problems = last.get("problems", [])
         try:
             with _explained(path):
                 machines = {
-                    each["name"]: each["last_exchange"] for each in await asyncio.to_thread(place.folder().statuses)
+                    each["name"]: each["last_exchange"] for each in await asyncio.to_thread(state.folder().statuses)
                 }
         except RecallError as error:
             problems = [str(error)]
@@ -158,16 +158,16 @@ async def status(store: Store, config: PluginConfig) -> list[SyncStatus]:
 async def withdraw(store: Store, ids: Sequence[str]) -> list[str]:
     """Take purged memories out of this machine's files, with no exchange. Returns what to tell the user."""
     remarks = []
-    for place in _used(await _machine(store)):
+    for state in _used(await _machine(store)):
         try:
-            async with place.lock(_PURGE_LOCK_SECONDS):
-                with _explained(place.path):
-                    held = await asyncio.to_thread(_withdraw, place.folder(), set(ids))
+            async with state.lock(_PURGE_LOCK_SECONDS):
+                with _explained(state.path):
+                    held = await asyncio.to_thread(_withdraw, state.folder(), set(ids))
         except RecallError as error:
-            remarks.append(f"The text may still be in the sync folder {place.path}. {error}")
+            remarks.append(f"The text may still be in the sync folder {state.path}. {error}")
             continue
         if held is not None:
-            remarks.append(_still_held(place.path, held))
+            remarks.append(_still_held(state.path, held))
     return remarks
 
 
@@ -196,46 +196,46 @@ def _withdraw(folder: Folder, ids: set[str]) -> list[str] | None:
 
 
 async def _exchange(
-    store: Store, config: PluginConfig, place: Place, target: Target, *, asked: bool
+    store: Store, config: PluginConfig, state: FolderState, target: Target, *, asked: bool
 ) -> tuple[SyncedFolder, Seen]:
-    last = place.last()
-    if place.path.is_file():
-        raise InvalidInput(f"{place.path} is a file. Name a folder, or use import to read a file.")
+    last = state.last()
+    if state.path.is_file():
+        raise InvalidInput(f"{state.path} is a file. Name a folder, or use import to read a file.")
     # A folder that has gone may be on a drive that is not mounted.
     if asked or "last_exchange" not in last:
-        place.path.mkdir(mode=0o700, exist_ok=True)
-    names = target.scopes or last.get("scopes") or _first_scopes(place, config)
-    scopes = _scopes(place.path, names)
+        state.path.mkdir(mode=0o700, exist_ok=True)
+    names = target.scopes or last.get("scopes") or _first_scopes(state, config)
+    scopes = _scopes(state.path, names)
     conversations = last.get("conversations", False) if target.conversations is None else target.conversations
     # Before any line is written, so that a purge finds this folder even if the exchange is cut short.
-    place.note(scopes=list(names), conversations=conversations)
+    state.update_last(scopes=list(names), conversations=conversations)
     settings = labels.digest(json.dumps([VERSION, sorted(scopes.patterns), conversations]))
-    with ledger.opened(place.file(".db")) as index:
-        folder = place.folder(shared=not scopes.everything)
+    with ledger.opened(state.file(".db")) as index:
+        folder = state.folder(shared=not scopes.everything)
         folder.remove_drafts()
         exchange = Exchange(store, folder, index, scopes, conversations=conversations)
         listing = await asyncio.to_thread(folder.listing)
-        await exchange.run(listing, f"sync/{place.file('').name}/{folder.writer}", settings)
-        holding = sorted({name for _, _, name in index.places(list(exchange.purged))})
+        await exchange.run(listing, f"sync/{state.file('').name}/{folder.writer}", settings)
+        holding = sorted({name for _, _, name in index.lines_with(list(exchange.purged))})
         held = index.held()
     # An exchange that changed nothing leaves a git repository clean, and gives a carrier nothing to copy.
-    if exchange.wrote or exchange.received or not (place.path / folder.status_name).exists():
+    if exchange.wrote or exchange.received or not (state.path / folder.status_name).exists():
         await asyncio.to_thread(folder.write_status, limited=not scopes.everything)
     bad = sorted((file for file in exchange.files.values() if file.problem), key=lambda file: file.problem != NEWER)
-    problems = [f"{place.path / file.name} {file.problem}" for file in bad[:_NAMED]]
+    problems = [f"{state.path / file.name} {file.problem}" for file in bad[:_NAMED]]
     problems += [f"{len(bad) - _NAMED:,} more files have problems."] if bad[_NAMED:] else []
-    place.note(last_exchange=times.to_text(times.now()), problems=problems)
+    state.update_last(last_exchange=times.to_text(times.now()), problems=problems)
     if holding:
-        notice(_still_held(place.path, holding))
+        notice(_still_held(state.path, holding))
     if held:
         notice(
-            f"Held back from {place.path} for a credential in some version: {held:,}. `hanzo-recall tidy` lists them."
+            f"Held back from {state.path} for a credential in some version: {held:,}. `hanzo-recall tidy` lists them."
         )
     for scope, count in exchange.outside.most_common(3):
-        notice(f"{place.path} has lines in the scope {scope}, which is not synced. Left out: {count:,}.")
+        notice(f"{state.path} has lines in the scope {scope}, which is not synced. Left out: {count:,}.")
     result: SyncedFolder = {
-        "folder": str(place.path),
-        "machine": place.machine,
+        "folder": str(state.path),
+        "machine": state.machine,
         "scopes": list(names),
         "conversations": conversations,
         "received": exchange.received,
@@ -247,12 +247,12 @@ async def _exchange(
     return result, Seen(target, stamps, exchange.cursor)
 
 
-def _first_scopes(place: Place, config: PluginConfig) -> list[str]:
+def _first_scopes(state: FolderState, config: PluginConfig) -> list[str]:
     """Everything, unless the folder looks like a team's. There, a forgotten option would give it all away."""
-    untrusted = config.origin.ignored and place.path.is_relative_to(config.origin.ignored.parent.resolve())
-    if untrusted or any(each["limited"] for each in place.folder().statuses()):
+    untrusted = config.origin.ignored and state.path.is_relative_to(config.origin.ignored.parent.resolve())
+    if untrusted or any(each["limited"] for each in state.folder().statuses()):
         raise InvalidInput(
-            f"{place.path} seems to be shared for some scopes only, so nothing was synced. Name them, as with"
+            f"{state.path} seems to be shared for some scopes only, so nothing was synced. Name them, as with"
             " `--scope project`, or give `--scope '*'` to write all your memories there."
         )
     return ["*"]
@@ -270,9 +270,9 @@ def _still_held(path: Path, names: Sequence[str]) -> str:
 
 async def _machine(store: Store, *, create: bool = False) -> str:
     """The name of this machine's subfolder. It is kept in the store, so that two stores never share one."""
-    if not (name := (await store.state(_MACHINE_NOTE)).get(_MACHINE_NOTE, "")) and create:
+    if not (name := (await store.state(_MACHINE_KEY)).get(_MACHINE_KEY, "")) and create:
         host = re.sub(r"[^a-z0-9]+", "-", platform.node().partition(".")[0].lower()).strip("-")[:30]
-        await store.swap_state(_MACHINE_NOTE, None, f"{host or 'machine'}-{os.urandom(4).hex()}")
+        await store.swap_state(_MACHINE_KEY, None, f"{host or 'machine'}-{os.urandom(4).hex()}")
         return await _machine(store)
     return name
 
@@ -281,9 +281,9 @@ def _key(path: Path) -> str:
     return labels.digest(ascii(str(path)))
 
 
-def _used(machine: str) -> list[Place]:
+def _used(machine: str) -> list[FolderState]:
     found = map(_loaded, sorted(sync_state_folder().glob(f"{machine}-*.json"))) if machine else ()
-    return [Place(Path(each["folder"]), machine) for each in found if each]
+    return [FolderState(Path(each["folder"]), machine) for each in found if each]
 
 
 def _loaded(file: Path) -> dict[str, Any]:

@@ -29,7 +29,7 @@ CREATE TABLE IF NOT EXISTS lines (
 CREATE INDEX IF NOT EXISTS lines_by_file ON lines (file, state, size);
 CREATE TABLE IF NOT EXISTS purges (id TEXT PRIMARY KEY, marker TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS held (id TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS progress (token TEXT, cursor TEXT);
+CREATE TABLE IF NOT EXISTS progress (checkpoint TEXT, cursor TEXT);
 """
 _IDS = "(SELECT value FROM json_each(?))"
 
@@ -57,7 +57,7 @@ def opened(path: Path) -> Iterator["Ledger"]:
     """The block is one transaction. The caller holds the folder's lock."""
     try:
         with closing(apsw.Connection(str(path))) as connection:
-            # After a power cut a ledger that is behind does no harm, since its token no longer matches the store's.
+            # After a power cut a ledger that is behind does no harm: its checkpoint is not the store's.
             connection.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL").fetchall()
             with connection:
                 connection.execute(_SCHEMA)
@@ -71,11 +71,11 @@ class Ledger:
         self._db = connection
 
     def progress(self) -> tuple[str | None, str | None]:
-        """A token that the store holds too, and the place in the store's change feed."""
-        return next(iter(self._rows("SELECT token, cursor FROM progress")), (None, None))
+        """A checkpoint that the store holds too, and the place in the store's change feed."""
+        return next(iter(self._rows("SELECT checkpoint, cursor FROM progress")), (None, None))
 
-    def set_progress(self, token: str, cursor: str | None) -> None:
-        self._rows("DELETE FROM progress; INSERT INTO progress VALUES (?, ?)", token, cursor)
+    def set_progress(self, checkpoint: str, cursor: str | None) -> None:
+        self._rows("DELETE FROM progress; INSERT INTO progress VALUES (?, ?)", checkpoint, cursor)
 
     def reset(self) -> None:
         self._rows("DELETE FROM files; DELETE FROM lines; DELETE FROM held")
@@ -102,13 +102,13 @@ class Ledger:
         sql = "SELECT state, sum(size) FROM files JOIN lines ON file = number WHERE name = ? GROUP BY state"
         return dict(self._rows(sql, name))
 
-    def places(self, ids: Sequence[str]) -> list[tuple[str, int, str]]:
+    def lines_with(self, ids: Sequence[str]) -> list[tuple[str, int, str]]:
         """The id, digest and file of every line that has one of these ids."""
         sql = f"SELECT id, digest, name FROM lines JOIN files ON file = number WHERE id IN {_IDS}"
         return self._rows(sql, json.dumps(ids))
 
     def set_states(self, lines: Iterable[tuple[int, str, int, str]]) -> None:
-        """Each is a state, and then a line as `places` gives it."""
+        """Each is a state, and then a line as `lines_with` gives it."""
         where = "id = ? AND digest = ? AND file = (SELECT number FROM files WHERE name = ?)"
         self._db.executemany(f"UPDATE lines SET state = ? WHERE {where}", lines)
 
