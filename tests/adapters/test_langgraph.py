@@ -281,6 +281,19 @@ def test_scopes_are_separate_and_a_project_keeps_its_items_when_its_origin_chang
         assert renamed.get(NS, "k") is None
 
 
+def test_an_open_store_follows_a_change_of_origin():
+    subprocess.run(["git", "init", "-q"], check=True)
+    with SyncMemoryService() as memory:
+        store = RecallStore(memory)
+        store.put(NS, "k", {"in": "old"})
+        subprocess.run(["git", "remote", "add", "origin", "https://example.com/a/new.git"], check=True)
+        assert store.get(NS, "k").value == {"in": "old"}
+        store.put(NS, "k", {"in": "new"})
+        assert [item.value for item in store.search(())] == [{"in": "new"}]
+        assert store.get(NS, "k").value == {"in": "new"}
+        assert memory.caller.home == "project/example.com/a/new"
+
+
 def test_an_outage_is_not_a_missing_item():
     Path("not-a-folder").write_text("")
     config = PluginConfig(

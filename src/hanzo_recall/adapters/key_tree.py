@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote
 
 from hanzo_recall.errors import InvalidInput, Unavailable
 from hanzo_recall.model import limits
+from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.credentials import holds_credential
 from hanzo_recall.model.results import RankedMemory, Result
 from hanzo_recall.notices import Outage
@@ -34,24 +35,22 @@ class KeyTree:
         self.memory = memory or SyncMemoryService()
         self._root = root
         self._plain_name = re.compile(rf"{re.escape(root)}(?:/[\w.-]*)*")
-        caller = self.memory.caller
-        self._scope = scope if scope is not None else "project" if _in_project(self.memory) else caller.home
+        self._scope = _default_scope(self.memory.caller) if scope is None else scope
         if not self._scope.strip() or self._scope == "*" or self._scope.endswith("/*"):
             raise InvalidInput(f"scope: {self._scope!r} is not one scope. Name the one to keep these memories in.")
-        # Writes go to the first. A project that was renamed also reads what it saved under its earlier names.
-        self._scopes = list(caller.reading(self._scope, inherited=False) or ())
+        self._scopes()  # Raises now if the scope is `project` and there is none.
 
     def get(self, path: Path) -> RankedMemory | None:
-        copies = self._copies(path)
-        return min(copies, key=lambda copy: self._scopes.index(copy["scope"])) if copies else None
+        return next(iter(self._copies(path)), None)
 
     def under(self, folder: Path, expected: int = limits.RESULTS, **asked: Any) -> Iterator[tuple[Path, RankedMemory]]:
         """What lies in a folder, at any depth. `asked` are arguments of `recall`, and `expected` sizes its pages."""
         tag, limit, cursor = self._name(folder), min(max(expected, 1), limits.RESULTS), None
         if not _is_storable(tag):
             return
+        scopes = self._scopes()
         while True:
-            page = _complete(self.memory.recall(scope=self._scopes, tags=[tag], limit=limit, cursor=cursor, **asked))
+            page = _complete(self.memory.recall(scope=scopes, tags=[tag], limit=limit, cursor=cursor, **asked))
             for found in page["memories"]:
                 # Anyone can put a tag on any memory, so the key decides where one belongs.
                 if found.get("key", "").startswith(tag + "/") and (path := self._path(found["key"])):
@@ -62,7 +61,7 @@ class KeyTree:
 
     def folders(self) -> list[Path]:
         """The folders below the root that directly hold a memory, going by the tags alone."""
-        tags = _complete(self.memory.overview(scope=self._scopes))["tags"]
+        tags = _complete(self.memory.overview(scope=self._scopes()))["tags"]
         counts = {path: count for tag, count in tags.items() if (path := self._path(tag)) is not None}
         direct = counts.copy()
         for path, count in counts.items():
@@ -71,11 +70,9 @@ class KeyTree:
         return [path for path, count in direct.items() if path and count > 0]
 
     def put(self, entries: Mapping[Path, Mapping[str, Any]]) -> None:
-        """Save each entry, a dict of `remember`'s arguments, at its path."""
+        """Save each entry, a dict of `remember`'s arguments, at its path. It supersedes a copy in an earlier scope."""
         for some in batches([self._placed(path, entry) for path, entry in entries.items()]):
             _complete(self.memory.remember_many(list(some)))
-        if len(self._scopes) > 1:
-            self.forget(copy for path in entries for copy in self._copies(path) if copy["scope"] != self._scopes[0])
 
     def delete(self, paths: Iterable[Path]) -> None:
         self.forget(copy for path in paths for copy in self._copies(path))
@@ -103,10 +100,17 @@ class KeyTree:
         self.refuse_credentials([path, key, entry])
         return {**entry, "scope": self._scope, "key": key, "tags": tags}
 
+    def _scopes(self) -> list[str]:
+        """The scope that writes go to, then a project's earlier names. A project can be renamed at any time."""
+        return list(self.memory.caller.reading(self._scope, inherited=False) or ())
+
     def _copies(self, path: Path) -> list[RankedMemory]:
+        """The memories at a path, in the order of `_scopes`."""
         if not _is_storable(key := self._name(path)):
             return []
-        return _complete(self.memory.recall(scope=self._scopes, key=key, limit=len(self._scopes)))["memories"]
+        scopes = self._scopes()
+        found = _complete(self.memory.recall(scope=scopes, key=key, limit=len(scopes)))["memories"]
+        return sorted(found, key=lambda copy: scopes.index(copy["scope"]))
 
     def _name(self, path: Path) -> str:
         return "/".join([self._root, *map(_escaped, path)])
@@ -119,8 +123,8 @@ class KeyTree:
         return path if self._name(path) == name else None
 
 
-def _in_project(memory: SyncMemoryService) -> bool:
-    return bool(memory.caller.project and memory.caller.home in memory.caller.project.scopes)
+def _default_scope(caller: Caller) -> str:
+    return "project" if caller.project and caller.home in caller.project.scopes else caller.home
 
 
 def _escaped(part: str) -> str:

@@ -39,7 +39,6 @@ class SyncMemoryService:
         self._service = MemoryService(config, caller=caller, migrate=migrate)
         self._loop = LoopThread(self._service.shutdown)
         self.registry = self._service.registry
-        self.caller = self._service.caller
         weakref.finalize(self, self._loop.close)
 
     initialize = _blocking(MemoryService.initialize)
@@ -75,6 +74,11 @@ class SyncMemoryService:
     use = _blocking(MemoryService.use)
     store_memory = _blocking(MemoryService.store_memory)
     retrieve_memory = _blocking(MemoryService.retrieve_memory)
+
+    @property
+    def caller(self) -> Caller:
+        """Under the present name of its project, which may change while the service is open."""
+        return self._service.caller.refreshed()
 
     @property
     def config(self) -> PluginConfig:
