@@ -1,7 +1,10 @@
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from hanzo_recall.model.project import scope_of_folder
 from hanzo_recall.transfer.drafting import id_of
 from hanzo_recall.transfer.importing import import_path
 from tests.clients.transcripts import Session
@@ -95,6 +98,18 @@ async def test_errors_that_stay_and_routine_turns_are_left_out(service):
     assert list(await imported(service, session)) == [
         f"User: {ASKED}\n\nAgent: I could not build it.\n\nChanged: Makefile"
     ]
+
+
+async def test_a_submodule_is_left_out_with_its_parent(service):
+    for folder in ".", "vendor/lib", "unrelated":
+        subprocess.run(["git", "init", "-q", folder], check=True)
+    write(".gitmodules", '[submodule "lib"]\n\tpath = vendor/lib\n')
+    service.config.no_capture = [scope_of_folder(str(Path.cwd()))]
+    for folder in "vendor/lib", "unrelated":
+        session = Session("claude-code", Path(folder).resolve(), name=Path(folder).name)
+        session.turn(ASKED, f"It is slow in {folder}.")
+        await import_path(service, session.file)
+    assert list(await live(service)) == [f"User: {ASKED}\n\nAgent: It is slow in unrelated."]
 
 
 async def test_a_resumed_session_and_an_older_copy_change_nothing(service):

@@ -4,6 +4,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,7 +13,7 @@ from hanzo_recall.export_format import checked_ids, checked_scope
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.memory import Memory, marked_id
 from hanzo_recall.model.packing import unpack
-from hanzo_recall.model.project import earlier_names
+from hanzo_recall.model.project import earlier_names, find_project
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.notices import gathering
@@ -116,6 +117,7 @@ class _Run:
         self._caller, self._store, self._options = service.caller, store, options
         self._path, self._folder, self._report = path, folder, report
         self._no_capture = Scopes(service.config.no_capture)
+        self._inherited = cache(_inherited_scopes)
         self._journal = journal.Journal(store, path)
         self._earlier_names = earlier_names()
         self._documents = Documents(self._journal.id, self._earlier_names, path, folder)
@@ -200,14 +202,12 @@ class _Run:
 
     def _is_left_out(self, entry: Entry) -> bool:
         """Whether it is a turn in a project that the user keeps out of capture."""
-        if not (entry.chat and is_captured(entry.fields)):
+        if not (self._no_capture.patterns and entry.chat and is_captured(entry.fields)):
             return False
         scope = entry.fields["scope"]
-        left_out = any(name in self._no_capture for name in [scope, *self._earlier_names.get(scope, ())])
-        if (
-            left_out
-            and (text := f"The turns in {scope} were left out, as `no_capture` says.") not in self._report.notices
-        ):
+        names = [scope, *self._earlier_names.get(scope, ()), *self._inherited(entry.folder)]
+        text = f"The turns in {scope} were left out, as `no_capture` says."
+        if (left_out := any(name in self._no_capture for name in names)) and text not in self._report.notices:
             self._report.notices.append(text)
         return left_out
 
@@ -265,6 +265,11 @@ class _Run:
         await self._journal.note(changes)
         for old, new in changes:
             self._report.changed(old, new)
+
+
+def _inherited_scopes(folder: str) -> list[str]:
+    """As in the hooks, a submodule is left out along with its parent."""
+    return find_project(Path(folder)).inherited if Path(folder).is_absolute() else []
 
 
 def _entries(source: Source, reader: Reader) -> Entries:

@@ -38,6 +38,8 @@ class Entry(NamedTuple):
     """In a document: the type and the target's name, for each link."""
     id_text: str | None = None
     """In a document: the text that its id derives from, if the content adds to it what may change."""
+    folder: str = ""
+    """In a transcript: the folder that the session worked in."""
 
 
 class Problem(NamedTuple):

@@ -38,7 +38,7 @@ def _read(make: type[Transcript], source: Source) -> Entries:
                     "scope": scope_of(transcript.folder),
                     "created_at": moment(fields["created_at"] or source.modified),
                 }
-                yield Entry(place, fields, chat=True)
+                yield Entry(place, fields, chat=True, folder=transcript.folder)
 
     def read_line(place: str, line: dict[str, object]) -> Entries:
         transcript.read(line)
