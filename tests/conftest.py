@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,16 @@ def _failing_if_skipped_in_ci(report):
         report.outcome = "failed"
         report.longrepr = f"CI skips nothing: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def zone():
+    """Sets this process's time zone, given as a POSIX rule such as `EST5`."""
+    with pytest.MonkeyPatch.context() as patch:
+
+        def move_to(name):
+            patch.setenv("TZ", name)
+            time.tzset()
+
+        yield move_to
+    time.tzset()

@@ -1,6 +1,5 @@
 import json
 import re
-import time
 from importlib import metadata
 from pathlib import Path
 
@@ -99,12 +98,9 @@ async def test_other_servers_keep_their_times_and_tags(service):
     assert "Has a parking permit" not in found
 
 
-async def test_hanzos_log_is_in_local_time_and_an_entry_may_look_like_markdown(service, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "JST-9")
-        time.tzset()
-        await import_path(service, SAMPLES / "MEMORY.md")
-    time.tzset()
+async def test_hanzos_log_is_in_local_time_and_an_entry_may_look_like_markdown(service, zone):
+    zone("JST-9")
+    await import_path(service, SAMPLES / "MEMORY.md")
     assert [(m["created_at"][5:16], m["content"]) for m in await everything(service)] == [
         ("03-04T00:15", "The kiln is fired on Thursdays"),
         ("03-04T00:16", "Glaze order:\n- celadon\n- tenmoku\n\n## Then\nsweep the café, 掃除"),

@@ -102,7 +102,9 @@ class Drafter:
             # Of a path only the file's name counts, so that a document is known again in another folder.
             name = thread.rpartition("/")[2]
             text = memory["content"] if entry.id_text is None else entry.id_text
-            memory["id"] = id_of(scope, "\0".join((name, memory.get("created_at", ""), text)))
+            # A bare date counts as UTC here, so that the id is the same in every time zone.
+            dated = times.canonical(entry.fields["created_at"]) if "created_at" in memory else ""
+            memory["id"] = id_of(scope, "\0".join((name, dated, text)))
             memory.setdefault("created_at", times.to_text(min(int(self._source.modified * times.SECOND), times.now())))
         if thread and "id" in memory:
             memory["position"] = self._lengths[thread]

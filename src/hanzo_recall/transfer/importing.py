@@ -25,7 +25,7 @@ from hanzo_recall.transfer.documents import Documents
 from hanzo_recall.transfer.drafting import Drafter, Options, is_exported
 from hanzo_recall.transfer.planning import Work, plan
 from hanzo_recall.transfer.reading import MALFORMED, UNREADABLE, Entries, Entry, Problem, Reader, explain
-from hanzo_recall.transfer.renames import first_scopes, id_scopes, imported_before
+from hanzo_recall.transfer.renames import first_scopes, id_scopes, imported_before, with_stored_dates
 from hanzo_recall.transfer.report import Report
 from hanzo_recall.transfer.snapshot import Progress
 from hanzo_recall.transfer.sources import Listing, Source, full_name, store_files
@@ -217,6 +217,7 @@ class _Run:
         changes: dict[str, tuple[Record, Record]] = {}
         moved = await self._move_stored_copies(batch) if self._options.scope else set()
         batch = await as_first_saved(self._store, batch, self._earlier_names)
+        batch = await with_stored_dates(self._store, batch, self._caller.salt)
         outcomes = await add(self._store, batch, self._caller.salt)
         for draft, place, added in zip(batch, places, outcomes, strict=True):
             if added.refusal:

@@ -1,4 +1,4 @@
-"""Recognising what an earlier import added, after its project was renamed or its scope was moved.
+"""Recognising what an earlier import added, after its project was renamed, its scope moved or its date read anew.
 
 An imported memory's id derives from its scope. A file keeps the scope of its first import for that purpose, or it
 would be imported a second time under the new name.
@@ -6,13 +6,15 @@ would be imported a second time under the new name.
 
 from collections.abc import Mapping, Sequence
 
-from hanzo_recall.model import labels
+from hanzo_recall.model import labels, times
 from hanzo_recall.model.history import events_of
-from hanzo_recall.model.packing import unpack
+from hanzo_recall.model.memory import Memory, marked_id, marker_id
+from hanzo_recall.model.packing import key_of, unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches
 from hanzo_recall.service.bulk import count_by_scope
+from hanzo_recall.writing.adding import Draft
 
 ID_SCOPE = "id_scope"
 """In `source`: the scope that the memory's id derives from, if that is not the one it was imported into."""
@@ -46,3 +48,25 @@ async def first_scopes(store: Store, earlier_names: Mapping[str, Sequence[str]])
     documents = Filter().having(labels.kind("document"))
     used = {by_label[label] for some in batches(list(by_label)) for label in await store.tally(some, documents)}
     return {new: old for new, names in earlier_names.items() for old in names if old in used}
+
+
+async def with_stored_dates(store: Store, drafts: Sequence[Draft], salt: str) -> list[Draft]:
+    """The drafts, with a local midnight changed to midnight in UTC where the store has the memory under that time.
+
+    Format 1 read a bare date as UTC, and a memory with another date is no repeat.
+    """
+    in_utc: dict[int, tuple[str, Memory]] = {}
+    for at, memory in enumerate(draft.memory for draft in drafts):
+        if "id" not in memory and "key" not in memory and (midnight := _utc_midnight(memory.get("created_at", ""))):
+            in_utc[at] = labels.digest(salt + key_of(memory) + midnight, "0"), {**memory, "created_at": midnight}
+    ids = [each for memory_id, _ in in_utc.values() for each in (memory_id, marker_id(memory_id))]
+    stored = {marked_id(record.id) or record.id for some in batches(ids) for record in await store.read(ids=some)}
+    known = {at: memory for at, (memory_id, memory) in in_utc.items() if memory_id in stored}
+    return [draft._replace(memory=known[at]) if at in known else draft for at, draft in enumerate(drafts)]
+
+
+def _utc_midnight(time: str) -> str | None:
+    """The start of the same day in UTC, if this time starts a local day and differs from that."""
+    if time.endswith(":00+00:00") and times.canonical(day := times.local_date(time), local=True) == time:
+        return midnight if (midnight := times.canonical(day)) != time else None
+    return None

@@ -1,12 +1,12 @@
 """Parsing the times, tags, metadata and names that several formats share."""
 
-import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from hanzo_recall.model import limits, times
+from hanzo_recall.model.fields import decode_json
 
 _NOBODY = ("", "default", "default_user", "global")
 _DAYS = ("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y")
@@ -24,9 +24,13 @@ def moment(value: Any) -> Any:
 
 
 def written_time(text: str) -> str:
-    """A time as people and spreadsheets write it, unless it could be read in two ways."""
+    """A time as people and spreadsheets write it, in ISO 8601, unless it could be read in two ways.
+
+    A date with no time of day stays one, so that it is taken as the user's own day.
+    """
     with suppress(ValueError):
-        return times.canonical(moment(text))
+        time = times.canonical(given := moment(text))
+        return time[:10] if len(given.strip()) <= len("2027-03-05") else time
     clock = _CLOCK.search(text[:60])
     day = re.sub(r"[ ,./-]+", "/", text[: clock.start() if clock else 60])
     readings = set()
@@ -36,23 +40,17 @@ def written_time(text: str) -> str:
     if len(readings) != 1:
         fault = "could be read day first or month first" if readings else "is not a date"
         raise ValueError(f"{text[:40]!r} {fault}; write it like 2027-03-05")
-    hour, minute, second = (int(part or 0) for part in clock.groups()[:3]) if clock else (0, 0, 0)
-    if clock and clock[4]:
+    if not clock:
+        return readings.pop().date().isoformat()
+    hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
+    if clock[4]:
         hour = hour % 12 + 12 * (clock[4].upper() == "PM")
     return readings.pop().replace(hour=hour, minute=minute, second=second).isoformat()
 
 
-def decoded(value: Any) -> Any:
-    """A value that a database may hold as JSON text. Text that is no JSON stays as it is."""
-    if isinstance(value, str) and value.startswith(("[", "{")):
-        with suppress(ValueError):
-            return json.loads(value)
-    return value
-
-
 def metadata_of(own: Any, **more: Any) -> dict[str, Any]:
     """A record's own metadata, and those of its other fields that are set."""
-    own = decoded(own) or {}
+    own = decode_json(own) or {}
     extra = {name: value for name, value in more.items() if value not in (None, "", {}, [])}
     return {**extra, **(own if isinstance(own, dict) else {"metadata": own})}
 
@@ -60,7 +58,7 @@ def metadata_of(own: Any, **more: Any) -> dict[str, Any]:
 def tags_of(*groups: Any) -> list[str]:
     """Tags from lists, or from text with commas. A tag past the limits is dropped, and its memory kept."""
     found: list[Any] = []
-    for group in map(decoded, filter(None, groups)):
+    for group in map(decode_json, filter(None, groups)):
         found += group if isinstance(group, list) else str(group).split(",")
     tags = dict.fromkeys(str(tag).strip().removeprefix("#") for tag in found if tag is not None)
     return [tag for tag in tags if tag.strip() and len(tag) <= limits.NAME_CHARS][: limits.TAGS]
