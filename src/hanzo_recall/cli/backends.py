@@ -48,29 +48,36 @@ def _parse_settings(ctx: click.Context, option: click.Parameter, pairs: tuple[st
 )
 @click.option("--install", is_flag=True, help="First install the packages that it needs.")
 def enable_command(name: str, settings: dict[str, Any], install: bool) -> None:
-    """Add a backend as a mirror or a scope owner. `enable memory` turns on search by meaning."""
-    _change_backends(lambda service, progress: service.enable(name, settings, progress, install=install))
+    """Add a backend as a mirror or a scope owner.
+
+    `enable memory` turns on search by meaning, and `enable documents --install` adds the readers of PDF, Word, HTML
+    and notebooks.
+    """
+    _change_backends(name, lambda service, progress: service.enable(name, settings, progress, install=install))
 
 
 @command("disable")
 @click.argument("name")
 def disable_command(name: str) -> None:
     """Turn a backend off. Its data stays."""
-    _change_backends(lambda service, progress: service.disable(name))
+    _change_backends(name, lambda service, progress: service.disable(name))
 
 
-@command("use")
+@command("use", short_help="Make another backend the primary.")
 @click.argument("name")
 @click.option("--force", is_flag=True, help="Copy nothing, and take NAME as it is: for a primary that is gone.")
 def use_command(name: str, force: bool) -> None:
     """Copy every memory to a backend and make it the primary, while servers keep running."""
-    _change_backends(lambda service, progress: service.use(name, progress, force=force))
+    _change_backends(name, lambda service, progress: service.use(name, progress, force=force))
 
 
-@command("migrate")
+@command("migrate", short_help="Bring the backends to the present format.")
 @click.argument("name", required=False)
 def migrate_command(name: str | None) -> None:
-    """Bring the enabled backends, or the one named, to the present format. Older servers can then not use them."""
+    """Bring the enabled backends, or the one named, to the present format.
+
+    After that, older servers cannot use them.
+    """
 
     def print_text(reply: Reply) -> None:
         done = f"Migrated {', '.join(reply['migrated'])} to" if reply["migrated"] else "Everything already has"
@@ -81,7 +88,7 @@ def migrate_command(name: str | None) -> None:
     show(reply, print_text)
 
 
-@command("trust")
+@command("trust", short_help="Trust the working directory's config file.")
 @click.option("--revoke", is_flag=True, help="Take the trust back.")
 def trust_command(revoke: bool) -> None:
     """Let the working directory's hanzo_config.json use the places and settings that it names."""
@@ -96,10 +103,11 @@ def trust_command(revoke: bool) -> None:
     show({"file": str(file), "trusted": not revoke, "allows": allows}, print_text)
 
 
-def _change_backends(call: Callable[[MemoryService, Progress | None], Awaitable[Reply]]) -> None:
+def _change_backends(name: str, call: Callable[[MemoryService, Progress | None], Awaitable[Reply]]) -> None:
     def print_text(reply: Reply) -> None:
         say(reply["message"], bold=True)
-        show_backends(reply)
+        if any(row["name"] == name for row in reply["backends"]):  # Otherwise it is an extra, such as `memory`.
+            show_backends(reply)
 
     with progress_bar("Working") as progress:
         reply = run(lambda service: call(service, progress))

@@ -7,8 +7,18 @@ from typing import Any
 
 import click
 
-from hanzo_recall.cli.printing import Reply, counted, progress_bar, say, show, table, wants_json
-from hanzo_recall.cli.running import command, config_file, current_config, run
+from hanzo_recall.cli.printing import (
+    Reply,
+    counted,
+    progress_bar,
+    say,
+    show,
+    show_notices,
+    show_scope_counts,
+    table,
+    wants_json,
+)
+from hanzo_recall.cli.running import command, config_file, current_config, run, tools_option
 from hanzo_recall.clients import connect, history
 from hanzo_recall.clients.events import EVENTS, SPELLINGS
 from hanzo_recall.clients.hook_config import hooks_change
@@ -22,17 +32,20 @@ _KEPT = (
     " files that it changed and the errors that it got past. Other tool output is left out, and credentials are"
     " {credentials}. To leave a project out, run `hanzo-recall capture off` in its folder."
 )
-_MOST_LINES = 20
 
 
-@command("connect", help=f"Add the server to a client: {', '.join(connect.CLIENTS)}.")
+@command(
+    "connect",
+    short_help="Add the server to a client.",
+    help=f"Add the server to a client: {', '.join(connect.CLIENTS)}.",
+)
 @click.argument("client")
 @click.option(
     "--hooks", is_flag=True, help="Also brief each conversation, recall on each prompt and capture each turn."
 )
-@click.option("--tools", type=click.Choice(["standard", "unified"]), help="unified is Hanzo's one tool.")
+@tools_option
 @click.option(
-    "--import/--no-import", "bring", default=None, help="Bring in its past sessions and memory files, unasked."
+    "--import/--no-import", "bring", default=None, help="Import its past sessions and memory files, or do not."
 )
 @click.option("--print", "only_print", is_flag=True, help="Show what would be added, and change nothing.")
 @click.option("--remove", is_flag=True, help="Take the server and its hooks out again.")
@@ -123,17 +136,15 @@ def _say_imported(reports: list[Reply]) -> None:
         say("It has no transcripts or memory files to bring in.")
     for report in reports:
         say(f"Imported {counted(report['added'])} from {report['path']}.")
-        scopes = sorted(report["scopes"].items(), key=lambda item: -item[1])
-        table([(f"  {count:>9,}", scope) for scope, count in scopes[:_MOST_LINES]])
-        for notice in report["notices"]:
-            say(f"Note: {notice}", fg="yellow", err=True)
+        show_scope_counts(report["scopes"])
+        show_notices(report)
         if report["failed"]:
             say(f"Not imported: {report['failed']:,}. `hanzo-recall import` on that path lists them.", err=True)
         if report["id"]:
             say(f"To undo: hanzo-recall import --undo {report['id']}", dim=True)
 
 
-@command("capture")
+@command("capture", short_help="Turn capture on or off for this project.")
 @click.argument("setting", type=click.Choice(["on", "off"]), required=False)
 def capture_command(setting: str | None) -> None:
     """Show or choose whether this folder's project has its turns captured."""
@@ -155,10 +166,10 @@ def capture_command(setting: str | None) -> None:
     show({"scope": caller.home, "capture": captures}, lambda _: say(text))
 
 
-@click.command("hook", context_settings={"ignore_unknown_options": True})
-@click.argument("arguments", nargs=-1, metavar="EVENT")
+@click.command("hook", short_help="Answer a client's hook.", context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, metavar="EVENT [--client NAME]")
 def hook_command(arguments: tuple[str, ...]) -> None:
-    """Answer a client's hook, by its own name for the event. --client NAME names the client: claude-code by default."""
+    """Answer a client's hook, given the client's own name for the event. The client is claude-code by default."""
     from hanzo_recall.clients.hooks import run_hook
 
     run_hook([*arguments, *(["--config", file] if (file := config_file()) else [])])

@@ -36,7 +36,7 @@ def status_command() -> None:
     show(run(_status), print_text)
 
 
-@command("doctor")
+@command("doctor", short_help="Check the config, the backends and the clients.")
 @click.option("--recover", is_flag=True, help="Copy what can be read from a damaged SQLite store into a new file.")
 def doctor_command(recover: bool) -> None:
     """Check the config and each backend, and say how to fix what is wrong."""

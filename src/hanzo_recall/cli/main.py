@@ -61,7 +61,11 @@ def _keep_in_context(ctx: click.Context, option: click.Parameter, value: Any) ->
 
 
 config_option = click.option(
-    "--config", metavar="FILE", expose_value=False, callback=_keep_in_context, help="A config file, read last."
+    "--config",
+    metavar="FILE",
+    expose_value=False,
+    callback=_keep_in_context,
+    help="A config file that overrides the others.",
 )
 json_option = click.option(
     "--json", is_flag=True, expose_value=False, callback=_keep_in_context, help="Print the reply as JSON."

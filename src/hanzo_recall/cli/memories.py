@@ -13,6 +13,7 @@ from hanzo_recall.cli.running import TextCommand, command, join_lists, options_o
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.mcp_server import replies
 from hanzo_recall.model import limits
+from hanzo_recall.model.memory import EDITABLE
 from hanzo_recall.service import MemoryService
 
 _FIELDS = {
@@ -68,6 +69,8 @@ def remember_command(text: str, no_redact: bool, **given: Any) -> None:
         say(f"{'Already saved as' if 'repeat' in reply else 'Saved'} {reply['id']}")
         for each in reply["similar"]:
             _show_related("close to", each)
+        if reply["similar"]:
+            say(f"If it replaces one of those: hanzo-recall update {reply['id']} --supersedes ID", dim=True)
 
     _save(lambda service: replies.remember(service, content=text, **given), print_text, no_redact)
 
@@ -126,6 +129,8 @@ def get_command(memory_id: str, whole: bool, **given: Any) -> None:
     {
         "content": "TEXT: The new text.",
         **_FIELDS,
+        "scope": "NAME: Move it to this scope.",
+        "kind": "KIND: note, document or conversation.",
         "supersedes": "ID...: A memory that this replaces.",
         "if_version": "N: Refuse if it has changed since this version.",
         "links": 'ID...: Links: ids, or [{"id": "ID", "type": "fixes"}].',
@@ -173,24 +178,17 @@ def forget_command(ids: Any, scope: Any, tags: Any, purge: bool, dry_run: bool, 
 @click.argument("ids", nargs=-1, required=True, callback=join_lists)
 def restore_command(ids: Any) -> None:
     """Bring back forgotten, superseded or expired memories."""
-    show(
-        run(lambda service: service.restore(ids)),
-        lambda reply: say(f"Restored {counted(reply['count'])}."),
-    )
+    show(run(lambda service: service.restore(ids)), lambda reply: say(f"Restored {counted(reply['count'])}."))
 
 
 @command("move")
-@click.argument("scope", type=utf8)
-@click.argument("to", type=utf8)
+@click.argument("scope", metavar="OLD", type=utf8)
+@click.argument("to", metavar="NEW", type=utf8)
 @options_of(MemoryService.move, {"tags": "A,B...: Only memories with all of these.", "dry_run": "Only count."})
 def move_command(scope: str, to: str, **given: Any) -> None:
     """Rename a scope, or move its memories into another."""
-    show(
-        run(lambda service: service.move(scope, to, **given)),
-        lambda reply: say(
-            f"{'Would move' if given['dry_run'] else 'Moved'} {counted(reply['count'])} to {reply['scope']}."
-        ),
-    )
+    reply, verb = run(lambda service: service.move(scope, to, **given)), "Would move" if given["dry_run"] else "Moved"
+    show(reply, lambda _: say(f"{verb} {counted(reply['count'])} to {reply['scope']}."))
 
 
 def _show_memory(memory: Reply) -> None:
@@ -221,17 +219,24 @@ def _show_detail(memory: Reply) -> None:
     _show_memory(memory)
     for name in "kind", "key", "version", "thread", "metadata", "author", "source", "expires_at", "superseded_by":
         if value := memory.get(name):
-            say(
-                f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}",
-                dim=True,
-            )
+            say(f"{name}: {_as_text(value)}", dim=True)
     for link in memory["links"]:
         say(f"link: {link['type']} {'from' if 'direction' in link else 'to'} {link['id']}", dim=True)
     for change in reversed(memory["changes"]):
         what = [change["action"], ", ".join(change.get("fields", ())), f"by {change['by']}" if "by" in change else ""]
         say(f"{local_time(change['at'])}: {' '.join(filter(None, what))}", dim=True)
+    newer_text = memory["content"]
     for version in reversed(memory["history"]):
-        if "content" in version:
-            say(f"until {local_time(version['until'])}:\n{textwrap.indent(version['content'], '  ')}", dim=True)
+        lines = [f"{name}: {_as_text(version[name])}" for name in EDITABLE if name != "content" and name in version]
+        if version["content"] != newer_text or not lines:
+            lines.insert(0, newer_text := version["content"])
+        say(f"until {local_time(version['until'])}:", dim=True)
+        say(textwrap.indent("\n".join(lines), "  "), dim=True)
     if "cursor" in memory:
         say(f"For earlier changes, add --cursor {memory['cursor']}", dim=True)
+
+
+def _as_text(value: Any) -> str:
+    if value is None:
+        return "not set"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -12,6 +13,9 @@ from pydantic_core import to_json
 
 # Stored text must not move the cursor, retitle the window or reorder the line.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+MOST_LINES = 20
+"""Of a list in a report."""
 
 Reply = Mapping[str, Any]
 Progress = Callable[[int, int], None]
@@ -37,6 +41,10 @@ def show(reply: Reply, print_text: Callable[[Reply], None]) -> None:
         click.echo(to_json(reply))
         return
     print_text(reply)
+    show_notices(reply)
+
+
+def show_notices(reply: Reply) -> None:
     for notice in reply.get("notices", ()):
         say(f"Note: {notice}", fg="yellow", err=True)
 
@@ -74,6 +82,10 @@ def local_time(text: str) -> str:
 
 def counted(count: int) -> str:
     return f"{count:,} {'memory' if count == 1 else 'memories'}"
+
+
+def show_scope_counts(counts: Mapping[str, int]) -> None:
+    table([(f"  {count:>9,}", scope) for scope, count in Counter(counts).most_common(MOST_LINES)])
 
 
 def show_backends(reply: Reply) -> None:

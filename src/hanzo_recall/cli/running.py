@@ -22,6 +22,10 @@ Decorator = Callable[[Callable[..., Any]], Any]
 
 _COMMA_LISTS = ("tags", "ids", "supersedes", "links", "allow_host")
 
+tools_option = click.option(
+    "--tools", type=click.Choice(["standard", "unified"]), help="unified offers one `memory` tool with Hanzo's actions."
+)
+
 
 def command(name: str, **settings: Any) -> Callable[[Callable[..., Any]], click.Command]:
     """Declare a command that takes `--config` and `--json`."""

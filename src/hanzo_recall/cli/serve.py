@@ -7,16 +7,11 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from hanzo_recall.cli.running import command, join_lists, new_service
+from hanzo_recall.cli.running import command, join_lists, new_service, tools_option
 
 
 @command("serve")
-@click.option(
-    "--tools",
-    type=click.Choice(["standard", "unified"]),
-    default="standard",
-    help="unified is Hanzo's one tool.",
-)
+@tools_option
 @click.option("--workspace", metavar="FOLDER", default="", help="The folder that decides the project.")
 @click.option("--plugin", is_flag=True, hidden=True, help="Offer nothing if `connect` has added the server too.")
 @click.option("--http", is_flag=True, help="Serve a team over HTTP, with tokens, in place of one client over stdio.")
@@ -26,15 +21,16 @@ from hanzo_recall.cli.running import command, join_lists, new_service
 @click.option(
     "--rate", type=click.IntRange(1, 10**6), default=1_000, show_default=True, help="Requests a second for each token."
 )
-def serve_command(tools: str, workspace: str, plugin: bool, http: bool, **listening: Any) -> None:
+def serve_command(tools: str | None, workspace: str, plugin: bool, http: bool, **listening: Any) -> None:
     """Run the MCP server."""
+    toolset = tools or "standard"
     # With no folder open, a client passes an empty value or its variable unexpanded.
     folder = Path(workspace).expanduser() if workspace and "${" not in workspace else None
     if http:
         from hanzo_recall.web.shared import serve_http
 
         listening["allow_host"] = listening["allow_host"] or ()
-        asyncio.run(serve_http(new_service(folder), tools, _announce, **listening))
+        asyncio.run(serve_http(new_service(folder), toolset, _announce, **listening))
         return
     for name in listening:
         if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
@@ -48,7 +44,7 @@ def serve_command(tools: str, workspace: str, plugin: bool, http: bool, **listen
         if server_is_connected():
             asyncio.run(serve_nothing())
             return
-    asyncio.run(serve_stdio(lambda: new_service(folder), tools))
+    asyncio.run(serve_stdio(lambda: new_service(folder), toolset))
 
 
 def _announce(url: str) -> None:

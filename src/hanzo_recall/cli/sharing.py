@@ -19,7 +19,7 @@ T = TypeVar("T")
 @click.argument("name")
 @click.option("--read", metavar="SCOPE", multiple=True, help="Grant reading: a scope, team/* or *. Repeatable.")
 @click.option("--write", metavar="SCOPE", multiple=True, help="Grant reading and writing. Repeatable.")
-@click.option("--admin", is_flag=True, help="Let it change backends. It opens no scope.")
+@click.option("--admin", is_flag=True, help="Let it change backends. It grants no access to memories.")
 @click.option("--conversations", is_flag=True, help="Let it see captured and imported conversations in its scopes.")
 @click.option("--private", metavar="SCOPE", help="Take over this private scope, such as a revoked token's.")
 def create_command(name: str, **grants: Any) -> None:
@@ -43,13 +43,8 @@ def list_command() -> None:
         if not reply["tokens"]:
             say("There are no tokens. Make one with `hanzo-recall token create NAME`.")
             return
-        table(
-            [
-                ("name", "private", "read", "write", "admin", "conversations", "created"),
-                *map(_token_row, reply["tokens"]),
-            ],
-            heading=True,
-        )
+        columns = "name", "private", "read", "write", "admin", "conversations", "created"
+        table([columns, *map(_token_row, reply["tokens"])], heading=True)
 
     show({"tokens": [token.described() for token in _with_store(tokens.every)]}, print_text)
 
@@ -90,9 +85,6 @@ def _with_store(call: Callable[[Store], Awaitable[T]]) -> T:
 
 
 def _token_row(token: Reply) -> Sequence[str]:
-    granted = (
-        ", ".join(token["read"]),
-        ", ".join(token["write"]),
-        *("yes" * token[each] for each in ("admin", "conversations")),
-    )
-    return token["name"], token["private"], *granted, local_time(token["created_at"])
+    scopes = (", ".join(token[each]) for each in ("read", "write"))
+    flags = ("yes" * token[each] for each in ("admin", "conversations"))
+    return token["name"], token["private"], *scopes, *flags, local_time(token["created_at"])

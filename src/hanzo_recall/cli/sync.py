@@ -16,13 +16,13 @@ from hanzo_recall.folder_sync.folders import drop, fixed_scopes
 from hanzo_recall.model.caller import Caller
 
 
-@command("sync")
+@command("sync", short_help="Exchange memories with other machines through a folder.")
 @click.argument("folder", required=False, callback=not_blank)
 @click.option(
     "--scope", metavar="NAME", multiple=True, type=utf8, callback=join_lists, help="Only this scope; '*' for all."
 )
-@click.option("--conversations/--no-conversations", default=None, help="Also write captured and imported talk.")
-@click.option("--auto/--no-auto", default=None, help="From now on, let running servers do this; or no longer.")
+@click.option("--conversations/--no-conversations", default=None, help="Also sync captured turns and imported chats.")
+@click.option("--auto/--no-auto", default=None, help="Turn automatic sync by running servers on or off.")
 def sync_command(folder: str | None, scope: Any, conversations: bool | None, auto: bool | None) -> None:
     """Exchange memories with other machines, through a folder that they share.
 

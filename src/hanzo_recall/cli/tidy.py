@@ -34,10 +34,11 @@ _CHOICES = {
     "both": "both stay",
     "keep": "keep as it is",
 }
+_HOW_TO_UNDO = "To undo: hanzo-recall tidy --undo"
 _SCOPE = {"scope": "NAME...: Only this scope. Every scope by default."}
 
 
-@command("tidy")
+@command("tidy", short_help="Find and settle duplicates, outdated notes and credentials.")
 @options_of(MemoryService.tidy, {**_SCOPE, "limit": "N: How many findings to list. All by default."})
 @click.option("--undo", is_flag=True, help="Undo the last run, or the one that RUN names.")
 @click.argument("which", required=False, metavar="[RUN]", callback=not_blank)
@@ -65,11 +66,11 @@ def retag_command(old: tuple[str, ...], new: str, scope: str | list[str] | None)
     if set(old) == {new}:
         raise InvalidInput("The new name is the same as the old. Give another.")
     reply = run(lambda service: service.retag(list(old), new, scope=scope))
-    show(reply, lambda _: _print_run(f"Changed {counted(reply['count'])}", reply["run"]))
+    show(reply, lambda _: say(f"Changed {counted(reply['count'])}. {_HOW_TO_UNDO} {reply['run']}"))
 
 
 def _walk(findings: list[Finding], scope: str | list[str] | None) -> None:
-    run_id, count, replaced = None, 0, set[str]()
+    run_id, verdicts, replaced = None, list[str](), set[str]()
     try:
         for number, finding in enumerate(findings, 1):
             if not replaced.isdisjoint(finding["subjects"]):
@@ -84,14 +85,17 @@ def _walk(findings: list[Finding], scope: str | list[str] | None) -> None:
                 say(error, fg="yellow")
                 continue
             show(done, lambda _: None)
-            run_id, count = done["run"], count + 1
+            run_id = done["run"]
+            verdicts.append(verdict)
             if "memories" in finding and verdict in ("merge", "newer", "older", "redact", "purge"):
                 replaced.add(subjects[verdict == "older"])
     except (KeyboardInterrupt, EOFError):
         pass
     finally:
         if run_id:
-            _print_run(f"Settled {count:,} of {len(findings):,} findings", run_id)
+            say(f"\nSettled {len(verdicts):,} of {len(findings):,} findings. {_HOW_TO_UNDO} {run_id}")
+        if "purge" in verdicts or "redact" in verdicts:
+            say("A purge or a redaction cannot be undone.")
 
 
 def _ask(finding: Finding) -> tuple[str, list[str]] | None:
@@ -132,7 +136,3 @@ def _print_finding(finding: Finding, number: str = "") -> None:
         say(textwrap.indent(text[:_SHOWN_CHARS] + "…" * (len(text) > _SHOWN_CHARS), "  "))
     for place, count in enumerate(finding.get("counts", ())):
         say(f"  {place + 1}. {finding['subjects'][place]!r}: {counted(count)}")
-
-
-def _print_run(summary: str, run_id: str) -> None:
-    say(f"\n{summary}. To undo all but a purge: hanzo-recall tidy --undo {run_id}")

@@ -13,12 +13,20 @@ from typing import Any
 import click
 
 from hanzo_recall.cli.main import not_blank
-from hanzo_recall.cli.printing import Reply, counted, local_time, progress_bar, say, show, table
+from hanzo_recall.cli.printing import (
+    MOST_LINES,
+    Reply,
+    counted,
+    local_time,
+    progress_bar,
+    say,
+    show,
+    show_scope_counts,
+    table,
+)
 from hanzo_recall.cli.running import command, options_of, run, utf8
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.service import MemoryService
-
-_MAX_LINES = 20
 
 
 @command("import")
@@ -69,7 +77,7 @@ def import_command(path: str | None, undo: bool, listing: bool, **given: Any) ->
 @click.option("--format", type=click.Choice(["jsonl", "markdown"]), help="jsonl, unless FILE ends in .md.")
 @click.option("--force", is_flag=True, help="Replace FILE even if it is not an earlier export.")
 def export_command(file: str | None, scope: Any, tags: Any, format: Any, force: bool) -> None:
-    """Write memories to FILE or standard output. JSON Lines loses nothing, so it is also the backup."""
+    """Write memories to FILE or standard output. JSON Lines keeps every field, from any backend."""
     from hanzo_recall.transfer.exporting import export_lines, save, write_out
 
     target = Path(file).expanduser() if file and file not in ("-", "/dev/stdout") else None
@@ -110,8 +118,7 @@ def _show_report(report: Reply) -> None:
         say(f"Found {title}" + (f" in {files:,} files." if files > 1 else "."))
     retired = f" ({report['retired']:,} expired, superseded or forgotten)" if report["retired"] else ""
     say(f"{'Would import' if report['dry_run'] else 'Imported'} {counted(report['added'])}{retired}.")
-    scopes = sorted(report["scopes"].items(), key=lambda item: -item[1])
-    table([(f"  {count:>9,}", scope) for scope, count in scopes[:_MAX_LINES]])
+    show_scope_counts(report["scopes"])
     lines = {
         "unchanged": "Already here, or forgotten or edited since",
         "purged": "Left out, since they were purged here",
@@ -136,10 +143,10 @@ def _show_report(report: Reply) -> None:
             say("If one of those users is you, undo this and import with --user NAME.")
     if report["id"]:
         say(f"To undo: hanzo-recall import --undo {report['id']}", dim=True)
-    for problem in report["problems"][:_MAX_LINES]:
+    for problem in report["problems"][:MOST_LINES]:
         say(f"{', '.join(filter(None, (problem['file'], problem['place'])))}: {problem['reason']}", fg="red", err=True)
     if report["failed"]:
-        more = " Add --json to list more of them." if report["failed"] > _MAX_LINES else ""
+        more = " Add --json to list more of them." if report["failed"] > MOST_LINES else ""
         say(f"Not imported: {report['failed']:,}. Fix them and import again; nothing is added twice.{more}", err=True)
 
 
@@ -154,4 +161,7 @@ def _show_imports(reply: Reply) -> None:
         (run["id"], local_time(run["at"]), "unfinished" if run["added"] is None else run["added"], run["path"])
         for run in reply["imports"]
     ]
-    table([("id", "when", "added", "path"), *rows], heading=True)
+    if rows:
+        table([("id", "when", "added", "path"), *rows], heading=True)
+    else:
+        say("There are no imports to undo.")

@@ -53,7 +53,9 @@ def build(factory: Callable[..., Any], settings: Mapping[str, Any], place: str) 
             raise ConfigError(f"{place}.{key} is not a setting. The valid ones are: {', '.join(valid) or 'none'}.")
     for each in parameters:
         if each.name in valid and each.name not in settings and each.default is each.empty:
-            raise ConfigError(f"{place}.{each.name} is required. Add it to the config.")
+            raise ConfigError(
+                f"{place}.{each.name} is required. Add it to the config, or give `enable` --set {each.name}=VALUE."
+            )
         if type(each.default) in (str, bool) and type(settings.get(each.name, each.default)) is not type(each.default):
             raise ConfigError(f"{place}.{each.name} has the wrong type. Write it like {json.dumps(each.default)}.")
     return factory(**settings)

@@ -19,6 +19,7 @@ from hanzo_recall.model import labels
 from hanzo_recall.model.kinds import BY_HOOK
 from hanzo_recall.model.record import Filter
 from hanzo_recall.notices import notice
+from hanzo_recall.plugins import installing
 from hanzo_recall.plugins.catalog import DEFAULTS
 from hanzo_recall.routing import stranded
 from hanzo_recall.routing.backend import Backend
@@ -165,6 +166,8 @@ async def _record_retired(backend: Backend, config: PluginConfig) -> None:
 
 def _preview(router: Router, edit: Edit) -> PluginConfig:
     if edit.name not in (names := router.registry.names()) and edit.name not in router.registry.enabled:
+        if installing.requirements(edit.name):
+            raise UnknownBackend(f"{edit.name} is an extra, not a backend. It runs only when it is used.")
         raise UnknownBackend(f"{edit.name[:60]!r} is not a backend. The valid names are {', '.join(names)}.")
     return preview(router.config, edit)
 
