@@ -1,11 +1,13 @@
 """What one token may store, and how large a reply over HTTP may be."""
 
 import json
+from functools import partial
 
 import pytest
 from starlette.requests import Request
 
 from hanzo_recall.access import tokens
+from hanzo_recall.access.guard import Usage
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model import limits
 from hanzo_recall.web import api
@@ -32,18 +34,29 @@ async def test_a_full_token_is_refused_until_it_purges(service, monkeypatch):
     await one.remember("more " * 550)
 
 
+async def recall_over_http(service, **arguments):
+    async def receive():
+        return {"type": "http.request", "body": json.dumps(arguments).encode()}
+
+    [recall] = [route.endpoint for route in api.routes() if route.path == "/api/recall"]
+    return json.loads((await recall(Request({"type": "http", "user": Visitor(service, {})}, receive))).body)
+
+
 async def test_a_reply_past_the_limit_is_refused(service, monkeypatch):
     monkeypatch.setattr(limits, "REPLY_BYTES", 20_000)
     await service.remember_many([{"content": f"{n} " + "word " * 2000} for n in range(3)])
-    [recall] = [route.endpoint for route in api.routes() if route.path == "/api/recall"]
-
-    async def ask(**arguments):
-        async def receive():
-            return {"type": "http.request", "body": json.dumps(arguments).encode()}
-
-        return json.loads((await recall(Request({"type": "http", "user": Visitor(service, {})}, receive))).body)
-
+    ask = partial(recall_over_http, service)
     with pytest.raises(InvalidInput, match=r"over 20,000 bytes.*limit"):
         await ask(whole=True)
     assert len((await ask(whole=True, limit=1))["memories"]) == 1
     assert len((await ask())["memories"]) == 3
+
+
+async def test_a_large_reply_is_refused_before_all_of_it_is_read(service, monkeypatch):
+    monkeypatch.setattr(limits, "REPLY_BYTES", 100_000)
+    await service.remember_many([{"content": f"{n} " + "word " * 400} for n in range(300)])
+    token, _ = await tokens.create(await service.store(), "one", read=["*"])
+    with pytest.raises(InvalidInput, match="over 100,000 bytes"):
+        await recall_over_http(token.view(service, usage := Usage()), whole=True, limit=300)
+    assert usage.chars < 2 * limits.REPLY_BYTES
+    assert len((await recall_over_http(token.view(service), whole=True, limit=45))["memories"]) == 45

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Collection, Sequence
+from dataclasses import dataclass
 from heapq import nlargest
 from math import fsum
 from time import monotonic
@@ -31,11 +32,19 @@ OUTAGE = "The server's storage did not answer. Try again shortly; the server's l
 _DEGRADED = "The server's storage has a problem, so this may be incomplete or out of date. Its log has the cause."
 
 
+@dataclass
+class Usage:
+    """What a caller has read: a measure of the work that it has caused."""
+
+    chars: int = 0
+
+
 class GuardedStore(Store):
     """A hidden record behaves like one that does not exist."""
 
-    def __init__(self, store: Store, grants: Grants, name: str = "") -> None:
+    def __init__(self, store: Store, grants: Grants, name: str = "", usage: Usage | None = None) -> None:
         """`name` is the token's."""
+        self._usage = usage or Usage()
         self._store, self._name, self._private = store, name, grants.private
         self._readable, self._writable = grants.readable, grants.writable
         self._turn_ends = monotonic() + _TURN_SECONDS
@@ -51,8 +60,8 @@ class GuardedStore(Store):
         stored = [old for old in await self._read_stored(list(edits)) if old.revision + 1 == edits[old.id].revision]
         self.check_writable(stored)
         passed = new + self._reunited(edits, stored)
-        await self._ask(quota.charge(self._store, self._name, self._private, passed, stored))
-        refused = await self._ask(self._store.write(passed)) if passed else set()
+        await self._call(quota.charge(self._store, self._name, self._private, passed, stored))
+        refused = await self._call(self._store.write(passed)) if passed else set()
         return refused | (edits.keys() - {old.id for old in stored})
 
     async def erase(self, ids: Sequence[str], *, copy: bool | str = False) -> None:
@@ -60,7 +69,7 @@ class GuardedStore(Store):
             _refuse()
         if stored := await self._read_stored(ids):
             self.check_writable(stored)
-            await self._ask(self._store.erase([record.id for record in stored]))
+            await self._call(self._store.erase([record.id for record in stored]))
 
     def check_writable(self, records: Sequence[Record]) -> None:
         for record in records:
@@ -75,27 +84,27 @@ class GuardedStore(Store):
         return await self._redacted(await self._read_stored(ids, keys))
 
     async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
-        return await self._redacted(await self._ask(self._store.scan(self._readable.narrow(where), limit, before)))
+        return await self._redacted(await self._call(self._store.scan(self._readable.narrow(where), limit, before)))
 
     async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
-        return await self._ask(self._store.tally(prefixes, self._readable.narrow(where)))
+        return await self._call(self._store.tally(prefixes, self._readable.narrow(where)))
 
     async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> Collection[str]:
         """It may list terms of hidden records. Never show one, and count each with `match` before using it."""
-        return await self._ask(self._store.vocabulary(prefixes, self._readable.narrow(where)))
+        return await self._call(self._store.vocabulary(prefixes, self._readable.narrow(where)))
 
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
         where = self._readable.narrow(where)
-        total, counts, hits = await self._ask(self._store.match(terms, where, limit, model))
+        total, counts, hits = await self._call(self._store.match(terms, where, limit, model))
         past = [term for term, count in zip(terms, counts, strict=True) if count and term.startswith(PAST)]
         if not past or self._readable.everything:
-            return Matches(total, counts, _present_only(hits))
+            return Matches(total, counts, self._present_only(hits))
         # The index holds the words of hidden versions too, so their holders are read, and counted again.
-        holders = (await self._ask(self._store.match(past, where, total))).hits
+        holders = (await self._call(self._store.match(past, where, total))).hits
         shown = {record.id: record.terms for record in await self.read(ids=[hit.id for hit in holders])}
         held = Counter(term for each in shown.values() for term in set(each.split()))
         counted = {term: held[term] if term in past else count for term, count in zip(terms, counts, strict=True)}
-        hits = _present_only((await self._ask(self._store.match(terms, where, limit + len(holders), model))).hits)
+        hits = self._present_only((await self._call(self._store.match(terms, where, limit + len(holders), model))).hits)
         hits = [hit._replace(terms=shown.get(hit.id, hit.terms)) for hit in hits]
 
         def strength(hit: Hit) -> tuple[float, int]:
@@ -104,16 +113,16 @@ class GuardedStore(Store):
         return Matches(total, list(counted.values()), nlargest(limit, (h for h in hits if strength(h)[0]), strength))
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
-        return _present_only(await self._ask(self._store.at_slots(slots, self._readable.narrow(where), model)))
+        return self._present_only(await self._call(self._store.at_slots(slots, self._readable.narrow(where), model)))
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        return _present_only(await self._ask(self._store.nearest(query, self._readable.narrow(where), limit)))
+        return self._present_only(await self._call(self._store.nearest(query, self._readable.narrow(where), limit)))
 
     async def changes(self, cursor: str | None, limit: int) -> Changes:
         """No erased id is listed, since nothing says whose it was. The cursor counts every scope: never show it."""
         found: dict[str, Record] = {}
         while True:
-            records, erased, cursor = await self._ask(self._store.changes(cursor, limit))
+            records, erased, cursor = await self._call(self._store.changes(cursor, limit))
             found |= {record.id: record for record in records if self._readable.cover(record.labels.split())}
             # Readers take a short page as a sign of the end, so hidden records must not make one.
             size = len(records) + len(erased)
@@ -128,15 +137,16 @@ class GuardedStore(Store):
 
     async def _read_stored(self, ids: Sequence[str], keys: Sequence[str] = ()) -> list[Record]:
         """The readable ones of these records, as they are stored."""
-        records = await self._ask(self._store.read(ids=ids, keys=keys)) if ids or keys else []
+        records = await self._call(self._store.read(ids=ids, keys=keys)) if ids or keys else []
         # A marker holds no text, and must keep its id out of use whichever scope the memory ended in.
         readable = [each for each in records if marked_id(each.id) or self._readable.cover(each.labels.split())]
         if len(readable) < len(records):
             # A missing id is sought in every backend, and so meets their outages. A hidden one must too.
-            await self._ask(self._store.read(ids=[""]))
+            await self._call(self._store.read(ids=[""]))
         return readable
 
     async def _redacted(self, records: list[Record]) -> list[Record]:
+        self._usage.chars += sum(len(record.body) for record in records)
         if self._readable.everything:
             return records
         revealing = {record.id: unpack(record) for record in records if visibility.may_reveal(record)}
@@ -149,6 +159,11 @@ class GuardedStore(Store):
 
         return [shown(record) if record.id in revealing else record for record in records]
 
+    def _present_only(self, hits: list[Hit]) -> list[Hit]:
+        """A hit's terms end with those of its earlier versions, some of which may be hidden."""
+        self._usage.chars += sum([len(hit.terms) for hit in hits])
+        return [hit._replace(terms=hit.terms.partition(PAST)[0].rstrip()) if PAST in hit.terms else hit for hit in hits]
+
     def _reunited(self, edits: dict[str, Record], stored: list[Record]) -> list[Record]:
         """The edits of the `stored` records, each with the parts that `_redacted` took out."""
         return [
@@ -158,8 +173,8 @@ class GuardedStore(Store):
             for old, edit in zip(stored, [edits[old.id] for old in stored], strict=True)
         ]
 
-    async def _ask(self, call: Awaitable[T]) -> T:
-        """Errors and notices from below name addresses, paths and other people's scopes."""
+    async def _call(self, call: Awaitable[T]) -> T:
+        """Await a call to the store, hiding its errors and notices, which name addresses, paths and others' scopes."""
         try:
             with gathering() as notices:
                 answer = await call
@@ -173,11 +188,6 @@ class GuardedStore(Store):
             await asyncio.sleep(_PAUSE_SECONDS)
             self._turn_ends = monotonic() + _TURN_SECONDS
         return answer
-
-
-def _present_only(hits: list[Hit]) -> list[Hit]:
-    """A hit's terms end with those of its earlier versions, some of which may be hidden."""
-    return [hit._replace(terms=hit.terms.partition(PAST)[0].rstrip()) if PAST in hit.terms else hit for hit in hits]
 
 
 def _refuse() -> NoReturn:

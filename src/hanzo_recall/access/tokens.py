@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from hanzo_recall.access.grants import Grants
-from hanzo_recall.access.guard import GuardedStore
+from hanzo_recall.access.guard import GuardedStore, Usage
 from hanzo_recall.errors import BackendError, InvalidInput, NotFound
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.plugins.protocol import Store
@@ -31,9 +31,9 @@ class Token(NamedTuple):
     hash: str
     salt: str
 
-    def view(self, service: MemoryService) -> MemoryService:
+    def view(self, service: MemoryService, usage: Usage | None = None) -> MemoryService:
         """The service as this token may use it."""
-        guard = partial(GuardedStore, grants=self.grants, name=self.name)
+        guard = partial(GuardedStore, grants=self.grants, name=self.name, usage=usage)
         return service.acting_as(self.grants.caller(self.name, self.salt), guard)
 
     def described(self) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Any
+from math import ceil
+from typing import Any, NoReturn
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
@@ -13,13 +14,14 @@ from hanzo_recall.errors import InvalidInput
 from hanzo_recall.mcp_server import replies
 from hanzo_recall.model import limits
 from hanzo_recall.service import MemoryService
-from hanzo_recall.service.operation import Operation
+from hanzo_recall.service.operation import Operation, check
 from hanzo_recall.transfer.exporting import export_lines
 from hanzo_recall.web.gate import Account
 from hanzo_recall.web.preview import briefing
 from hanzo_recall.web.responses import json_response
 
 _CHUNK = 2**16
+_SAMPLE = 20
 
 OPERATIONS: list[Operation] = [
     MemoryService.remember,
@@ -107,15 +109,35 @@ async def arguments(request: Request) -> dict[str, Any]:
 
 def _route(run: Operation) -> Route:
     async def endpoint(request: Request) -> Response:
-        reply = await _SHORTENED.get(run, run)(request.user.service, **await arguments(request))
+        given = await arguments(request)
+        if run is MemoryService.recall:
+            await _refuse_early(request.user.service, given)
+        reply = await _SHORTENED.get(run, run)(request.user.service, **given)
         response = json_response(reply)
         if len(response.body) <= limits.REPLY_BYTES:
             return response
         # The change has been made, so it must not look refused.
         if run is MemoryService.update:
             return json_response(replies.updated(dict(reply)))
-        raise InvalidInput(
-            f"The reply would be over {limits.REPLY_BYTES:,} bytes. Give a lower limit, or leave out whole."
-        )
+        _refuse_as_too_large()
 
     return Route(f"/api/{run.__name__}", endpoint, methods=["POST"])
+
+
+async def _refuse_early(service: MemoryService, given: dict[str, Any]) -> None:
+    """If a sample of the results is large, fetch only as many as it takes to show that all would not fit."""
+    asked = check(MemoryService.recall, {name: given.get(name) for name in ("limit", "whole")})
+    count = _SAMPLE
+    while asked["whole"] and 2 * count < asked["limit"]:
+        fewer: dict[str, Any] = given | {"limit": count}
+        page = await service.recall(**fewer)
+        size = len(to_json(page["memories"]))
+        if size > limits.REPLY_BYTES:
+            _refuse_as_too_large()
+        if "cursor" not in page:
+            return
+        count = max(ceil(1.05 * count * limits.REPLY_BYTES / size), 2 * count)
+
+
+def _refuse_as_too_large() -> NoReturn:
+    raise InvalidInput(f"The reply would be over {limits.REPLY_BYTES:,} bytes. Give a lower limit, or leave out whole.")

@@ -37,6 +37,7 @@ def build_app(
     *,
     public: Sequence[Route] = (),
     guarded: Sequence[Route] = (),
+    worker: ASGIApp | None = None,
 ) -> ASGIApp:
     described = cache(openapi.description)
 
@@ -50,16 +51,16 @@ def build_app(
     async def description(request: Request) -> Response:
         return json_response(described())
 
-    async def refuse(request: Request, error: Exception) -> Response:
+    async def on_error(request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException) and error.status_code in (404, 405):
             error.detail += ". Operations are POST /api/NAME, and /openapi.json lists them."
         return failure(error)
 
     # These hold no memory and nothing of the config, so they need no token.
     public = [Route("/health", health), Route("/openapi.json", description), *_page(), *public]
-    handlers = dict.fromkeys((HTTPException, RecallError, Exception), refuse)
+    handlers = dict.fromkeys((HTTPException, RecallError, Exception), on_error)
     app = Starlette(routes=[*guarded, *api.routes(), *public], exception_handlers=handlers)
-    return Gate(app, hosts, authenticate, {route.path for route in public}, rate)
+    return Gate(app, hosts, authenticate, {route.path for route in public}, rate, worker)
 
 
 def _page() -> list[Route]:

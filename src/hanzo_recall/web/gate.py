@@ -9,10 +9,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from typing_extensions import TypedDict
 
+from hanzo_recall.access.guard import Usage
 from hanzo_recall.service import MemoryService
 from hanzo_recall.web.hosts import Hosts
 from hanzo_recall.web.rate import RateLimit
 from hanzo_recall.web.responses import failure
+from hanzo_recall.web.triage import Triage
 
 BODY_BYTES = 4 * 2**20
 _ANONYMOUS_BODY_BYTES = 1_000
@@ -48,6 +50,7 @@ class Visitor(NamedTuple):
     service: MemoryService
     account: dict[str, Any]
     """The reply to `whoami`."""
+    usage: Usage | None = None
 
 
 Authenticate = Callable[[str], Awaitable[Visitor | None]]
@@ -57,32 +60,49 @@ class Gate:
     """Every path needs a token but those in `public`, so a new route is closed until someone opens it."""
 
     def __init__(
-        self, app: ASGIApp, hosts: Hosts, authenticate: Authenticate, public: Collection[str], rate: int
+        self,
+        app: ASGIApp,
+        hosts: Hosts,
+        authenticate: Authenticate,
+        public: Collection[str],
+        rate: int,
+        worker: ASGIApp | None = None,
     ) -> None:
+        """Heavy requests go to `worker`, if there is one."""
         self._app, self._hosts, self._authenticate, self._public = app, hosts, authenticate, public
+        self._worker, self._triage = worker, Triage()
         self._rate = RateLimit(rate)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), *_HEADERS]
+                message["headers"] = [*dict([*message.get("headers", ()), *_HEADERS]).items()]
             await send(message)
 
         request = Request(scope, receive)
         try:
             self._hosts.check(request)
             await self._admit(request)
-            unread = [{"type": "http.request", "body": await _body(request)}]
+            body = await _body(request)
         except HTTPException as refusal:
             await failure(refusal)(scope, receive, send_with_headers)
             return
         except ClientDisconnect:
             return
 
+        unread = [{"type": "http.request", "body": body}]
+
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self._app(scope, replay, send_with_headers)
+        visitor: Visitor | None = request.user
+        if not (self._worker and visitor and visitor.usage):
+            await self._app(scope, replay, send_with_headers)
+        elif self._triage.is_heavy(name := visitor.service.caller.name, scope["path"], body):
+            await self._worker(scope, replay, send_with_headers)
+        else:
+            await self._app(scope, replay, send_with_headers)
+            self._triage.record(name, visitor.usage)
 
     async def _admit(self, request: Request) -> None:
         public = request.scope["path"] in self._public

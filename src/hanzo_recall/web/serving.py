@@ -1,9 +1,11 @@
 """Listening, and stopping without dropping a request."""
 
+import gc
 import logging
 import signal
 import socket
-from collections.abc import AsyncIterator
+import threading
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 import uvicorn
@@ -49,8 +51,11 @@ async def running(service: MemoryService) -> AsyncIterator[None]:
         await service.shutdown()
 
 
-async def serve(app: ASGIApp, listener: socket.socket) -> None:
-    """Until SIGTERM, SIGHUP or Ctrl+C, and then until the requests under way are answered."""
+async def serve(app: ASGIApp, listener: socket.socket, until: Callable[[], None] | None = None) -> None:
+    """Until SIGTERM, SIGHUP or Ctrl+C, and then until the requests under way are answered.
+
+    `until` is called in a thread. When it returns, nobody waits for those requests any more.
+    """
     # uvicorn raises the signal again once it has drained, which would end the process before the store is closed.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
@@ -67,4 +72,13 @@ async def serve(app: ASGIApp, listener: socket.socket) -> None:
     server = uvicorn.Server(config)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda _, frame: server.handle_exit(signal.SIGTERM, frame))
+
+    def stop_after(wait: Callable[[], None]) -> None:
+        wait()
+        config.timeout_graceful_shutdown, server.should_exit = 1, True
+
+    if until:
+        threading.Thread(target=stop_after, args=[until], daemon=True).start()
+    # What is loaded by now stays, so later collections need not walk it.
+    gc.freeze()
     await server.serve([listener])
