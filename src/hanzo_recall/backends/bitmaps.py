@@ -28,6 +28,8 @@ def select(where: Filter, labelled: Callable[[str], BitMap], within: list[BitMap
     docs, *others = *map(any_of, where.labels), *within
     for other in others:
         docs = docs & other
+    if not docs:
+        return docs
     for other in filter(None, (any_of(where.without), *outside)):
         docs = docs - other
     return docs
@@ -65,25 +67,33 @@ def top_k(
     # Whole numbers, so that equal sums are equal in any order.
     weights = [round(idf(len(term), total) * 2**32) for term in terms]
     order = count()
-    # An entry: the weight of the terms that its docs lack, a tie-breaker, how many terms were tried, and the docs.
-    queue = [(0, next(order), 0, matching)]
+    # An entry: the weight of the terms that its docs lack, a tie-breaker, how many terms were tried, and its docs as
+    # one set less another. Most entries are never reached, so the subtraction waits until then.
+    queue: list[tuple[int, int, int, BitMap, BitMap | None]] = [(0, next(order), 0, matching, None)]
     chosen: list[int] = []
     ties, tied_at = BitMap(), -1
     while queue:
-        missed, _, tried, docs = heappop(queue)
-        if missed != tied_at:
+        missed, _, tried, docs, excluded = heappop(queue)
+        if missed != tied_at and ties:
             if len(chosen) + len(ties) >= limit:
                 break
             chosen += ties
-            ties, tied_at = BitMap(), missed
+            ties = BitMap()
+        tied_at, docs = missed, docs - excluded if excluded else docs
+        if (size := len(docs)) == 1 and tried < len(terms):
+            # Scoring a single doc is quicker than splitting it.
+            doc = docs.min()
+            missed += sum([weights[at] for at in range(tried, len(terms)) if doc not in terms[at]])
+            heappush(queue, (missed, next(order), len(terms), docs, None))
+            continue
         for at in range(tried, len(terms)):
-            holding = docs & terms[at]
-            if len(holding) < len(docs):
-                heappush(queue, (missed + weights[at], next(order), at + 1, docs - holding if holding else docs))
-            docs = holding
-            if not docs:
-                break
-        ties |= docs
+            if (held := len(holding := docs & terms[at])) < size:
+                heappush(queue, (missed + weights[at], next(order), at + 1, docs, holding))
+                if not held:
+                    break
+                docs, size = holding, held
+        else:
+            ties |= docs
     return chosen + list(oldest_first(ties)[max(len(chosen) + len(ties) - limit, 0) :])
 
 

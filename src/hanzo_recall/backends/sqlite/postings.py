@@ -46,7 +46,7 @@ def tokens_of(created_at: int, live_until: int, terms: str, labels: str) -> set[
 
 
 class Postings:
-    """Call `refresh` at the start of each transaction. Never change a bitmap that it returns."""
+    """Call `refresh` at the start of each transaction. Never change a bitmap that it returns, or keep one."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -55,11 +55,12 @@ class Postings:
     def reset(self) -> None:
         self.seq = self._indexed = self._epoch = -1
         self._tail: defaultdict[str, list[int]] = defaultdict(list)
-        self._stored: dict[str, BitMap] = {}
+        self._cached: dict[str, BitMap] = {}
+        """The postings of the tokens last asked for, tail included. Every change is applied to them too."""
         self._vocabulary, self._tail_listed = Vocabulary(), 0
         self._added: defaultdict[str, list[int]] = defaultdict(list)
         self._removed: defaultdict[str, list[int]] = defaultdict(list)
-        self._expired = (0, BitMap())
+        self._forget_expiries()
 
     def refresh(self) -> None:
         [(seq, indexed, epoch)] = self._db.rows("SELECT seq, indexed, epoch FROM recall_header")
@@ -73,20 +74,20 @@ class Postings:
         self.seq, self._indexed, self._epoch = seq, indexed, epoch
 
     def docs(self, token: str) -> BitMap:
-        stored = self._stored.pop(token, None)
-        if stored is None:
+        docs = self._cached.pop(token, None)
+        if docs is None:
             return self.docs_of([token])[0]
-        self._stored[token] = stored  # It is now the last to be evicted.
-        return stored | BitMap(self._tail[token]) if token in self._tail else stored
+        self._cached[token] = docs  # It is now the last to be evicted.
+        return docs
 
     def docs_of(self, tokens: Sequence[str]) -> list[BitMap]:
         """Like `docs`, with one read for all that are not cached."""
-        if missing := [token for token in tokens if token not in self._stored]:
-            loaded = {token: BitMap() for token in missing}
+        if missing := [token for token in tokens if token not in self._cached]:
+            loaded = {token: BitMap(self._tail.get(token)) for token in missing}
             for token, docs in self._read("token IN (SELECT value FROM json_each(?2))", to_json(missing).decode()):
                 loaded[token] |= docs
-            self._stored |= loaded
-            evict(self._stored, tokens, _CACHED)
+            self._cached |= loaded
+            evict(self._cached, tokens, _CACHED)
         return list(map(self.docs, tokens))
 
     def select(self, where: Filter) -> BitMap:
@@ -126,12 +127,20 @@ class Postings:
         return docs
 
     def _expired_at(self, moment: int) -> BitMap:
-        """Only the time since the last call is looked up."""
-        checked, docs = self._expired if self._expired[0] <= moment else (0, BitMap())
-        sql = f"SELECT doc FROM recall_records WHERE live_until BETWEEN 1 AND {FOREVER - 1}"  # The index's condition.
-        docs.update(doc for (doc,) in self._db.rows(f"{sql} AND live_until > ? AND live_until <= ?", checked, moment))
-        self._expired = moment, docs
-        return docs
+        """Only the time since the last call is looked up, and only if something has expired in it."""
+        if moment < self._checked_until:
+            self._forget_expiries()
+        if moment >= self._next_expiry:
+            # The first condition is the index's own, which SQLite needs to see.
+            later = f"FROM recall_records WHERE live_until BETWEEN 1 AND {FOREVER - 1} AND live_until > ?"
+            rows = self._db.rows(f"SELECT doc {later} AND live_until <= ?", self._checked_until, moment)
+            self._expired.update(doc for (doc,) in rows)
+            self._next_expiry = self._db.rows(f"SELECT min(live_until) {later}", moment)[0][0] or FOREVER
+            self._checked_until = moment
+        return self._expired
+
+    def _forget_expiries(self) -> None:
+        self._expired, self._checked_until, self._next_expiry = BitMap(), 0, 0
 
     def replace(self, doc: int, old: set[str], new: set[str]) -> None:
         if doc <= self._indexed:
@@ -144,6 +153,10 @@ class Postings:
                 gained[token].remove(doc)
         for token in new - old:
             gained[token].append(doc)
+        for token in self._cached.keys() & (old - new):
+            self._cached[token].discard(doc)
+        for token in self._cached.keys() & (new - old):
+            self._cached[token].add(doc)
 
     def commit(self, seq: int, *, rewritten: bool) -> None:
         """End a write whose last change was `seq`. `rewritten` says that it did more than append."""
@@ -156,7 +169,7 @@ class Postings:
         if rewritten:
             self._save()
             self._epoch += 1
-            self._expired = (0, BitMap())
+            self._forget_expiries()
         self.seq = seq
         self._db.rows("UPDATE recall_header SET seq = ?, indexed = ?, epoch = ?", seq, self._indexed, self._epoch)
 
@@ -164,8 +177,12 @@ class Postings:
         tail = self._tail
         for token in tokens:
             tail[token].append(doc)
-        if 0 < live_until <= self._expired[0]:
-            self._expired[1].add(doc)
+        for token in self._cached.keys() & tokens:
+            self._cached[token].add(doc)
+        if 0 < live_until <= self._checked_until:
+            self._expired.add(doc)
+        elif live_until:
+            self._next_expiry = min(self._next_expiry, live_until)
 
     def _read(self, condition: str, *values: str) -> list[tuple[str, BitMap]]:
         """Stored postings, a piece for each block."""
@@ -179,7 +196,6 @@ class Postings:
         self._vocabulary.add(self._added if self._vocabulary.loaded else ())
         blocks: defaultdict[int, dict[str, tuple[Sequence[int], Sequence[int]]]] = defaultdict(dict)
         for token in self._added.keys() | self._removed.keys():
-            self._stored.pop(token, None)
             added, removed = self._added.get(token, ()), self._removed.get(token, ())
             touched = (*added, *removed)
             if touched and (first := min(touched) >> _BLOCK_BITS) == max(touched) >> _BLOCK_BITS:
