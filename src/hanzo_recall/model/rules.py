@@ -53,11 +53,14 @@ def grade_of(memory: Memory) -> int:
     if "kind" in memory or not memory["content"]:
         return 0
     text = memory["content"][:_OPENING_CHARS].lower().replace("’", "'")
-    points = sum(weight for weight, pattern in _patterns() if pattern.search(text))
-    points += 3 * any(tag.lower().startswith(_TAGS) for tag in memory.get("tags", ()))
+    points = 3 * any(tag.lower().startswith(_TAGS) for tag in memory.get("tags", ()))
+    for weight, pattern in _patterns():
+        if (weight > 0 or points > 1) and pattern.search(text):
+            points += weight
     return min(max(points - 1, 0), GRADES[0])
 
 
 @cache
 def _patterns() -> list[tuple[int, re.Pattern[str]]]:
-    return [(weight, re.compile(pattern)) for weight, pattern in (*_SIGNS, (3, _OTHER_LANGUAGES))]
+    """The signs against a rule come last, so that a text with no sign for one can skip them."""
+    return [(weight, re.compile(pattern)) for weight, pattern in ((3, _OTHER_LANGUAGES), *_SIGNS)]

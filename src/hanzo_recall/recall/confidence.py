@@ -32,8 +32,14 @@ class Confidence:
         self._phrasings = [
             {term: idf(term) * weights[term] for term in terms} for terms in candidates.query.phrasings if terms
         ]
+        self._known: dict[int, float] = {}
 
     def __call__(self, at: int) -> float:
+        if at not in self._known:
+            self._known[at] = self._of(at)
+        return self._known[at]
+
+    def _of(self, at: int) -> float:
         candidates, query = self._candidates, self._candidates.query
         share = max(self._shares(candidates.term_weights(at), at), default=0.0)
         # Half of the words are often there by chance, so the curve is steeper than a share.

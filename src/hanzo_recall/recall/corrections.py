@@ -4,6 +4,7 @@ Neither words nor a small model can tell a correction from a note about a siblin
 for an agent or a person to judge.
 """
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import lru_cache
 from math import sqrt
@@ -134,10 +135,10 @@ def content_terms(terms: str) -> Mapping[str, int]:
     return _content_terms(terms[: labels.LONG_CHARS])
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _content_terms(terms: str) -> Mapping[str, int]:
     words = words_of(terms)
-    places = {term: at for at, term in enumerate(dict.fromkeys(without_stop_words(words.split())))}
+    places = dict(zip(dict.fromkeys(without_stop_words(words.split())), itertools.count()))
     for term in terms[len(words) :].split():
         if term[0] not in _NOT_WORDS and term not in STOP:
             places.setdefault(term, _IN_A_TAG)

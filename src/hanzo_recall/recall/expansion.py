@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from heapq import nlargest
 from operator import attrgetter
 
 from hanzo_recall.model.packing import BRIEF, words_of
@@ -29,9 +28,10 @@ async def expand(
     Words that no memory holds are always expanded. Others are if little was found, or the text is not in English.
     """
     completions = await _completions(store, where, *query.completing) if query.completing else {}
-    newest = nlargest(_HITS_FOR_LANGUAGE, hits, key=attrgetter("created_at", "id"))
+    newest = sorted(hits, key=attrgetter("created_at", "id"))[-_HITS_FOR_LANGUAGE:]
     samples = [*query.verbatim, *(hit.terms for hit in newest)]
-    foreign = any(map(is_foreign, samples)) or any(char.isalpha() for char in query.texts[0] if char > "\x7f")
+    accented = not query.texts[0].isascii() and any(char.isalpha() for char in query.texts[0] if char > "\x7f")
+    foreign = accented or any(map(is_foreign, samples))
     if not (few or foreign) and all(map(counts.get, query.weights)):
         return completions
     typed = variants.spellings_of(query.texts, query.terms)

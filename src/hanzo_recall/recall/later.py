@@ -94,7 +94,8 @@ class Corrector:
         candidates, (_, _, parts), _ = first.scored
         query = candidates.query
         # These ask for one memory in particular.
-        if query.days or query.latest or query.instruction or PINNED in first.hit.terms or parts["exact"][first.at]:
+        exact = "exact" in parts and parts["exact"][first.at]
+        if query.days or query.latest or query.instruction or PINNED in first.hit.terms or exact:
             return None
         # Only the start of a long text is compared, and that may not be what matched.
         if len(first.hit.terms) > LONG_CHARS:

@@ -10,6 +10,7 @@ from hanzo_recall.model.packing import BRIEF, EXPIRES, PINNED, THREADED, has_exp
 from hanzo_recall.model.record import Filter, Hit, Vectors, hit_of, idf
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.scanning import batches
 from hanzo_recall.recall.candidates import NEIGHBOURS, Candidates
 from hanzo_recall.recall.expansion import expand
 from hanzo_recall.recall.query import ParsedQuery
@@ -23,7 +24,6 @@ from hanzo_recall.recall.variants import Variant
 _SEARCHED = 16
 _COUNTED = 400
 _MOST_DAY_LABELS = 70
-_READ_AT_ONCE = 1_000
 # Thread neighbours are fetched for the best candidates: this share of them.
 _SEED_SHARE = 0.25
 # A term is frequent if more than this share of the memories hold it, and more than this many.
@@ -196,8 +196,8 @@ class Retriever:
         if self._selection.exact:
             return hits
         admitted, ids = [], [hit.id for hit in hits]
-        for start in range(0, len(ids), _READ_AT_ONCE):
-            for record in await self._store.read(ids=ids[start : start + _READ_AT_ONCE]):
+        for some in batches(ids):
+            for record in await self._store.read(ids=some):
                 if memory := self._selection.admit(stored := unpack(record)):
                     hit = hit_of(record, self.model)
                     if self._selection.as_of and "events" in stored:
@@ -228,7 +228,7 @@ def _neighbour_slots(candidates: Candidates, count: int) -> list[int]:
     threaded = [
         (strength, slot) for strength, slot in zip(candidates.strengths(), slots, strict=True) if slot & THREADED
     ]
-    near = {slot + step for strength, slot in nlargest(count, threaded) if strength for step in NEIGHBOURS}
+    near = {slot + step for strength, slot in sorted(threaded)[-count:] if strength for step in NEIGHBOURS}
     return [slot for slot in near.difference(slots) if slot & THREADED]
 
 
@@ -242,5 +242,6 @@ def _on(days: Collection[int], where: Filter) -> Filter:
     if len(days) > _MOST_DAY_LABELS:
         return where
     # Stores find a label faster than a range of times, but labels have the days of UTC.
-    edges = (edge for day in days for edge in (times.day_start(day), times.day_start(day + 1) - 1))
-    return where.having(*sorted({labels.DAYS + times.to_text(times.clamped(edge))[:10] for edge in edges}))
+    starts = {day: times.day_start(day) for day in {*days, *(day + 1 for day in days)}}
+    utc_days = {edge - edge % times.DAY for day in days for edge in (starts[day], starts[day + 1] - 1)}
+    return where.having(*sorted({labels.DAYS + times.to_text(times.clamped(start))[:10] for start in utc_days}))

@@ -79,8 +79,10 @@ class QueryEmbedding(NamedTuple):
         known, dims = list(filter(None, texts)), self.vectors[0].dims
         if not known:
             return [0.0] * len(texts)
-        starts = list(accumulate([len(each) // dims for each in known[:-1]], initial=0))
-        best = iter(np.maximum.reduceat(measure(_rows(b"".join(known), dims)), starts).tolist())
+        values = measure(_rows(b"".join(known), dims))
+        if len(values) > len(known):
+            values = np.maximum.reduceat(values, list(accumulate([len(each) // dims for each in known[:-1]], initial=0)))
+        best = iter(values.tolist())
         return [next(best) if each else 0.0 for each in texts]
 
     def _similarity(self, parts: "Array") -> "Array":
@@ -91,7 +93,11 @@ class QueryEmbedding(NamedTuple):
         return self._rescaled(parts @ _stacked(self.ranking_vectors).T - (parts @ common)[:, None] + common @ common)
 
     def _rescaled(self, cosines: "Array") -> "Array":
-        values: Array = ((cosines.max(axis=1) - self.baseline) / (1 - self.baseline)).clip(0, 1)
+        import numpy as np
+
+        best = cosines[:, 0] if cosines.shape[1] == 1 else cosines.max(axis=1)
+        # `clip` takes several times as long on so few values.
+        values: Array = np.minimum(np.maximum((best - self.baseline) / (1 - self.baseline), 0), 1)
         return values
 
 
@@ -139,7 +145,9 @@ def _mean(rows: "Array") -> "Array":
 
 
 def _unit(rows: "Array") -> "Array":
-    unit: Array = rows / ((rows * rows).sum(axis=1, keepdims=True) ** 0.5 + 1e-9)
+    import numpy as np
+
+    unit: Array = rows / (np.einsum("ij,ij->i", rows, rows)[:, None] ** 0.5 + 1e-9)
     return unit
 
 
@@ -150,4 +158,6 @@ def _stacked(vectors: Sequence[Vectors]) -> "Array":
 def _rows(data: bytes, dims: int) -> "Array":
     import numpy as np
 
-    return np.frombuffer(data, np.int8).reshape(-1, dims) * np.float32(1 / 127)
+    rows = np.frombuffer(data, np.int8).reshape(-1, dims).astype(np.float32)
+    rows *= 1 / 127
+    return rows

@@ -50,7 +50,7 @@ def phrase(candidates: Candidates) -> Values:
     }
     values = [0.0] * len(candidates.hits)
     # It is slow, and cannot lift a candidate that lacks much of what the best one holds.
-    least = min(nlargest(_PHRASES_AMONG, candidates.bm25))
+    least = sorted(candidates.bm25)[-_PHRASES_AMONG:][0]
     for at, matched in enumerate(candidates.matched):
         if possible[matched] and candidates.bm25[at] >= least:
             if len(text := candidates.texts[at]) <= LONG_CHARS:
@@ -66,7 +66,7 @@ def phrase(candidates: Candidates) -> Values:
 def exact(candidates: Candidates) -> Values:
     """It is the query, word for word."""
     queries = tuple(filter(None, candidates.query.verbatim))
-    return [float(hit.terms.startswith(queries) and words_of(hit.terms) in queries) for hit in candidates.hits]
+    return _if_any([hit.terms.startswith(queries) and words_of(hit.terms) in queries for hit in candidates.hits])
 
 
 def opening(candidates: Candidates) -> Values:
@@ -170,7 +170,7 @@ def answer(candidates: Candidates) -> Values:
     if all(candidates.in_chat) or not candidates.query.terms:
         return ()
     stated = f" {candidates.query.terms[-1]} is "
-    return [0.6 * text.partition(stated)[2][:1].isdigit() for text in candidates.texts]
+    return _if_any([stated in text and 0.6 * text.partition(stated)[2][:1].isdigit() for text in candidates.texts])
 
 
 def statement(candidates: Candidates) -> Values:
@@ -216,7 +216,7 @@ def latest(candidates: Candidates) -> Values:
 
 
 def pinned(candidates: Candidates) -> Values:
-    return [float(PINNED in text) for text in candidates.texts]
+    return _if_any([PINNED in text for text in candidates.texts])
 
 
 def meaning(candidates: Candidates) -> Values:
@@ -229,7 +229,7 @@ def passage(candidates: Candidates) -> Values:
     if not candidates.embedding:
         return ()
     places = {hit.slot: at for at, hit in enumerate(candidates.hits) if hit.slot & THREADED}
-    neighbours = ([places.get(hit.slot + step, -1) for hit in candidates.hits] for step in NEIGHBOURS)
+    neighbours = [[places.get(hit.slot + step, -1) for hit in candidates.hits] for step in NEIGHBOURS if places]
     return candidates.embedding.in_passages([hit.vectors for hit in candidates.hits], neighbours)
 
 
@@ -259,6 +259,11 @@ def nearby_days(days: frozenset[int]) -> frozenset[int]:
     last = date.max.toordinal()
     edges = [day for day in days if day - 1 not in days or day + 1 not in days]
     return frozenset(near for day in edges for near in range(max(day - 2, 1), min(day + 8, last) + 1)) - days
+
+
+def _if_any(values: Values) -> Values:
+    """Leaving out a signal that is zero throughout spares the work of weighting and adding it."""
+    return values if any(values) else ()
 
 
 def _follows_query_word(value: re.Pattern[str], text: str, candidates: Candidates) -> bool:

@@ -37,7 +37,7 @@ class _Observed(NamedTuple):
     header: bytes
 
 
-def _status(path: Path) -> _Status:
+def _status(path: Path | str) -> _Status:
     try:
         found = os.stat(path)  # noqa: PTH116 (this runs in every transaction, and Path.stat is slower)
     except (FileNotFoundError, NotADirectoryError):
@@ -61,6 +61,7 @@ class StoreFile:
         """`accept` raises if the file must be left untouched. `drop_caches` is called if it may be another one."""
         self.lock = threading.RLock()
         self._path, self._real, self._drop_caches = path, path.resolve(), drop_caches
+        self._path_text = str(path)
         self._log, self._index = wal.companions(self._real)
         self.closed, self._stop = False, threading.Event()
         self._log_pages = 0
@@ -154,7 +155,7 @@ class StoreFile:
 
     def _is_current(self, writing: bool) -> bool:
         version, status, header = self._seen
-        now = _status(self._path)
+        now = _status(self._path_text)
         if now == status and not writing:
             return True
         # Two changes within one tick of the clock get the same time, so a write compares the header as well.
