@@ -16,6 +16,7 @@ from hanzo_recall.backends.sqlite.database import Database, numbers
 from hanzo_recall.backends.sqlite.postings import Postings, tokens_of
 from hanzo_recall.migrations import ensure_format
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors
+from hanzo_recall.model.times import FOREVER
 from hanzo_recall.plugins.catalog import DEFAULTS
 from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTOR_INDEX, VECTORS, RecordBackend, check_fence
 
@@ -110,7 +111,7 @@ class SQLiteBackendPlugin(RecordBackend):
 
     async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
         newest_first = "(created_at, id) < (?, ?) ORDER BY created_at DESC, id DESC LIMIT ?"
-        start = min(before or (2**62, ""), (2**62 if where.until is None else where.until + 1, ""))
+        start = min(before or (FOREVER, ""), (FOREVER if where.until is None else where.until + 1, ""))
 
         def work(allowed: BitMap) -> list[Record]:
             # Walk back in time while that is cheaper than sorting all that pass.

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+_GROUPED_BY = 3
+
 
 class Vocabulary:
     """Terms are loaded by their first character. The backend then adds those of each later write."""
@@ -10,6 +12,7 @@ class Vocabulary:
     def __init__(self) -> None:
         self.loaded: set[str] = set()
         self._terms: defaultdict[str, set[str]] = defaultdict(set)
+        """Each term is under its first character, and also under its first few."""
 
     def missing(self, prefixes: Iterable[str]) -> set[str]:
         return {prefix[0] for prefix in prefixes} - self.loaded
@@ -20,10 +23,12 @@ class Vocabulary:
         for token in tokens:
             if " " not in token:
                 self._terms[token[0]].add(token)
+                self._terms[token[:_GROUPED_BY]].add(token)
 
     def starting(self, prefixes: Sequence[str]) -> set[str]:
         found: set[str] = set()
         for prefix in prefixes:
-            terms = self._terms[prefix[0]]
-            found.update(terms if len(prefix) == 1 else (term for term in terms if term.startswith(prefix)))
+            group = prefix[:_GROUPED_BY] if len(prefix) >= _GROUPED_BY else prefix[0]
+            terms = self._terms.get(group, ())
+            found.update(terms if group == prefix else [term for term in terms if term.startswith(prefix)])
         return found

@@ -31,7 +31,7 @@ _RECORDS = 64
 _CHARS = 12_000
 # More than a model on this machine embeds in a second.
 _MANY = 500
-# Looking for work may take a hundredth of the time.
+# Rest this many times as long as the last look for work took.
 _REST = 100
 _LONGEST_REST = 60
 
@@ -73,7 +73,7 @@ class Backlog:
         """Embed the next few, newest first, and return how many. None means that there is nothing to do now."""
         async with self._stepping:
             records = await self._look(requested) if requested or time.monotonic() >= self._next_look else []
-            # Who replaced another model's vectors keeps the lease, or a server with that model would undo the work.
+            # After replacing another model's vectors, keep the lease, or a server with that model would undo the work.
             if not (records or self._replacing):
                 await self._lease.release()
             elif not await self._lease.acquire(model=self.encoder.model):

@@ -71,7 +71,7 @@ class Meaning:
         if due and self.catches_up:
             self._answered = attempt
             await self._catch_up_a_little(attempt)
-        self._tell_of_backlog()
+        self._notice_backlog()
         return vectors
 
     async def catch_up(self, progress: Progress | None = None) -> int:
@@ -86,9 +86,9 @@ class Meaning:
             if progress:
                 progress(done, max(done, total - embedded))
         if attempt.encoder:
-            self._tell_of_backlog()
+            self._notice_backlog()
         else:
-            _tell_off(attempt)
+            _notice_off(attempt)
         return done
 
     async def status(self) -> dict[str, Any]:
@@ -120,10 +120,10 @@ class Meaning:
             else:
                 attempt.failures, self._last_call = 0, time.monotonic()
                 return vectors
-        _tell_off(attempt)
+        _notice_off(attempt)
         return None
 
-    def _tell_of_backlog(self) -> None:
+    def _notice_backlog(self) -> None:
         if any(each.other_model for each in self._backlogs):
             notice(
                 "This store is embedded with another model, so search by meaning misses memories here. Give all its"
@@ -202,5 +202,5 @@ class Meaning:
             await asyncio.sleep(_QUIET_SECONDS)
 
 
-def _tell_off(attempt: Attempt) -> None:
+def _notice_off(attempt: Attempt) -> None:
     notice(f"Search by meaning is off for now; saving and keyword search work. {attempt.reason}")

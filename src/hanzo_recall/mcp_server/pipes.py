@@ -88,8 +88,8 @@ class Pipes:
     def _read(self, incoming: BinaryIO) -> None:
         line = b"\n"
         while line:
-            whole = line.endswith(b"\n")
+            starts_line = line.endswith(b"\n")
             line = incoming.readline(limits.MESSAGE_BYTES)
             too_long = len(line) == limits.MESSAGE_BYTES and not line.endswith(b"\n")
-            if whole or not line:
+            if starts_line or not line:
                 self._deliver(None if too_long else line)

@@ -6,6 +6,7 @@ A label is `kind:value`, in printable ASCII with no space or quote.
 import json
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -20,7 +21,7 @@ LONG = "is:long"
 CAPTURED = "is:captured"
 """A conversation that no token wrote. A shared server shows it only to the tokens that were granted those."""
 CHANGED = "is:changed"
-"""It has the labels of `periods` for each time at which something happened to it, its save included."""
+"""It was changed or backdated, so it has the `periods` labels of each of its events."""
 EXPIRING = "is:expiring"
 """It has an expiry, past or to come."""
 EDITED = "is:edited"
@@ -60,6 +61,11 @@ def digest(*parts: str) -> str:
 def value_of(label: str) -> str:
     """The scope, tag, day or state that a label stands for."""
     return unquote(label.partition(":")[2])
+
+
+def counts_under(prefix: str, tally: Mapping[str, int]) -> dict[str, int]:
+    """The counts of the labels with this prefix, in order, each under the value that it stands for."""
+    return {value_of(label): tally[label] for label in sorted(tally) if label.startswith(prefix)}
 
 
 @lru_cache(maxsize=4096)

@@ -37,7 +37,7 @@ class Event(TypedDict, total=False):
     set: dict[str, Any]
     unset: list[str]
     base: int
-    """If it changed the text: the clock of the event that wrote the text before."""
+    """For an event that changed the text: the clock of the event whose text it replaced."""
     digest: str
     """Only on an old event that has been trimmed to the cells still in effect: the digest of the whole event."""
 

@@ -6,7 +6,7 @@ from hanzo_recall.model import history, times
 from hanzo_recall.model.memory import ENDINGS, Event, Memory, Purge, marker_id
 
 _NO_SIGN_OF_USE = ("supersede", "forget", "unlink")
-_FIRMNESS = ("undo", "overdue", "request")
+_PRECEDENCE = ("undo", "overdue", "request")
 
 
 def merge(one: Memory, other: Memory) -> Memory:
@@ -46,7 +46,7 @@ def survivor(memory: Memory, marker: Memory) -> Memory | None:
 
 
 def uncycled(cycle: list[Memory]) -> Memory:
-    """Of memories that supersede each other in a circle, the one that did so last, brought back."""
+    """Break a cycle of memories that supersede each other: returns the most recent successor, restored."""
 
     def superseded(memory: Memory) -> tuple[int, str, str]:
         return rank(next(e for e in reversed(history.events_of(memory)) if "superseded_by" in e.get("set", ())))
@@ -88,7 +88,7 @@ def _uses(memory: Memory) -> set[str]:
 
 
 def _merge_markers(*markers: Memory) -> Memory:
-    firmest = max(markers, key=lambda m: (_FIRMNESS.index(m["purged"]["reason"]), m["created_at"], m["scope"]))
-    reason = firmest["purged"]["reason"]
+    winner = max(markers, key=lambda m: (_PRECEDENCE.index(m["purged"]["reason"]), m["created_at"], m["scope"]))
+    reason = winner["purged"]["reason"]
     seen = sorted({digest for each in markers for digest in each["purged"].get("seen", ())})
-    return {**firmest, "purged": {"reason": reason, "seen": seen}} if seen and reason != "request" else firmest
+    return {**winner, "purged": {"reason": reason, "seen": seen}} if seen and reason != "request" else winner

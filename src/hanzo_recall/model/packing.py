@@ -11,7 +11,7 @@ from hanzo_recall.model.memory import BOTH_TRUE, Memory, live_until
 from hanzo_recall.model.record import Hit, Record, Vectors
 from hanzo_recall.model.terms import PAST, terms_of
 
-# A slot is 39 bits that stand for the thread, then one that says there is a thread, then the position.
+# A slot's bits, highest first: 39 of the thread's digest, 1 that is set if there is a thread, and 22 of position.
 POSITION_BITS = 22
 THREADED = 1 << POSITION_BITS
 

@@ -63,12 +63,15 @@ class Filter(NamedTuple):
     """`created_at <= until`."""
 
     def having(self, *any_of: str) -> "Filter":
-        return self._replace(labels=(*self.labels, any_of))
+        return Filter((*self.labels, any_of), *self[1:])
+
+    def lacking(self, *none_of: str) -> "Filter":
+        return Filter(self.labels, (*self.without, *none_of), *self[2:])
 
     def accepts(self, labels: Iterable[str]) -> bool:
         """Whether these labels meet the two conditions on labels."""
         held = set(labels)
-        return held.isdisjoint(self.without) and not any(held.isdisjoint(group) for group in self.labels)
+        return held.isdisjoint(self.without) and not any(map(held.isdisjoint, self.labels))
 
     def passes(self, record: Record) -> bool:
         return (
@@ -102,6 +105,7 @@ def idf(count: int, total: int) -> float:
 
 
 rarity = idf
+"""Another public name of `idf`, which backends may import."""
 
 
 def closeness(query: Vectors, hit: Hit) -> float:

@@ -30,7 +30,7 @@ class Scopes:
     def narrow(self, where: Filter) -> Filter:
         """The same filter, passing only records in these scopes."""
         if self._without:
-            where = where._replace(without=(*where.without, *self._without))
+            where = where.lacking(*self._without)
         if self._labels is None:
             return where
         where = where._replace(labels=tuple(map(_blind_to_hidden_versions, where.labels)))
@@ -40,5 +40,5 @@ class Scopes:
 
 
 def _blind_to_hidden_versions(group: tuple[str, ...]) -> tuple[str, ...]:
-    """What a memory had before a move may be hidden. If all that moved pass, no count depends on that."""
+    """A filter on former labels also passes every moved memory, so no count reveals what one had in a hidden scope."""
     return (*group, labels.RELOCATED) if group and group[-1].startswith(labels.FORMER) else group

@@ -47,10 +47,10 @@ _Entry = tuple[Position, dict[str, Any]]
 async def timeline(store: Store, where: Filter, limit: int, cursor: str | None) -> dict[str, Any]:
     """One page of the events of the memories that pass the filter, newest first."""
     before = _parse_cursor(cursor) if cursor else _END_OF_TIME
-    where = where._replace(without=(*where.without, labels.PURGED))
+    where = where.lacking(labels.PURGED)
     # A memory that was never changed or backdated has no label for its one event, which is at its date.
     start = min(max((before.created_at, before.id), (before.at, "")), (before.at + 1, ""))
-    saves = await store.scan(where._replace(without=(*where.without, labels.CHANGED)), limit + 1, start)
+    saves = await store.scan(where.lacking(labels.CHANGED), limit + 1, start)
     changes: list[_Entry] = []
     async with aclosing(_changes(store, where, before, limit + 1)) as groups:
         async for group in groups:

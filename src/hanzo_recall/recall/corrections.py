@@ -14,7 +14,7 @@ from typing import NamedTuple
 from hanzo_recall.model import labels
 from hanzo_recall.model.memory import Memory
 from hanzo_recall.model.packing import BOTH_TRUE_MARK, KEYED, MARK, both_true, hit_stated_at, unpack, words_of
-from hanzo_recall.model.record import Filter, Hit, idf
+from hanzo_recall.model.record import Filter, Hit, Record, idf
 from hanzo_recall.model.terms import PAST
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall.selection import Selection, only_notes
@@ -71,11 +71,11 @@ class Subject(NamedTuple):
                 if pairs[at].other.vectors:
                     mixed = (1 - _MEANING) * pairs[at].affinity + _MEANING * (similarity + _MEANING_OFFSET)
                     pairs[at] = pairs[at]._replace(affinity=mixed)
-        if not _values(terms.keys()):
+        if not _value_types(terms.keys()):
             return pairs
         return [
             Pair(pair.affinity + _OTHER_VALUE, *pair[1:])
-            if pair.affinity > _RELATED and _other_value(terms, pair)
+            if pair.affinity > _RELATED and _has_other_value(terms, pair)
             else pair
             for pair in pairs
         ]
@@ -105,9 +105,14 @@ def best(pairs: Iterable[Pair], count: int, least: float) -> list[Pair]:
     return sorted(passing, key=lambda pair: (pair.affinity, pair.other.created_at, pair.other.id), reverse=True)[:count]
 
 
-async def memories_of(store: Store, selection: Selection, pairs: Sequence[Pair]) -> list[Memory]:
+async def memories_of(
+    store: Store, selection: Selection, pairs: Sequence[Pair], already_read: Iterable[Record] = ()
+) -> list[Memory]:
     """The other memory of each pair, less those that have changed since and no longer pass."""
-    records = await store.read(ids=list({pair.other.id for pair in pairs})) if pairs else []
+    ids = {pair.other.id for pair in pairs}
+    records = [record for record in already_read if record.id in ids]
+    if unread := ids.difference(record.id for record in records):
+        records += await store.read(ids=list(unread))
     memories = {record.id: selection.admit(unpack(record)) for record in records if selection.where.passes(record)}
     return [memory for pair in pairs if (memory := memories.get(pair.other.id))]
 
@@ -120,7 +125,7 @@ async def subject_of(
     searched = [term for term in content_terms(note.terms) if not term[0].isdigit()][:most_terms]
     where = only_notes(where)
     # A long text holds many words by chance.
-    where = where if len(note.terms) > labels.LONG_CHARS // 2 else where._replace(without=(*where.without, labels.LONG))
+    where = where if len(note.terms) > labels.LONG_CHARS // 2 else where.lacking(labels.LONG)
     model = embedding.model if embedding else None
     total, counts, hits = await store.match(searched, where, _CANDIDATES, model) if searched else (0, [], [])
     if embedding:
@@ -182,13 +187,13 @@ def _by_words(one: Mapping[str, int], hit: Hit, weights: Mapping[str, float]) ->
     return Pair(affinity, hit, shared)
 
 
-def _other_value(one: Mapping[str, int], pair: Pair) -> bool:
+def _has_other_value(one: Mapping[str, int], pair: Pair) -> bool:
     """Whether the two give different values of one type."""
     other = content_terms(pair.other.terms).keys()
-    return bool((own := _values(one.keys() - other)) and own & _values(other - one.keys()))
+    return bool((own := _value_types(one.keys() - other)) and own & _value_types(other - one.keys()))
 
 
-def _values(terms: Set[str]) -> int:
+def _value_types(terms: Set[str]) -> int:
     """A bit for a number among the terms, and one for a day of the week."""
     # Digits sort before letters.
     return (min(terms, default="a") < ":") | 2 * (not WEEKDAYS.isdisjoint(terms))

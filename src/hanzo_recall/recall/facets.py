@@ -90,8 +90,7 @@ async def _counts(store: Store, meaning: Meaning, criteria: Criteria, edges: Seq
     if selection.exact and not criteria.phrasings:
         tally = await store.tally([labels.SCOPES, labels.TAGS, labels.DAYS, _KINDS], selection.where)
         scopes, tags, days, kinds = (
-            {labels.value_of(label): count for label, count in tally.items() if label.startswith(prefix)}
-            for prefix in (labels.SCOPES, labels.TAGS, labels.DAYS, _KINDS)
+            labels.counts_under(prefix, tally) for prefix in (labels.SCOPES, labels.TAGS, labels.DAYS, _KINDS)
         )
         if notes := sum(scopes.values()) - sum(kinds.values()):
             kinds["note"] = notes

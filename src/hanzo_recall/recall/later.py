@@ -33,7 +33,7 @@ _NEWER_FIRST, _OLDER_FIRST = 0.8, 0.6
 # A first result with less of the query's words than this won by its meaning. Then a gap in similarity this wide holds.
 _BY_MEANING, _CLEARLY_CLOSER = 0.6, 0.2
 # Without a search: how many of the query's results are compared, and the weight of a term whose idf is not known.
-_AT_HAND, _USUAL_WEIGHT = 5, 0.7
+_COMPARED_RESULTS, _USUAL_WEIGHT = 5, 0.7
 
 
 class Corrector:
@@ -52,7 +52,7 @@ class Corrector:
 
         If the query asks how things stood before, put first the note that it corrects.
         """
-        self._best_notes = [match.hit for match in islice(matches, _AT_HAND) if not match.successor]
+        self._best_notes = [match.hit for match in islice(matches, _COMPARED_RESULTS) if not match.successor]
         self._first_ids = {hit.id for hit in self._best_notes[:WITH_LATER]}
         for _ in range(_LONGEST_CHAIN):
             first = matches[0]
@@ -63,7 +63,7 @@ class Corrector:
             listed = next((match for match in matches if match.hit.id == better.id), None)
             if listed:
                 matches.remove(listed)
-            matches.appendleft((listed or Match(better, first.scored, first.at))._replace(in_place_of=first.rank_of))
+            matches.appendleft((listed or Match(better, first.scored, first.at))._replace(in_place_of=first.scored_as))
             if query.earlier:
                 return
 
@@ -109,7 +109,7 @@ class Corrector:
         """The pair's affinity, adjusted for this query. 0 if the newer note cannot be the better answer."""
         candidates, (_, scores, parts), _ = first.scored
         at = next((at for at, hit in enumerate(candidates.hits) if hit.id == pair.other.id), None)
-        if _is_sibling(first, pair.other) or _only_raises(first.hit, pair.other):
+        if _is_sibling(first, pair.other) or _only_mentions(first.hit, pair.other):
             return 0.0
         # It must have the type of answer that is asked for, if the first has.
         answers = parts["answer"] if candidates.query.answer not in (None, "name") else None
@@ -161,7 +161,7 @@ def _shares_most(subject: Subject, note: Hit) -> bool:
     return corrections.are_near_duplicates(content_terms(subject.note.terms).keys(), content_terms(note.terms).keys())
 
 
-def _only_raises(note: Hit, other: Hit) -> bool:
+def _only_mentions(note: Hit, other: Hit) -> bool:
     """Whether the other note says that the subject came up, and gives no change or new number: "I asked about it"."""
     added = content_terms(other.terms).keys() - content_terms(note.terms).keys()
     return not INQUIRY.isdisjoint(added) and CHANGE.isdisjoint(added) and not any(term[0].isdigit() for term in added)

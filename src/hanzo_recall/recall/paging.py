@@ -48,7 +48,7 @@ async def page(
     else:
         results = [ScoredMemory(memory) for memory in await newest(store, selection, limit + 1, _last_seen(cursor))]
     memories = await without_dead_links(store, [each.memory for each in results[:limit]])
-    items = [shown(each._replace(memory=m), explain=explain) for m, each in zip(memories, results, strict=False)]
+    items = [shown(ScoredMemory(m, *each[1:]), explain=explain) for m, each in zip(memories, results, strict=False)]
     following = next_cursor(cursor, items) if len(results) > limit else None
     return {"memories": items, "cursor": following} if following else {"memories": items}
 

@@ -121,14 +121,14 @@ class Prompt:
         """Whether a note has the text's error code and another of its words, as a fix in the user's own words does."""
         if kind_of(memory) != "note" or _error_codes(self._text).isdisjoint(_error_codes(memory["content"])):
             return False
-        return bool(set(_telling(_terms_of(memory))) & (self._terms - self._terms_matching(_ERROR_CODE)))
+        return bool(set(_distinctive(_terms_of(memory))) & (self._terms - self._terms_matching(_ERROR_CODE)))
 
     def is_quoted_by(self, memory: Memory) -> bool:
         """Whether a paragraph of the memory repeats phrases of the text, as the note of a fix repeats its error."""
-        own = _telling(self._all_terms)
+        own = _distinctive(self._all_terms)
         pairs = set(pairwise(own))
         for paragraph in memory["content"][: 2 * labels.LONG_CHARS].split("\n\n"):
-            terms = _telling(terms_of(paragraph).split())
+            terms = _distinctive(terms_of(paragraph).split())
             shared = len(pairs.intersection(pairwise(terms)))
             if shared > 1 and shared * len(set(terms).intersection(own)) / len(set(terms)) >= _ENOUGH_QUOTED:
                 return True
@@ -181,5 +181,5 @@ def _terms_of(memory: Memory) -> list[str]:
     return words_of(searchable(memory)).split()
 
 
-def _telling(terms: Sequence[str]) -> list[str]:
+def _distinctive(terms: Sequence[str]) -> list[str]:
     return [term for term in terms if term not in STOP and term not in ERROR and (len(term) > 2 or not term.isascii())]

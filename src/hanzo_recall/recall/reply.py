@@ -1,5 +1,6 @@
 """A search result as callers get it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from hanzo_recall.model.memory import Memory, kind_of
@@ -14,8 +15,9 @@ _SHOWN = (
 
 def shown(found: ScoredMemory, *, explain: bool = False) -> dict[str, Any]:
     """The whole memory without its history and bookkeeping, and with how it ranked."""
-    fields: dict[str, Any] = dict(found.memory)
-    item = {name: fields[name] for name in _SHOWN if name in fields} | {"kind": kind_of(found.memory)}
+    fields: Mapping[str, Any] = found.memory
+    item = {name: fields[name] for name in _SHOWN if name in fields}
+    item["kind"] = kind_of(found.memory)
     if found.signals is not None:
         item["score"] = round(found.score, 3)
         if found.confidence < WEAK:
@@ -24,8 +26,11 @@ def shown(found: ScoredMemory, *, explain: bool = False) -> dict[str, Any]:
             item["explain"] = {name: round(part, 3) for name, part in found.signals.items() if part}
     if found.snippet_at:
         item["match_at"] = found.snippet_at
-    related = {"later": found.later, "replaced": found.replaced}
-    return item | {name: list(map(_text, memories)) for name, memories in related.items() if memories}
+    if found.later:
+        item["later"] = list(map(_text, found.later))
+    if found.replaced:
+        item["replaced"] = list(map(_text, found.replaced))
+    return item
 
 
 def _text(memory: Memory) -> dict[str, str]:

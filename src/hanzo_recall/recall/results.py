@@ -41,13 +41,13 @@ class Match(NamedTuple):
     """If it was promoted: the index of the candidate whose score it takes."""
 
     @property
-    def rank_of(self) -> int:
+    def scored_as(self) -> int:
         """The index of the candidate whose score and confidence it has."""
         return self.at if self.in_place_of is None else self.in_place_of
 
     @property
     def confidence(self) -> float:
-        return self.scored.confidence(self.rank_of)
+        return self.scored.confidence(self.scored_as)
 
 
 class Results:

@@ -114,7 +114,7 @@ async def _read(
             continue
         candidates, (_, scores, parts), _ = match.scored
         # A match from a deeper retrieval, or of another kind, may outscore the last one listed. Scores must descend.
-        score = scores[match.rank_of]
+        score = scores[match.scored_as]
         shrink = last_score / score if score > last_score else 1
         last_score = min(last_score, score)
         signals = {name: shrink * part[match.at] for name, part in parts.items() if part[match.at]}
@@ -132,7 +132,7 @@ async def _read(
             if candidates.query.earlier and not replaced and selection.where.live_at is not None:
                 replaced = await successors.predecessors(store, selection, record.id)
         found.append(ScoredMemory(memory, last_score, signals, start, confidence, (), replaced[:MOST_LATER]))
-    newer = {each["id"]: each for each in await corrections.memories_of(store, selection, list(chain(*later)))}
+    newer = {m["id"]: m for m in await corrections.memories_of(store, selection, list(chain(*later)), records.values())}
     for at, pairs in enumerate(later):
         if memories := [newer[pair.other.id] for pair in pairs if pair.other.id in newer]:
             found[at] = found[at]._replace(later=memories)

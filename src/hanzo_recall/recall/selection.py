@@ -104,7 +104,7 @@ def select(
 
 
 def only_notes(where: Filter) -> Filter:
-    return where._replace(without=(*where.without, *_OTHER_KINDS))
+    return where.lacking(*_OTHER_KINDS)
 
 
 def without_notes(where: Filter) -> Filter:

@@ -16,8 +16,7 @@ def snippet_start(content: str, candidates: Candidates, at: int) -> int:
     """The offset of the passage that best matches, in the content of the candidate `at`."""
     if len(content) < _LONG:
         return 0
-    starts = parts.starts(content)
-    passages = [content[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    passages = parts.split(content)
     needles = {needle: bits for needle, bits, _ in candidates.needles if needle in candidates.texts[at]}
 
     def share(text: str) -> float:
@@ -45,4 +44,4 @@ def snippet_start(content: str, candidates: Candidates, at: int) -> int:
     best = values.index(max(values))
     # Start at the rarest query word in that passage.
     word = max(dict.fromkeys(passages[best].split()), key=share, default="")
-    return starts[best] + (passages[best].find(word) if share(word) else 0)
+    return sum(map(len, passages[:best])) + (passages[best].find(word) if share(word) else 0)

@@ -20,7 +20,7 @@ _MOST_REFERRERS = 20
 
 def with_superseded(where: Filter) -> Filter:
     """A filter that also passes superseded and expired memories."""
-    return where._replace(live_at=None, without=(*where.without, labels.FORGOTTEN, labels.PURGED))
+    return where._replace(live_at=None).lacking(labels.FORGOTTEN, labels.PURGED)
 
 
 async def follow(store: Store, selection: Selection, ids: Sequence[str]) -> dict[str, tuple[Memory, Record]]:

@@ -15,9 +15,8 @@ def everything_in(caller: Caller, scopes: Sequence[str], tags: Sequence[str] | N
     # Unlike a recall, a change to many memories takes each tag exactly as it is spelled.
     for tag in tags or ():
         where = where.having(labels.tag(tag))
-    return where._replace(live_at=None, without=(*where.without, labels.PURGED))
+    return where._replace(live_at=None).lacking(labels.PURGED)
 
 
 async def count_by_scope(store: Store, where: Filter) -> dict[str, int]:
-    counts = await store.tally([labels.SCOPES], where)
-    return {labels.value_of(label): count for label, count in sorted(counts.items())}
+    return labels.counts_under(labels.SCOPES, await store.tally([labels.SCOPES], where))

@@ -165,9 +165,10 @@ class Lifecycle:
         if embedding != preview(self.config, Edit(MEANING)).embedding:
             await self._router.adopt(save(self.config, edit))
         embedded = await self.meaning.catch_up(progress) if on else 0
-        return f"Search by meaning is {'on' if on else 'off'}." + (
-            f" Memories embedded: {embedded:,}." if embedded else ""
-        )
+        if on and (await self.meaning.status())["state"] != "on":
+            return "Search by meaning is enabled, but not working yet."  # A notice gives the reason.
+        count = f" Memories embedded: {embedded:,}." if embedded else ""
+        return f"Search by meaning is {'on' if on else 'off'}.{count}"
 
     async def _purge_overdue(self) -> float:
         """Once an hour in each store: a server does it in the background, anything else before a call."""

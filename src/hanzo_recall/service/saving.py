@@ -37,7 +37,7 @@ async def save(
         # Only a batch for several scopes can take more than one write.
         if len({memory["scope"] for memory in memories}) > 1:
             with suppress(BackendError):
-                if stored := await _stored(store, memories):
+                if stored := await _positions_stored(store, memories):
                     error.args = (f"{error} Of the memories, counted from 0, these are saved: {stored}. {_RETRY}",)
         raise
     created = {each.record.id for each in added if each.new}
@@ -71,7 +71,7 @@ async def _under_earlier_names(store: Store, caller: Caller, memory: Memory) -> 
     return [record.id for record in records if is_live(unpack(record))]
 
 
-async def _stored(store: Store, memories: Sequence[Memory]) -> list[int]:
+async def _positions_stored(store: Store, memories: Sequence[Memory]) -> list[int]:
     """The positions of the memories that are in the store, as far as it answers."""
     keys = [key_of(memory) for memory in memories]
     found = {(each.key, unpack(each)["content"]) for each in await store.read(keys=keys) if is_live(unpack(each))}

@@ -234,7 +234,7 @@ class MemoryService(Curating, Reviewing):
         store, count = await self.store(), 0
         where = bulk.everything_in(self.caller, scope, tags)
         if not purge:
-            where = where._replace(without=(*where.without, labels.FORGOTTEN))
+            where = where.lacking(labels.FORGOTTEN)
         if dry_run:
             scopes = await bulk.count_by_scope(store, where)
             return {"count": sum(scopes.values()), "scopes": scopes}
@@ -251,7 +251,7 @@ class MemoryService(Curating, Reviewing):
     ) -> results.MoveResult:
         """Move every memory in a scope, or those with all of the tags, to another. `dry_run` only counts them."""
         store, where, to = await self.store(), bulk.everything_in(self.caller, [scope], tags), self.caller.writing(to)
-        where = where._replace(without=(*where.without, labels.scope(to)))
+        where = where.lacking(labels.scope(to))
         if dry_run:
             return {"count": sum((await bulk.count_by_scope(store, where)).values()), "scope": to}
         return {"count": await moving.move_all(store, where, to, self.caller.name), "scope": to}
@@ -289,13 +289,10 @@ class MemoryService(Curating, Reviewing):
     async def overview(self, *, scope: Scopes = "*") -> results.OverviewResult:
         """How many live memories there are in each scope, with each tag and from each day."""
         store, where = await self.store(), select(self.caller.reading(scope)).where
-        counts = sorted((await store.tally([labels.SCOPES, labels.TAGS, labels.DAYS], where)).items())
-
-        def under(prefix: str) -> dict[str, int]:
-            return {labels.value_of(label): count for label, count in counts if label.startswith(prefix)}
-
-        days = await count_by_day(store, where, under(labels.DAYS))
-        return {"scopes": under(labels.SCOPES), "tags": under(labels.TAGS), "days": days}
+        prefixes = labels.SCOPES, labels.TAGS, labels.DAYS
+        tally = await store.tally(prefixes, where)
+        scopes, tags, days = (labels.counts_under(prefix, tally) for prefix in prefixes)
+        return {"scopes": scopes, "tags": tags, "days": await count_by_day(store, where, days)}
 
     @operation
     async def status(self) -> results.StatusResult:

@@ -108,7 +108,7 @@ async def update(
     def change(memory: Memory) -> Memory:
         if if_version not in (None, version := history.version_of(memory)):
             raise Conflict(
-                f"Memory {memory['id']} has changed, and is now at version {version}, so it was left as it is. It says:"
+                f"Memory {memory['id']} is at version {version}, not {if_version}, so it was left as it is. It says:"
                 f" {memory['content'][:300]!r}. If the change still applies, repeat it with that version.",
                 history.presented(memory),
             )

@@ -15,7 +15,7 @@ from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches, pages
 from hanzo_recall.writing.editing import edit, edit_records, existing
 
-_MOST_SET_BACK = 5 * 366 * times.DAY
+_MOST_CLOCK_SETBACK = 5 * 366 * times.DAY
 
 
 async def check_supersedable(store: Store, ids: Sequence[str]) -> None:
@@ -74,16 +74,16 @@ async def forget(store: Store, ids: Sequence[str], by: str = "", *, at: str | No
 
 
 async def forget_records(store: Store, records: Sequence[Record], by: str = "", at: str | None = None) -> int:
-    """If the clock has been set back, the time to restore counts from the store's newest save instead."""
+    """If the clock is behind the store's newest save, the days to restore count from that save."""
     scopes = {"global", *(unpack(record)["scope"] for record in records[:1])}
     newest = await store.scan(Filter().having(*map(labels.scope, scopes)), 1)
-    saved, now = [_last_change(unpack(record)) for record in newest], times.now()
-    latest_plausible = times.to_text(now + _MOST_SET_BACK)
+    saved, now = [_last_event_at(unpack(record)) for record in newest], times.now()
+    latest_plausible = times.to_text(now + _MOST_CLOCK_SETBACK)
 
     def change(memory: Memory) -> Memory:
         if "forgotten_at" in memory:
             return memory
-        moment = max(each for each in (times.to_text(now), *saved, _last_change(memory)) if each < latest_plausible)
+        moment = max(each for each in (times.to_text(now), *saved, _last_event_at(memory)) if each < latest_plausible)
         return revise(memory, {"forgotten_at": moment}, "forget", by, at=at)
 
     return len(await edit_records(store, records, change))
@@ -184,7 +184,7 @@ def _chain(memory_id: str, known: dict[str, Memory], skipped: set[str] | tuple[(
     return list(chain.values())
 
 
-def _last_change(memory: Memory) -> str:
+def _last_event_at(memory: Memory) -> str:
     return max(event["at"] for event in events_of(memory))
 
 

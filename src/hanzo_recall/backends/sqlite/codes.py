@@ -16,7 +16,7 @@ DOC = Struct("<I")
 _BLOCK_BITS = 10
 _TAIL = 256
 
-Change = tuple[int, str | None, int, bytes]
+VectorChange = tuple[int, str | None, int, bytes]
 """A doc, and the model, dims and data of its vectors."""
 Entries = defaultdict[tuple[str, int], list[tuple[int, bytes]]]
 """For each model and dims, a doc and a code for each vector."""
@@ -43,7 +43,7 @@ def flush(database: Database, seq: int, erased: Sequence[int] = ()) -> None:
     if seq - since < _TAIL and not erased:
         return
     sql = "SELECT doc, model, dims, vectors FROM recall_records WHERE seq > ?"
-    blocks: defaultdict[int, list[Change]] = defaultdict(list)
+    blocks: defaultdict[int, list[VectorChange]] = defaultdict(list)
     for change in (*database.rows(sql, since), *((doc, None, 0, b"") for doc in erased)):
         blocks[change[0] >> _BLOCK_BITS].append(change)
     for block, changes in blocks.items():
@@ -51,7 +51,7 @@ def flush(database: Database, seq: int, erased: Sequence[int] = ()) -> None:
     database.rows("UPDATE recall_header SET coded = ?", seq)
 
 
-def _rewrite(database: Database, block: int, changes: Sequence[Change]) -> None:
+def _rewrite(database: Database, block: int, changes: Sequence[VectorChange]) -> None:
     stored: Entries = defaultdict(list)
     sql = "SELECT model, dims, docs, codes FROM recall_codes WHERE block = ?"
     for model, dims, docs, codes in database.rows(sql, block):

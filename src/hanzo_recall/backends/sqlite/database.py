@@ -12,6 +12,7 @@ import apsw
 from hanzo_recall.backends.sqlite.file import ReadOnlyCopy, StoreFile, is_read_only
 from hanzo_recall.backends.sqlite.wal import just_written
 from hanzo_recall.errors import BackendError, Unavailable
+from hanzo_recall.model.times import FOREVER
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import FORMAT, check_format
 from hanzo_recall.retrying import Attempts
@@ -52,7 +53,7 @@ CREATE TABLE recall_records (
 CREATE INDEX recall_by_key ON recall_records (key);
 CREATE INDEX recall_by_slot ON recall_records (slot);
 CREATE INDEX recall_by_time ON recall_records (created_at, id);
-CREATE INDEX recall_by_expiry ON recall_records (live_until) WHERE live_until BETWEEN 1 AND {2**62 - 1};
+CREATE INDEX recall_by_expiry ON recall_records (live_until) WHERE live_until BETWEEN 1 AND {FOREVER - 1};
 CREATE TABLE recall_postings (
     block INTEGER NOT NULL,
     token TEXT NOT NULL,

@@ -62,6 +62,9 @@ class Postings:
         self._removed: defaultdict[str, list[int]] = defaultdict(list)
         self._forget_expiries()
 
+    def _forget_expiries(self) -> None:
+        self._expired, self._checked_until, self._next_expiry = BitMap(), 0, 0
+
     def refresh(self) -> None:
         [(seq, indexed, epoch)] = self._db.rows("SELECT seq, indexed, epoch FROM recall_header")
         if epoch != self._epoch:
@@ -138,9 +141,6 @@ class Postings:
             self._next_expiry = self._db.rows(f"SELECT min(live_until) {later}", moment)[0][0] or FOREVER
             self._checked_until = moment
         return self._expired
-
-    def _forget_expiries(self) -> None:
-        self._expired, self._checked_until, self._next_expiry = BitMap(), 0, 0
 
     def replace(self, doc: int, old: set[str], new: set[str]) -> None:
         if doc <= self._indexed:
