@@ -1,8 +1,6 @@
-from datetime import date
 
 import pytest
 
-from hanzo_recall.recall.query import parse
 from hanzo_recall.recall.search import search
 from hanzo_recall.recall.selection import select
 
@@ -26,17 +24,15 @@ async def test_neighbours_lend_their_meaning_only_within_a_thread(notes):
     assert home > alone > work
 
 
-@pytest.mark.parametrize(
-    ("text", "rest"),
-    [
-        ("What is Ann's job?", "What is job?"),
-        ("where is ann/notes.txt", "where is ann/notes.txt"),
-        ("Who is Ann?", "Who is Ann?"),
-        ("", ""),
-    ],
-)
-def test_a_query_loses_a_term_only_where_no_other_goes_with_it_and_one_is_left(text, rest):
-    assert parse([text], date(2024, 1, 1)).without({"ann"}) == [rest]
+async def test_a_frequent_name_is_embedded_once_and_not_when_it_is_the_whole_query(notes, monkeypatch):
+    await notes.add(*(f"Marisol says hello number {n}" for n in range(70)))
+    await notes.find("hello")
+    embedded, of_queries = [], notes.service.meaning.of_queries
+    monkeypatch.setattr("hanzo_recall.recall.semantic._word_vectors", {})
+    monkeypatch.setattr(notes.service.meaning, "of_queries", lambda texts: embedded.extend(texts) or of_queries(texts))
+    for query in "Who is Marisol?", "What is Marisol's job?", "Marisol allergy":
+        await notes.find(query)
+    assert embedded == ["Who is Marisol?", "What is Marisol's job?", "Marisol", "Marisol allergy"]
 
 
 async def test_a_name_in_most_memories_counts_for_less_in_meaning(notes, monkeypatch):

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from hanzo_recall.model.terms import folded, terms_of
 from hanzo_recall.recall import pasted
 from hanzo_recall.recall.dates import Span, dates_in
-from hanzo_recall.recall.words import ERROR, STOP, without_stop_words
+from hanzo_recall.recall.words import ERROR, without_stop_words
 
 Answer = Literal["time", "version", "number", "name"]
 
@@ -65,16 +65,6 @@ class ParsedQuery(NamedTuple):
     @property
     def terms(self) -> list[str]:
         return list(self.weights)
-
-    def without(self, terms: set[str]) -> list[str]:
-        """Each text less the words that only say these terms, unless nothing worth searching for would be left."""
-        texts = []
-        for text in self.texts:
-            words = [(word, set(terms_of(word).split()) - STOP) for word in text.split()]
-            kept = [(word, said) for word, said in words if not said or not said <= terms]
-            shorter = len(kept) < len(words) and any(said for _, said in kept)
-            texts.append(" ".join(word for word, _ in kept) if shorter else text)
-        return texts
 
 
 def parse(given: Sequence[str], today: date) -> ParsedQuery:

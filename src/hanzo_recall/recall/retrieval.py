@@ -15,10 +15,10 @@ from hanzo_recall.recall.candidates import NEIGHBOURS, Candidates
 from hanzo_recall.recall.expansion import expand
 from hanzo_recall.recall.query import ParsedQuery
 from hanzo_recall.recall.selection import Selection
-from hanzo_recall.recall.semantic import QueryEmbedding, blended, match_threshold
+from hanzo_recall.recall.semantic import QueryEmbedding, match_threshold, playing_down
 from hanzo_recall.recall.signals import LATEST, nearby_days
 from hanzo_recall.recall.successors import with_superseded
-from hanzo_recall.recall.variants import Variant
+from hanzo_recall.recall.variants import Variant, spellings_of
 
 # A long query is searched by its rarest terms. To find those, only its longest terms are counted.
 _SEARCHED = 16
@@ -71,7 +71,7 @@ class Retriever:
         if self._query.latest:
             hits += [hit_of(record, self.model) for record in await self._store.scan(self._where, LATEST)]
         if self._embedding:
-            self._embedding = await self._without_frequent_terms(self._embedding)
+            self._embedding = await self._with_frequent_terms_played_down(self._embedding)
             # Whether a memory matches depends on the original vectors, so only they can show that none is left.
             vectors = self._embedding.vectors if complete else self._embedding.ranking_vectors
             close, all_close = await self._by_meaning(self._embedding, vectors, size // 2)
@@ -165,15 +165,14 @@ class Retriever:
             hits += (await self._best(sorted(spelt.union(self._terms)), where, size // 2))[0]
         return hits, complete
 
-    async def _without_frequent_terms(self, embedding: QueryEmbedding) -> QueryEmbedding:
+    async def _with_frequent_terms_played_down(self, embedding: QueryEmbedding) -> QueryEmbedding:
         """A name that is in most memories dominates a short query's embedding, but does not help to rank them."""
         if embedding.ranking_vectors is not embedding.vectors or len(self._query.terms) > _SEARCHED:
             return embedding
         least = max(self._total * _FREQUENT_SHARE, _FREQUENT_COUNT)
-        frequent = {term for term in self._terms if self._frequency(term) > least}
-        if not frequent or (rest := self._query.without(frequent)) == list(self._query.texts):
-            return embedding
-        return await blended(embedding, self._meaning, rest)
+        frequent = {term for term in self._own_terms if self._frequency(term) > least}
+        words = spellings_of(self._query.texts, sorted(frequent)) if frequent < set(self._query.terms) else {}
+        return await playing_down(embedding, self._meaning, " ".join(words.values())) if words else embedding
 
     async def _by_meaning(self, embedding: QueryEmbedding, vectors: Iterable[Vectors], size: int) -> _Retrieved:
         hits: list[Hit] = []
@@ -214,7 +213,7 @@ async def _limit_long_texts(
     """Long texts match by chance and are slow to score. If `hits` has many, search again with a quota for them."""
     if sum(len(hit.terms) > labels.LONG_CHARS for hit in hits) <= size // 8:
         return hits, len(hits) < size
-    notes = await find(where._replace(without=(*where.without, labels.LONG)), size)
+    notes = await find(where.lacking(labels.LONG), size)
     room = max(size // 8, size * 3 // 8 - len(notes))
     documents = await find(where.having(labels.LONG), room)
     return notes + documents, len(notes) < size and len(documents) < room

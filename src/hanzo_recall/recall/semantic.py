@@ -24,12 +24,18 @@ _QUESTIONS = ("How do I renew a passport?", "Why is the build slow?", "Who won t
 _STATEMENTS = ("The soup needs more salt.", "Her violin was made in 1920.", "Glaciers carve deep valleys.")
 _baselines: dict[str, float] = {}
 
+# The share of a frequent word's direction that is taken out of a query.
+_PLAYED_DOWN = 0.5
+# By model and words. A store has few frequent words, so this spares nearly every second call of the model.
+_word_vectors: dict[tuple[str, str], Vectors] = {}
+_MOST_WORD_VECTORS = 1_000
+
 
 class QueryEmbedding(NamedTuple):
     vectors: list[Vectors]
     """One for each phrasing. They decide what matches."""
     ranking_vectors: list[Vectors]
-    """The same, or the result of `blended`. They decide the order."""
+    """The same, or the result of `playing_down`. They decide the order."""
     baseline: float
     """The cosine of unrelated texts in this model."""
 
@@ -81,7 +87,9 @@ class QueryEmbedding(NamedTuple):
             return [0.0] * len(texts)
         values = measure(_rows(b"".join(known), dims))
         if len(values) > len(known):
-            values = np.maximum.reduceat(values, list(accumulate([len(each) // dims for each in known[:-1]], initial=0)))
+            values = np.maximum.reduceat(
+                values, list(accumulate([len(each) // dims for each in known[:-1]], initial=0))
+            )
         best = iter(values.tolist())
         return [next(best) if each else 0.0 for each in texts]
 
@@ -129,13 +137,19 @@ async def _with_baseline(meaning: Meaning, vectors: list[Vectors]) -> QueryEmbed
     return QueryEmbedding(vectors, vectors, _baselines[model])
 
 
-async def blended(embedding: QueryEmbedding, meaning: Meaning, rewordings: Sequence[str]) -> QueryEmbedding:
-    """The embedding with each ranking vector replaced by the mean of a phrasing and its rewording."""
-    others = await meaning.of_queries(rewordings)
-    if not others or others[0].model != embedding.model:
-        return embedding
-    rows = (_unit(_stacked(embedding.vectors) + _stacked(others)) * 127).round().astype("int8")
-    return embedding._replace(ranking_vectors=[others[0]._replace(data=row.tobytes()) for row in rows])
+async def playing_down(embedding: QueryEmbedding, meaning: Meaning, words: str) -> QueryEmbedding:
+    """The embedding with less of the direction of these words in its ranking vectors."""
+    if not (vector := _word_vectors.get((embedding.model, words))):
+        embedded = await meaning.of_queries([words])
+        if not embedded or embedded[0].model != embedding.model:
+            return embedding
+        if len(_word_vectors) >= _MOST_WORD_VECTORS:
+            _word_vectors.clear()
+        vector = _word_vectors[embedding.model, words] = embedded[0]
+    queries, direction = _stacked(embedding.vectors), _unit(_stacked([vector]))
+    queries -= _PLAYED_DOWN * (queries @ direction.T) * direction
+    rows = (_unit(queries) * 127).round().astype("int8")
+    return embedding._replace(ranking_vectors=[vector._replace(data=row.tobytes()) for row in rows])
 
 
 def _mean(rows: "Array") -> "Array":
