@@ -1,4 +1,3 @@
-
 import pytest
 
 from hanzo_recall.recall.search import search

@@ -114,6 +114,8 @@ class SQLiteBackendPlugin(RecordBackend):
         start = min(before or (FOREVER, ""), (FOREVER if where.until is None else where.until + 1, ""))
 
         def work(allowed: BitMap) -> list[Record]:
+            if not allowed:
+                return []
             # Walk back in time while that is cheaper than sorting all that pass.
             found, steps, walked = [], 8 * len(allowed) if len(allowed) > limit else 0, 0
             walk = self._db.connection.execute(f"SELECT doc FROM recall_records WHERE {newest_first}", (*start, steps))
