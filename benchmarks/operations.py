@@ -3,7 +3,8 @@
 python -m benchmarks.operations [--sizes 1000 100000 1000000] [--backend sqlite]
 
 The store spans three years. A tenth of it is one thread, a tenth is spread over 1,000 scopes, and 100 memories
-are 50,000 characters long. Figures are medians in ms, except for the import and the export.
+are 50,000 characters long. Each has a tag and four metadata values, and 5% pass a comparison. Figures are medians in
+ms, except for the import and the export.
 """
 
 import argparse
@@ -36,8 +37,10 @@ CALLS = {"Python": 30, "MCP": 30, "HTTP": 30, "command": 3}
 def lines(size, start):
     long = " ".join(corpus.memories(600, seed=2))[:50_000]
     for at, text in enumerate(corpus.memories(size)):
-        memory = {"content": text, "scope": "global", "created_at": times.to_text(start + at * SPAN // size)}
-        memory |= {"tags": [f"tag{at % 50}"], "metadata": {"size": at % 100}}
+        moment = start + at * SPAN // size
+        memory = {"content": text, "scope": "global", "created_at": times.to_text(moment), "tags": [f"tag{at % 50}"]}
+        memory["metadata"] = {"size": at % 100, "name": f"{at * 2654435761 % 2**32:08x}"}
+        memory["metadata"] |= {"due": times.to_text(moment), "seen": moment // times.SECOND}
         if at % 10 == 1:
             memory["thread"] = "huge"
         elif at % 10 == 2:
@@ -52,6 +55,7 @@ def cases(size, start):
     asked = corpus.questions(1_000, among=size)
     texts = list(corpus.memories(1_000, seed=3))
     middle, later = (times.to_text(start + SPAN // 2 + days * times.DAY) for days in (0, 30))
+    recent = start + SPAN * 19 // 20
     prompt = " ".join(corpus.memories(80, seed=4))
 
     def recall(**options):
@@ -69,11 +73,15 @@ def cases(size, start):
         "recall": recall(),
         "recall, one tag": recall(tags="tag7"),
         "recall, `where` equals": recall(where={"size": 7}),
-        "recall, `where` compares (5% pass)": recall(where={"size": {"gte": 95}}),
-        "recall, `where` compares (none passes)": recall(where={"size": {"gt": 100}}),
+        "recall, `where` compares numbers": recall(where={"size": {"gte": 95}}),
+        "recall, `where` compares text": recall(where={"name": {"gte": "f3333333"}}),
+        "recall, `where` compares ISO times": recall(where={"due": {"gte": times.to_text(recent)}}),
+        "recall, `where` compares epoch seconds": recall(where={"seen": {"gte": recent // times.SECOND}}),
+        "recall, `where` compares, and none passes": recall(where={"size": {"gt": 100}}),
         "recall, one month": recall(since=middle, until=later),
         "recall, a date in the query": ("", "recall", lambda n, ids: {"query": f"{asked[n]} on {middle[:10]}"}),
         "recall, `as_of`": recall(as_of=middle),
+        "recall, `as_of` and one tag": recall(as_of=middle, tags="tag7"),
         "recall, 1,000 scopes": recall(scope="team/*"),
         "recall, long memories": ("", "recall", lambda n, ids: {"query": f"saga {asked[n]}"}),
         "recall, a 9,000-character query": ("", "recall", lambda n, ids: {"query": f"{asked[n]} {prompt}"[:9_000]}),
