@@ -37,11 +37,10 @@ RESTATED = "!restated:"
 
 _BRIEF_CHARS = 600
 # Words from this length get a `compound_key`. In English only longer ones do: few are compounds, and keys take room.
-_COMPOUND = re.compile(r"(?<!\S)[^\W\d]{8,}(?!\S)")
-_ENGLISH_COMPOUND_LETTERS = 12
-_ENGLISH = re.compile(r"(?<!\S)(?:the|and|to|with|that|it|from)(?!\S)")
+_COMPOUND_LETTERS, _ENGLISH_COMPOUND_LETTERS = 8, 12
+_ENGLISH = frozenset(("the", "and", "to", "with", "that", "it", "from"))
 _SHORTEST_KEY = 4
-_LAST_QUESTION = re.compile(r"(?:\?(?!\S)|[？؟])[^.!?。！？؟]*$")
+_LAST_QUESTION = re.compile(r"[?？؟](?<!\?(?=\S))[^.!?。！？؟]*$")
 _NAME = re.compile(r' (?<=[a-zа-я] )["“A-ZА-Я]\w')
 
 
@@ -173,8 +172,9 @@ def searchable(memory: Memory) -> str:
 
 def _compound_keys(content: str, terms: str) -> list[str]:
     """For the long words of a text. An identifier has none, since its parts are terms already."""
-    words = _COMPOUND.findall(terms)
-    if words and _ENGLISH.search(terms):
-        words = [word for word in words if len(word) >= _ENGLISH_COMPOUND_LETTERS]
+    words = terms.split()
+    shortest = _COMPOUND_LETTERS if _ENGLISH.isdisjoint(words) else _ENGLISH_COMPOUND_LETTERS
+    if not (words := [word for word in words if len(word) >= shortest and word.isalpha()]):
+        return []
     plain = (word for word in dict.fromkeys(words) if word[1:] in content or not content.isascii())
     return list(map(compound_key, plain))
