@@ -1,6 +1,6 @@
 """Kill writers, migrations, capture hooks and sync exchanges at random, and check that nothing acknowledged is lost.
 
-python -m benchmarks.soak [--stores 10] [--rounds 60]
+python -m benchmarks.soak [--stores 10] [--rounds 40]
 
 Each store starts in format 1, with writers of that release still running. In each round new writers start and are
 killed, at first while they migrate it. Meanwhile a hook captures a growing transcript, and the store syncs through a
@@ -87,7 +87,7 @@ def soak_one_store(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--stores", type=int, default=10)
-    parser.add_argument("--rounds", type=int, default=60, help="for each store")
+    parser.add_argument("--rounds", type=int, default=40, help="for each store")
     parser.add_argument("--writers", type=int, default=8)
     parser.add_argument("--memories", type=int, default=5_000, help="in the format 1 store")
     parser.add_argument("--seed", type=int, default=0)

@@ -71,6 +71,6 @@ def _lost_turns(turns: int, stored: dict[str, Memory]) -> list[Fault]:
 
 
 def _repeats_a_step(memory: Memory) -> bool:
-    """The soak does nothing twice to one memory."""
-    actions = [event["action"] for event in memory.get("events", ())]
-    return len(set(actions)) < len(actions)
+    """A turn that was captured while half written is rightly saved twice, with two texts."""
+    steps = [(event["action"], event.get("set", {}).get("content")) for event in memory.get("events", ())]
+    return len(set(steps)) < len(steps)

@@ -21,6 +21,7 @@ from hanzo_recall.backends.sqlite.recovery import open_to_read
 from hanzo_recall.plugins.protocol import FORMAT_1_FENCE
 
 FORK = multiprocessing.get_context("fork")
+_MOST_WRITES = 200
 _MOST_WAITING_TURNS = 15
 """A session's first capture takes only the last 20 turns."""
 
@@ -80,7 +81,7 @@ class KillTimer:
 
 
 def kill_writers(machine: Machine, rng: random.Random, rounds: int, writers: int) -> Counter[str]:
-    """A round's kills begin at its first acknowledged write, or as soon as the migration has moved on."""
+    """A round's kills begin after a random number of acknowledged writes, or once the migration has moved on."""
     machine.enter()
     counts = Counter[str]()
     for number in range(rounds):
@@ -88,10 +89,11 @@ def kill_writers(machine: Machine, rng: random.Random, rounds: int, writers: int
         with machine.log.open() as log:
             log.seek(0, os.SEEK_END)
             processes = [_forked(write, f"{name}{writer}") for writer in range(writers)]
-            while name not in log.read() and machine.migration_progress() in (None, progress):
-                if not all(process.is_alive() for process in processes):
-                    break
+            wanted = rng.randint(1, _MOST_WRITES)
+            while wanted > 0 and machine.migration_progress() in (None, progress):
+                assert all(process.is_alive() for process in processes), "a writer stopped by itself"
                 time.sleep(0.005)
+                wanted -= log.read().count(name)
         for process in rng.sample(processes, writers):
             time.sleep(rng.uniform(0, 0.04))
             process.kill()
