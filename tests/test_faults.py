@@ -43,6 +43,8 @@ def test_killed_writers_lose_nothing_acknowledged():
         text=True,
         check=False,
     )
+    if "git fetch --unshallow" in done.stderr:
+        pytest.skip(done.stderr.splitlines()[-1])
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Result: 0 lost" in done.stdout
 
