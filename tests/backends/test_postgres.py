@@ -14,7 +14,7 @@ import asyncpg
 from hanzo_recall import notices
 from hanzo_recall.backends.postgres import erasing, postings, vectors
 from hanzo_recall.backends.postgres_plugin import PostgresBackendPlugin
-from hanzo_recall.errors import BackendError, ConfigError, Unavailable
+from hanzo_recall.errors import BackendError, ConfigError, InvalidInput, Unavailable
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import FENCE, FORMAT, FORMAT_1_FENCE, VECTOR_INDEX
 from hanzo_recall.testing import BackendConformance
@@ -218,6 +218,41 @@ async def test_many_callers_share_a_tiny_cache_and_pool(url, monkeypatch):
 
     async with opened(url, pool_size=2) as store:
         await asyncio.gather(*map(client, range(64)))
+
+
+async def test_callers_who_share_a_query_get_their_own_answers(url):
+    async with opened(url) as store:
+        await store.write([record(name, name)._replace(key=f"key {name}") for name in "abc"])
+        await asyncio.gather(store.swap_state("x/1", None, "1"), store.swap_state("y/1", None, "2"))
+        by_id, by_key, x, y, a, b, *refused = await asyncio.gather(
+            *(store.read(ids=["a", "gone"]), store.read(keys=["key b"]), store.state("x/"), store.state("y/")),
+            *(store.match([name], Filter(), 5) for name in "ab"),
+            *(store.read(keys=["\0"]), store.state("\0")),
+            return_exceptions=True,
+        )
+    assert [[each.id for each in found] for found in (by_id, by_key, a.hits, b.hits)] == [["a"], ["b"], ["a"], ["b"]]
+    assert (x, y) == ({"x/1": "1"}, {"y/1": "2"})
+    assert list(map(type, refused)) == [InvalidInput] * 2
+
+
+async def test_a_record_that_leaves_the_filter_during_a_search_is_no_hit(url, monkeypatch):
+    async def select_then_move(*arguments):
+        selected = await select(*arguments)
+        await store.write([record("moved", "tea secret", "scope:theirs")._replace(revision=2)])
+        return selected
+
+    async with opened(url) as store:
+        await store.write([record("moved", "tea", "scope:ours"), record("kept", "tea", "scope:ours")])
+        select = store._postings.select
+        monkeypatch.setattr(store._postings, "select", select_then_move)
+        assert [hit.id for hit in (await store.match(["tea"], Filter().having("scope:ours"), 5)).hits] == ["kept"]
+
+
+async def test_the_cache_follows_a_few_long_records(url):
+    async with opened(url) as store:
+        assert (await store.match(["tea"], Filter(), 5)).counts == [0]
+        await store.write([record(f"r{n}", "tea " * 30_000 + "pot") for n in range(3)])
+        assert (await store.match(["tea"], Filter(), 5)).counts == [3]
 
 
 async def on_disk(server, url):

@@ -1,10 +1,14 @@
 """The scopes that a token may use."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from hanzo_recall.model import labels
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.scopes import Scopes
+
+# Every request needs its token's scopes several times.
+_scopes = lru_cache(maxsize=1024)(Scopes)
 
 
 class Grants(NamedTuple):
@@ -18,11 +22,11 @@ class Grants(NamedTuple):
 
     @property
     def writable(self) -> Scopes:
-        return Scopes((self.private, f"{self.private}/global", f"{self.private}/session", *self.write))
+        return _scopes((self.private, f"{self.private}/global", f"{self.private}/session", *self.write))
 
     @property
     def readable(self) -> Scopes:
-        return Scopes((*self.writable.patterns, *self.read), () if self.conversations else (labels.CAPTURED,))
+        return _scopes((*self.writable.patterns, *self.read), () if self.conversations else (labels.CAPTURED,))
 
     def caller(self, name: str, salt: str) -> Caller:
         """A stateless server knows no repository and no session, so the token has its own scope for each word.

@@ -47,7 +47,7 @@ class GuardedStore(Store):
         self._usage = usage or Usage()
         self._store, self._name, self._private = store, name, grants.private
         self._readable, self._writable = grants.readable, grants.writable
-        self._turn_ends = monotonic() + _TURN_SECONDS
+        self._turn_ends: float | None = None
 
     async def write(self, records: Sequence[Record], *, copy: bool | str = False) -> set[str]:
         if copy:
@@ -184,10 +184,16 @@ class GuardedStore(Store):
         if notices:
             log.warning("%s", " ".join(notices))
             notice(_DEGRADED)
-        if monotonic() > self._turn_ends:
-            await asyncio.sleep(_PAUSE_SECONDS)
-            self._turn_ends = monotonic() + _TURN_SECONDS
+        await self._take_turns()
         return answer
+
+    async def _take_turns(self) -> None:
+        if self._turn_ends is None:
+            self._turn_ends = monotonic() + _TURN_SECONDS
+            # This runs as soon as the caller waits for anything, which ends its turn.
+            asyncio.get_running_loop().call_soon(setattr, self, "_turn_ends", None)
+        elif monotonic() > self._turn_ends:
+            await asyncio.sleep(_PAUSE_SECONDS)
 
 
 def _refuse() -> NoReturn:

@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -87,7 +87,7 @@ async def revoke(store: Store, name: str) -> Token:
 
 
 async def verify(store: Store, text: str) -> Token | None:
-    """The token with this text, as the store has it now. Nothing is cached, so revoking takes effect at once."""
+    """The token with this text. The store is asked each time, so revoking takes effect at once."""
     shape = _SHAPE.fullmatch(text)
     note = shape and (await store.state(key := _TOKENS + shape[1])).get(key)
     token = _parse(note) if note else None
@@ -99,6 +99,7 @@ def _hash(text: str) -> str:
     return sha256(text.encode()).hexdigest()
 
 
+@lru_cache(maxsize=1024)
 def _parse(note: str) -> Token:
     fields = json.loads(note)
     if fields.pop("format") > _FORMAT:

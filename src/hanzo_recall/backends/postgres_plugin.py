@@ -1,10 +1,12 @@
 """The PostgreSQL backend: one store in one schema, shared by any number of servers."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from hanzo_recall.backends import can_compare_vectors
 from hanzo_recall.backends.bitmaps import top_k
+from hanzo_recall.backends.postgres.batching import Batcher
 from hanzo_recall.backends.postgres.erasing import Rewriter
 from hanzo_recall.backends.postgres.postings import Postings
 from hanzo_recall.backends.postgres.rows import HIT, RECORD, hits_of, passing, records_of
@@ -18,6 +20,8 @@ from hanzo_recall.plugins.protocol import RECORDS, VECTOR_INDEX, VECTORS, Record
 
 _SORTED_UP_TO = 2_000
 """When no more records than this pass a filter, sorting them beats walking back in time."""
+_BATCHED_UP_TO = 100
+"""A larger read gets a query of its own, so that it delays no other. So does one with a NUL, which fails a query."""
 
 _CHANGES = f"""
 SELECT {RECORD}, seq, false FROM (
@@ -49,6 +53,8 @@ class PostgresBackendPlugin(RecordBackend):
         self._rewriter, self._accept_data_loss = Rewriter(self._server, rewrite_mb), accept_data_loss
         self._postings = Postings(self._server)
         self._vectors = VectorSearch(self._server, self._postings, None)
+        self._reads, self._hit_reads = Batcher(self._read_batch), Batcher(self._hit_batch)
+        self._state_reads = Batcher(self._state_batch)
 
     @property
     def capabilities(self) -> list[str]:
@@ -99,10 +105,12 @@ class PostgresBackendPlugin(RecordBackend):
         await self._rewriter.after_erase()
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
-        select = f"SELECT {RECORD} FROM $schema.recall_records"
-        sql = f"{select} WHERE id = ANY ($1::bytea[]) UNION ALL {select} WHERE key = ANY ($2::text[])"
-        rows = await self._server.rows(sql, [each.encode() for each in ids], keys, size=(len(ids) + len(keys)) // 10)
-        return list({record.id: record for record in records_of(rows)}.values())
+        asked = [each.encode() for each in ids], keys
+        if len(ids) + len(keys) > _BATCHED_UP_TO or "\0" in "".join(keys):
+            return list((await self._read_batch([asked])).values())
+        found = await self._reads.ask(asked)
+        by_key = [record.id for record in found.values() if record.key in keys] if keys else []
+        return [found[each] for each in dict.fromkeys([*ids, *by_key]) if each in found]
 
     async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
         created_at, last_id = before or (FOREVER, "")
@@ -121,9 +129,14 @@ class PostgresBackendPlugin(RecordBackend):
         return (await self._postings.select(where, prefixes=prefixes)).labelled
 
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
-        allowed, holders, _ = await self._postings.select(where, terms)
-        docs = top_k(holders, len(allowed), limit)
-        hits = await self._hits("doc = ANY ($2::integer[])", docs, where, model)
+        allowed, holders, _, seq = await self._postings.select(where, terms)
+        docs = top_k(holders, len(allowed), limit) if limit else []
+        found = await self._hit_reads.ask((docs, model)) if 0 < len(docs) <= _BATCHED_UP_TO else {}
+        # A record that has not changed since the filter was applied still passes it.
+        rows = [found[doc] for doc in docs if doc in found and found[doc][1] <= seq]
+        hits = [Hit(row[2].decode(), row[3], row[4], row[5], row[7] if row[6] == model else None) for row in rows]
+        if len(hits) < len(docs):
+            hits = await self._hits("doc = ANY ($2::integer[])", docs, where, model)
         return Matches(len(allowed), [len(each) for each in holders], hits)
 
     async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> set[str]:
@@ -143,11 +156,33 @@ class PostgresBackendPlugin(RecordBackend):
         )
 
     async def state(self, prefix: str = "") -> dict[str, str]:
-        sql = "SELECT key, value FROM $schema.recall_state WHERE key >= $1 AND key < $1 || chr(1114111)"
-        return dict(await self._server.rows(sql, prefix))
+        rows = await (self._state_batch([prefix]) if "\0" in prefix else self._state_reads.ask(prefix))
+        return {key: value for key, value in rows if key.startswith(prefix)}
 
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
         return bool(await self._server.change("recall_swap", key, old, new))
+
+    async def _read_batch(self, batch: list[tuple[list[bytes], Sequence[str]]]) -> dict[str, Record]:
+        ids, keys = (list(chain(*each)) for each in zip(*batch, strict=True))
+        select = f"SELECT {RECORD} FROM $schema.recall_records"
+        sql = f"{select} WHERE id = ANY ($1::bytea[]) UNION ALL {select} WHERE key = ANY ($2::text[])"
+        rows = await self._server.rows(sql, ids, keys, size=(len(ids) + len(keys)) // 10)
+        return {record.id: record for record in records_of(rows)}
+
+    async def _hit_batch(self, batch: list[tuple[list[int], str | None]]) -> dict[int, Any]:
+        docs, models = zip(*batch, strict=True)
+        sql = (
+            "SELECT doc, seq, id, slot, created_at, terms, model, CASE WHEN model = ANY ($2::text[]) THEN vectors END"
+            " FROM $schema.recall_records WHERE doc = ANY ($1::integer[])"
+        )
+        return {row[0]: row for row in await self._server.rows(sql, list(chain(*docs)), list(set(models)))}
+
+    async def _state_batch(self, prefixes: list[str]) -> list[Any]:
+        sql = (
+            "SELECT key, value FROM unnest($1::text[]) AS prefix, $schema.recall_state"
+            " WHERE key >= prefix AND key < prefix || chr(1114111)"
+        )
+        return await self._server.rows(sql, list(set(prefixes)))
 
     async def _hits(self, condition: str, numbers: Sequence[int], where: Filter, model: str | None) -> list[Hit]:
         """The filter applies even to docs that passed it a moment ago: one may have moved to another scope since."""

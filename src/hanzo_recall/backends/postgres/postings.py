@@ -5,11 +5,9 @@ caches the bitmaps that it has used. Every search makes one round trip, which br
 one and the bitmaps that the cache lacks, all from one snapshot.
 """
 
-import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, count
 from typing import Any, NamedTuple
@@ -17,6 +15,7 @@ from typing import Any, NamedTuple
 from pyroaring import BitMap
 
 from hanzo_recall.backends.bitmaps import count_labels, evict, select
+from hanzo_recall.backends.postgres.batching import Batcher
 from hanzo_recall.backends.postgres.server import Server
 from hanzo_recall.backends.vocabulary import Vocabulary
 from hanzo_recall.model.record import Filter, Vectors
@@ -29,8 +28,8 @@ _CACHED = 4_096
 _CACHED_SPANS = 32
 _CACHED_PER_TALLY = 1_000
 """The labels of a tally are cached if they are no more than this, so that they never push out all the terms."""
-_FAR_BEHIND = 2_000
-"""Past this many changes, fetching bitmaps again is quicker than applying the changes."""
+_FAR_BEHIND, _FAR_BEHIND_BYTES = 2_000, 300_000
+"""Past this many changes, or bytes of their terms and labels, fetching bitmaps again is quicker than catching up."""
 
 # A restart may be a failover or a restore, and a new table is a new store: either can reuse a `seq`.
 _HEADER = """
@@ -39,11 +38,18 @@ FROM $schema.recall_header
 """
 # The parts that may follow it, each only when it is needed. `$?` is the part's next value.
 _CHANGES = f"""
-SELECT 'changed', NULL, ARRAY[doc], tokens, created_at, live_until FROM CAST($? AS bigint) AS since, LATERAL (
-    SELECT doc, ARRAY(SELECT * FROM $schema.recall_tokens(terms, labels, model, dims)) AS tokens, created_at, live_until
-    FROM $schema.recall_records WHERE seq > since
-    UNION ALL SELECT doc, NULL, NULL, NULL FROM $schema.recall_erased WHERE seq > since
-) AS changes WHERE (SELECT seq FROM $schema.recall_header) - since <= {_FAR_BEHIND}
+SELECT kind, NULL, ARRAY[doc], tokens, created_at, live_until FROM CAST($? AS bigint) AS since, LATERAL (
+    SELECT CASE WHEN seq = since THEN false WHEN seq - since NOT BETWEEN 0 AND {_FAR_BEHIND} THEN true ELSE (
+        SELECT coalesce(sum(octet_length(terms) + 20 * cardinality(labels)), 0) > {_FAR_BEHIND_BYTES}
+        FROM $schema.recall_records WHERE seq > since
+    ) END AS far FROM $schema.recall_header OFFSET 0
+) AS behind, LATERAL (
+    SELECT 'changed' AS kind, doc, ARRAY(SELECT * FROM $schema.recall_tokens(terms, labels, model, dims)) AS tokens,
+        created_at, live_until
+    FROM $schema.recall_records WHERE seq > since AND NOT far
+    UNION ALL SELECT 'changed', doc, NULL, NULL, NULL FROM $schema.recall_erased WHERE seq > since AND NOT far
+    UNION ALL SELECT 'far', NULL, NULL, NULL, NULL WHERE far
+) AS changes
 """
 _TOKENS = """
 SELECT 'token', asked, ARRAY(
@@ -93,17 +99,27 @@ class Selected(NamedTuple):
     """The docs that pass the filter. The two others hold only these."""
     holders: list[BitMap]
     labelled: dict[str, int]
+    seq: int
+    """The last change that they reflect."""
 
 
-@dataclass
-class _Request:
-    """What the callers that share one round trip need. `labels` is set once the trip is over."""
+class _Request(NamedTuple):
+    """What one caller needs in the cache."""
 
-    tokens: set[str] = field(default_factory=set)
-    prefixes: set[str] = field(default_factory=set)
-    spans: set[Span] = field(default_factory=set)
-    term_prefixes: set[str] = field(default_factory=set)
-    labels: defaultdict[str, BitMap] | None = None
+    tokens: Sequence[str] = ()
+    prefixes: Sequence[str] = ()
+    spans: Sequence[Span] = ()
+    term_prefixes: Sequence[str] = ()
+
+
+class _Fetched(NamedTuple):
+    """What a batch of callers asked for, which the next batch may evict from the cache."""
+
+    tokens: dict[str, BitMap]
+    spans: dict[Span, BitMap]
+    labels: dict[str, BitMap]
+    vocabulary: Vocabulary
+    seq: int
 
 
 def of_space(vectors: Vectors) -> str:
@@ -114,7 +130,7 @@ def of_space(vectors: Vectors) -> str:
 class Postings:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._lock, self._next = asyncio.Lock(), _Request()
+        self._batcher = Batcher(self._fetch, one_at_a_time=True)
         self._epoch, self._seq, self._last_doc = "", 0, 0
         self._tokens: dict[str, BitMap] = {}
         self._spans: dict[Span, BitMap] = {}
@@ -125,33 +141,23 @@ class Postings:
         every = [] if where.labels else [ALL]
         starts = tuple(LABEL + prefix for prefix in prefixes)
         created, ended = _created(where), self._ended(where.live_at)
-        request = self._next
-        request.tokens.update(tokens, every, (LABEL + label for label in chain(where.without, *where.labels)))
-        request.prefixes.update(starts)
-        request.spans.update(created, ended)
-        found = await self._send(request)
-        if ended and ended[-1].high != where.live_at and self._spans[ended[-1]]:
+        filtering = [LABEL + label for label in chain(where.without, *where.labels)]
+        found = await self._send(_Request([*tokens, *every, *filtering], starts, [*created, *ended]))
+        if ended and ended[-1].high != where.live_at and found.spans[ended[-1]]:
             # Some record expires today, which was not known before. Ask again with the exact time.
             return await self.select(where, tokens, prefixes)
-        within = [*(self._tokens[token] for token in every), *(self._spans[span] for span in created)]
-        allowed = select(where, lambda label: self._tokens[LABEL + label], within, [self._spans[at] for at in ended])
-        labels = ((token[1:], docs) for token, docs in found.items() if token.startswith(starts))
-        holders = [self._tokens[token] & allowed for token in tokens]
-        return Selected(allowed.copy(), holders, count_labels(labels, allowed))
+        within = [*(found.tokens[token] for token in every), *(found.spans[span] for span in created)]
+        allowed = select(where, lambda label: found.tokens[LABEL + label], within, [found.spans[at] for at in ended])
+        labels = [(token[1:], docs) for token, docs in found.labels.items() if token.startswith(starts)]
+        holders = [found.tokens[token] & allowed for token in tokens]
+        return Selected(allowed.copy(), holders, count_labels(labels, allowed) if labels else {}, found.seq)
 
     async def vocabulary(self, prefixes: Sequence[str]) -> set[str]:
-        self._next.term_prefixes.update(prefixes)
-        await self._send(self._next)
-        return self._vocabulary.starting(prefixes)
+        return (await self._send(_Request(term_prefixes=prefixes))).vocabulary.starting(prefixes)
 
-    async def _send(self, request: _Request) -> defaultdict[str, BitMap]:
-        """Callers share the next round trip. The one under way may have begun before a write that they know of."""
-        async with self._server.in_time(), self._lock:
-            if request.labels is None:
-                if request is self._next:
-                    self._next = _Request()
-                request.labels = await self._fetch(request)
-        return request.labels
+    async def _send(self, request: _Request) -> _Fetched:
+        async with self._server.in_time():
+            return await self._batcher.ask(request)
 
     def _ended(self, moment: int | None) -> list[Span]:
         """Spans of whole days stay cached. The time of day is asked for only while some record ends that day."""
@@ -161,15 +167,15 @@ class Postings:
         earlier, today = Span("ended", -FOREVER, midnight), Span("ended", midnight + 1, midnight + DAY)
         return [earlier, today._replace(high=moment) if self._spans.get(today) else today]
 
-    async def _fetch(self, request: _Request) -> defaultdict[str, BitMap]:
-        # The lock is first come, first served, so no caller of the previous request still needs the cache.
-        evict(self._tokens, request.tokens, _CACHED)
-        evict(self._spans, request.spans, _CACHED_SPANS)
+    async def _fetch(self, requests: list[_Request]) -> _Fetched:
+        wanted, prefixes, wanted_spans, term_prefixes = (set(chain(*each)) for each in zip(*requests, strict=True))
+        evict(self._tokens, wanted, _CACHED)
+        evict(self._spans, wanted_spans, _CACHED_SPANS)
         while True:
-            tokens = [token for token in request.tokens if token not in self._tokens]
-            spans = [span for span in request.spans if span not in self._spans]
-            initials = list(self._vocabulary.missing(request.term_prefixes))
-            starts = tuple(request.prefixes)
+            tokens = [token for token in wanted if token not in self._tokens]
+            spans = [span for span in wanted_spans if span not in self._spans]
+            initials = list(self._vocabulary.missing(term_prefixes))
+            starts = tuple(prefixes)
             known = [token for token in self._tokens if token.startswith(starts)] if starts else []
             parts: dict[str, Sequence[Any]] = {
                 _CHANGES: [self._seq] if self._tokens or self._spans or self._vocabulary.loaded else [],
@@ -180,19 +186,20 @@ class Postings:
             }
             sql = _joined(_HEADER, *filter(parts.get, parts))
             labels = self._apply(await self._server.rows(sql, *chain(*parts.values())))
-            cached = self._tokens.keys() >= {*request.tokens, *known} and request.spans <= self._spans.keys()
-            if cached and not self._vocabulary.missing(request.term_prefixes):
+            cached = self._tokens.keys() >= {*wanted, *known} and wanted_spans <= self._spans.keys()
+            if cached and not self._vocabulary.missing(term_prefixes):
                 if len(labels) + len(known) <= _CACHED_PER_TALLY:
                     self._tokens.update(labels)
                 labels.update((token, self._tokens[token]) for token in known)
-                return labels
+                found = {token: self._tokens[token] for token in wanted}
+                return _Fetched(found, self._spans.copy(), labels, self._vocabulary, self._seq)
 
     def _apply(self, rows: list[Any]) -> defaultdict[str, BitMap]:
         kinds: defaultdict[str, list[Any]] = defaultdict(list)
         for row in rows:
             kinds[row[0]].append(row)
         [(_, epoch, [last_doc], _, seq, _)] = kinds["header"]
-        if epoch != self._epoch or not 0 <= seq - self._seq <= _FAR_BEHIND:
+        if epoch != self._epoch or kinds["far"]:
             self._tokens, self._spans, self._vocabulary = {}, {}, Vocabulary()
         self._apply_changes(kinds["changed"])
         self._epoch, self._seq, self._last_doc = epoch, seq, last_doc
