@@ -78,6 +78,7 @@ async def test_six_members_serve_every_interface(tiny_plugin):
         await service.store_memory("plums from Python", {"n": 1})
         [found] = await service.retrieve_memory("plums")
         assert (found["id"], found["metadata"]) == ("0", {"n": 1})
+        assert "weak" not in found
         with pytest.raises(Unsupported, match="'records' capability"):
             await service.remember("its tags would be lost", tags=["a"])
     assert cli_json("remember", "plums from a shell")["id"] == "1"

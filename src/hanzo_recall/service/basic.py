@@ -36,6 +36,7 @@ async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int, cursor: 
                 tidy({**row, "id": str(row.get("id", "")), "content": str(row["content"])}),
                 float(row.get("score") or 0),
                 {},
+                confidence=1.0,  # The plugin's scores have no known scale, so no match is marked weak.
             )
             for row in to_jsonable_python(rows[seen : seen + limit], fallback=str)
         ]
