@@ -1,9 +1,12 @@
 import asyncio
 import json
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
+import hanzo_recall
 from hanzo_recall.model import limits
 from tests.harness import COMMAND, agent, contents
 
@@ -150,3 +153,12 @@ def test_a_plugin_that_prints_does_not_reach_the_wire(tiny_plugin, monkeypatch):
         line = wire.ask("tools/call", {"name": "remember", "arguments": {"content": "quiet"}})
     assert json.loads(line)["result"]["isError"] is False
     assert wire.rest == b""
+
+
+async def test_a_server_whose_files_were_replaced_says_to_restart(tmp_path, monkeypatch):
+    installed = shutil.copytree(Path(hanzo_recall.__file__).parent, tmp_path / "site" / "hanzo_recall")
+    monkeypatch.setenv("PYTHONPATH", str(installed.parent))
+    async with agent() as client:
+        await client.call("remember", content="Saved before the upgrade")
+        (installed / "routing" / "report.py").unlink()
+        assert "Restart the client" in await client.error("backends")

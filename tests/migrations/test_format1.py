@@ -144,13 +144,13 @@ async def test_an_export_imports_whole_and_merges_with_the_migrated_store(old_se
             )
 
 
-def test_a_server_whose_files_were_upgraded_under_it_says_to_restart(old_server, released, tmp_path):
+def test_a_server_whose_files_were_upgraded_under_it_writes_nothing(old_server, released, tmp_path):
     installed = shutil.copytree(released / "product", tmp_path / "site") / "hanzo_recall"
     old = old_server("sqlite", product=installed.parent)
     shutil.rmtree(installed)
     shutil.copytree(Path(hanzo_recall.__file__).parent, installed)
     assert cli_json("migrate")["migrated"] == ["sqlite"]
-    assert "Restart the client" in old.remember()["error"]
+    assert old.remember()["error"]
     assert cli_json("recall", "--scope", "late")["memories"] == []
 
 

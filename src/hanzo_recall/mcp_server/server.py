@@ -50,7 +50,7 @@ def build_server(service_for: ServiceFor, toolset: str = "standard") -> Server[A
             return _result({"error": str(error)}, failed=True)
         except Exception as error:  # A fault in a plugin or in us must still reach the model as a failure.
             log.exception("%s failed", params.name)
-            return _result({"error": f"Unexpected {type(error).__name__}. Run `hanzo-recall doctor`."}, failed=True)
+            return _result({"error": _unexpected(error)}, failed=True)
 
     async def list_resources(context: Context, params: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(resources=[_BRIEFING])
@@ -103,6 +103,12 @@ def _toolset(name: str) -> tuple[str, Sequence[Tool]]:
 
         return unified.INSTRUCTIONS, unified.unified_tools()
     return INSTRUCTIONS, standard_tools()
+
+
+def _unexpected(error: Exception) -> str:
+    if isinstance(error, ImportError) and (error.name or "").startswith("hanzo_recall."):
+        return "hanzo-recall was upgraded or removed while this server was running. Restart the client."
+    return f"Unexpected {type(error).__name__}. Run `hanzo-recall doctor`."
 
 
 def _result(reply: dict[str, Any], *, failed: bool = False) -> types.CallToolResult:
