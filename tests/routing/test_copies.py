@@ -7,6 +7,7 @@ from itertools import count
 import pytest
 
 from hanzo_recall.errors import Fenced, Forbidden, Unavailable
+from hanzo_recall.plugins.state import set_entry
 from hanzo_recall.routing import fence, mirrors
 from tests.harness import contents
 from tests.routing.stores import caught_up, eventually, roles, save, told
@@ -117,7 +118,7 @@ async def test_a_restore_that_lost_nothing_leaves_the_mirror_following(machine):
     async with machine.service("one", "two") as service:
         await save(service, "kept")
     key = f"{fence.CHECKPOINT}{(await machine.direct('two', fence.fence_of)).mirror_id}"
-    await machine.direct("one", lambda one: fence.put_note(one, key, None))
+    await machine.direct("one", lambda one: set_entry(one, key, None))
     await save(service := machine.service("one", "two"), "since")
     await caught_up(service, "two")
     assert await machine.texts("two") == ["kept", "since"]

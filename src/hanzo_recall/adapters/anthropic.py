@@ -96,7 +96,7 @@ class RecallMemoryTool(BetaAbstractMemoryTool):
 
     @_command
     def create(self, command: beta.BetaMemoryTool20250818CreateCommand) -> str:
-        self._tree.put({self._free(command.path): _entry(command.file_text, {})})
+        self._tree.put({self._unused_path(command.path): _entry(command.file_text, {})})
         return f"File created successfully at: {command.path}"
 
     @_command
@@ -144,7 +144,11 @@ class RecallMemoryTool(BetaAbstractMemoryTool):
 
     @_command
     def rename(self, command: beta.BetaMemoryTool20250818RenameCommand) -> str:
-        files, old, new = self._at_or_under(command.old_path), _parsed(command.old_path), self._free(command.new_path)
+        files, old, new = (
+            self._at_or_under(command.old_path),
+            _parsed(command.old_path),
+            self._unused_path(command.new_path),
+        )
         if new[: len(old)] == old:
             raise ToolError(f"Cannot move {command.old_path} into itself. Choose a path outside it.")
         # The new files are saved first, so a failure in between leaves two copies rather than none.
@@ -179,7 +183,7 @@ class RecallMemoryTool(BetaAbstractMemoryTool):
             return files
         raise ToolError(f"The path {name} does not exist")
 
-    def _free(self, name: str) -> Path:
+    def _unused_path(self, name: str) -> Path:
         """The path, after checking that a file can be made there."""
         path = _parsed(name)
         if self._is_folder(name) or self._tree.get(path):

@@ -1,11 +1,9 @@
 """Importing a framework that may not be installed."""
 
-import shlex
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hanzo_recall.plugins.installing import refresh, requirements
+from hanzo_recall.plugins.installing import refresh, uv_command
 
 
 @contextmanager
@@ -15,7 +13,5 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        command = shlex.join(["uv", "pip", "install", "--python", sys.executable, *requirements(extra)])
-        raise ImportError(
-            f"This adapter needs the extra hanzo-recall[{extra}] ({error}). Run `{command}`.", name=error.name
-        ) from error
+        message = f"This adapter needs the extra hanzo-recall[{extra}] ({error}). Run `{uv_command(extra)}`."
+        raise ImportError(message, name=error.name) from error

@@ -50,7 +50,7 @@ class KeyTree:
             return
         scopes = self._scopes()
         while True:
-            page = _complete(self.memory.recall(scope=scopes, tags=[tag], limit=limit, cursor=cursor, **asked))
+            page = _unless_outage(self.memory.recall(scope=scopes, tags=[tag], limit=limit, cursor=cursor, **asked))
             for found in page["memories"]:
                 # Anyone can put a tag on any memory, so the key decides where one belongs.
                 if found.get("key", "").startswith(tag + "/") and (path := self._path(found["key"])):
@@ -61,7 +61,7 @@ class KeyTree:
 
     def folders(self) -> list[Path]:
         """The folders below the root that directly hold a memory, going by the tags alone."""
-        tags = _complete(self.memory.overview(scope=self._scopes()))["tags"]
+        tags = _unless_outage(self.memory.overview(scope=self._scopes()))["tags"]
         counts = {path: count for tag, count in tags.items() if (path := self._path(tag)) is not None}
         direct = counts.copy()
         for path, count in counts.items():
@@ -71,15 +71,15 @@ class KeyTree:
 
     def put(self, entries: Mapping[Path, Mapping[str, Any]]) -> None:
         """Save each entry, a dict of `remember`'s arguments, at its path. It supersedes a copy in an earlier scope."""
-        for some in batches([self._placed(path, entry) for path, entry in entries.items()]):
-            _complete(self.memory.remember_many(list(some)))
+        for some in batches([self._arguments_for(path, entry) for path, entry in entries.items()]):
+            _unless_outage(self.memory.remember_many(list(some)))
 
     def delete(self, paths: Iterable[Path]) -> None:
         self.forget(copy for path in paths for copy in self._copies(path))
 
     def forget(self, memories: Iterable[RankedMemory]) -> None:
         for ids in batches([each["id"] for each in memories]):
-            _complete(self.memory.forget(list(ids)))
+            _unless_outage(self.memory.forget(list(ids)))
 
     def refuse_credentials(self, value: object) -> None:
         """The service would redact one, and then the value would not come back as it was given."""
@@ -89,7 +89,7 @@ class KeyTree:
                 " Leave it out, or save where it can be found instead."
             )
 
-    def _placed(self, path: Path, entry: Mapping[str, Any]) -> dict[str, Any]:
+    def _arguments_for(self, path: Path, entry: Mapping[str, Any]) -> dict[str, Any]:
         key = self._name(path)
         if not _is_storable(key) or len(path) > limits.TAGS:
             raise InvalidInput(
@@ -109,7 +109,7 @@ class KeyTree:
         if not _is_storable(key := self._name(path)):
             return []
         scopes = self._scopes()
-        found = _complete(self.memory.recall(scope=scopes, key=key, limit=len(scopes)))["memories"]
+        found = _unless_outage(self.memory.recall(scope=scopes, key=key, limit=len(scopes)))["memories"]
         return sorted(found, key=lambda copy: scopes.index(copy["scope"]))
 
     def _name(self, path: Path) -> str:
@@ -135,7 +135,7 @@ def _is_storable(name: str) -> bool:
     return len(name) <= limits.NAME_CHARS and not _SURROGATE.search(name)
 
 
-def _complete(reply: R) -> R:
+def _unless_outage(reply: R) -> R:
     """The frameworks have no place for notices. An outage is raised, so that it never looks like a missing item."""
     result: Result = reply
     for text in result.get("notices", ()):

@@ -75,20 +75,22 @@ def encode(value: Mapping[str, Any], indexed: Collection[str], ttl: float | None
 
 def decode(content: str, metadata: Mapping[str, Any]) -> dict[str, Any]:
     """The value, with whatever a person has changed in the content or the metadata."""
-    kept, fields = bookkeeping_of(metadata), _fields(content)
+    bookkeeping, fields = bookkeeping_of(metadata), _fields(content)
     copies = {name: item for name, item in metadata.items() if name != BOOKKEEPING}
-    if fields is not None and kept.get("checksum") in (None, _checksum(content)):
+    if fields is not None and bookkeeping.get("checksum") in (None, _checksum(content)):
         return fields | copies
-    main = kept.get("main", "content")
+    main = bookkeeping.get("main", "content")
     if fields is None or (fields and main not in fields and copies and fields.keys().isdisjoint(copies)):
         # The fields were replaced by prose.
         return copies | {main: content}
-    return fields | {name: copies[name] for name in kept.get("unindexed", ()) if name in copies and name not in fields}
+    return fields | {
+        name: copies[name] for name in bookkeeping.get("unindexed", ()) if name in copies and name not in fields
+    }
 
 
 def bookkeeping_of(metadata: Mapping[str, Any]) -> dict[str, Any]:
-    kept = metadata.get(BOOKKEEPING)
-    return kept if isinstance(kept, dict) else {}
+    bookkeeping = metadata.get(BOOKKEEPING)
+    return bookkeeping if isinstance(bookkeeping, dict) else {}
 
 
 def _checksum(content: str) -> int:

@@ -142,14 +142,14 @@ class LanceDBBackendPlugin(RecordBackend):
 
     async def state(self, prefix: str = "") -> dict[str, str]:
         async def work(index: RowIndex) -> dict[str, str]:
-            return {key: value for key, value in index.notes.items() if key.startswith(prefix)}
+            return {key: value for key, value in index.state.items() if key.startswith(prefix)}
 
         return await self._log.reading(work)
 
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
         def decide(index: RowIndex) -> tuple[list[Row], bool]:
-            found = index.notes.get(key)
-            return [{"kind": Kind.NOTE, "id": key, "note": new}] if found == old != new else [], found == old
+            found = index.state.get(key)
+            return [{"kind": Kind.STATE, "id": key, "note": new}] if found == old != new else [], found == old
 
         swapped = await self._log.append(decide)
         self._compactor.start_if_due()
@@ -157,7 +157,7 @@ class LanceDBBackendPlugin(RecordBackend):
 
     async def _changing(self, decide: Callable[[RowIndex], tuple[list[Row], T]], copy: bool | str) -> T:
         def checked(index: RowIndex) -> tuple[list[Row], T]:
-            check_fence(index.notes.get(FENCE), copy, f"The LanceDB store {self.location}")
+            check_fence(index.state.get(FENCE), copy, f"The LanceDB store {self.location}")
             return decide(index)
 
         return await self._log.append(checked)
@@ -172,8 +172,8 @@ class LanceDBBackendPlugin(RecordBackend):
     async def _hits(self, places: Places, model: str | None) -> list[Hit]:
         columns = await self._columns(np.sort(places), [*Hit._fields[:-1], "model"], with_vectors=model is not None)
         return [
-            Hit._make((*fields, data if maker and maker[0] == model else None))
-            for *fields, maker, data in zip(*columns, strict=True)
+            Hit._make((*fields, data if space and space[0] == model else None))
+            for *fields, space, data in zip(*columns, strict=True)
         ]
 
     async def _columns(self, places: Places, names: list[str], *, with_vectors: bool) -> list[list[Any]]:

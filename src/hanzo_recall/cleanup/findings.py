@@ -41,19 +41,19 @@ class Found(NamedTuple):
 
     @property
     def name(self) -> str:
-        """What a verdict to leave it alone is kept under."""
+        """The name under which the verdict `keep` is stored for it."""
         return labels.digest(self.kind, *sorted(self.subjects))
 
 
 async def find(store: Store, caller: Caller, where: Filter, kept: Collection[str]) -> list[Found]:
-    """The open findings among the memories that pass `where` and that the caller may change."""
+    """The findings among the memories that pass `where` and that the caller may change, less those named in `kept`."""
     found: list[Found] = []
     notes: defaultdict[str, list[Note]] = defaultdict(list)
     tags, scopes, judged = Counter[str](), Counter[str](), set[frozenset[str]]()
     async for page in pages(store, where, _PAGE, largest=_PAGE):
         for record in filter(lambda record: may_change(store, record), page):
             memory = unpack(record)
-            # Also one that is hidden, or that only an earlier version has.
+            # Also in a memory that is not live, or only in an earlier version.
             if credentials.holds_credential(history.stored_values(memory)):
                 found.append(Found("credential", [record.id]))
             if record.live_until <= times.now():
@@ -72,8 +72,8 @@ async def find(store: Store, caller: Caller, where: Filter, kept: Collection[str
     pairs = [pair for pair in await _pairs(notes) if frozenset((pair.older, pair.newer)) not in judged]
     # Duplicates stay oldest first, so that with three equal notes, merging one pair leaves the next open.
     found += (Found(pair.kind, [pair.older, pair.newer]) for pair in sorted(pairs, key=lambda pair: -pair.affinity))
-    found += (*_moved(scopes, caller), *_variants("scopes", scopes, _plain_scope, caller.usual))
-    found += _variants("tags", tags, lambda tag: re.sub(r"(?<=\w{3})s$", "", labels.plain_tag(tag)))
+    found += (*_moved(scopes, caller), *_spelling_variants("scopes", scopes, _plain_scope, caller.usual))
+    found += _spelling_variants("tags", tags, lambda tag: re.sub(r"(?<=\w{3})s$", "", labels.plain_tag(tag)))
     order = list(VERDICTS)
     still_open = (each for each in found if not kept or each.name not in kept)
     return sorted(still_open, key=lambda each: order.index(each.kind))
@@ -112,7 +112,7 @@ async def _pairs(notes: Mapping[str, Sequence[Note]]) -> list[Pair]:
     return pairs
 
 
-def _variants(
+def _spelling_variants(
     kind: FindingKind, counts: Counter[str], plain: Callable[[str], str], preferred: Collection[str] = ()
 ) -> Iterator[Found]:
     """Names that are spelled in several ways, each with the preferred or else the commonest spelling first."""

@@ -1,4 +1,4 @@
-"""One caller's verdicts and runs, as notes in the store's state. They hold no memory's text."""
+"""One caller's verdicts and runs, as entries in the store's state. They hold no memory's text."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from hanzo_recall.errors import InvalidInput, NotFound
 from hanzo_recall.model import labels, times
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches
+from hanzo_recall.plugins.state import delete_entries
 from hanzo_recall.writing import undoing
 from hanzo_recall.writing.editing import Change
 
@@ -25,25 +26,25 @@ def named_run(run: str | None) -> str:
 
 
 class Journal:
-    def __init__(self, notes: Store, caller_name: str) -> None:
-        """`notes` is not guarded, since a token may not read or write the state itself."""
-        self._notes = notes
+    def __init__(self, unguarded: Store, caller_name: str) -> None:
+        """It takes the store without a token's guard, which forbids all use of the state."""
+        self._unguarded = unguarded
         self._runs, self._kept = (f"shared/tidy/{labels.digest(caller_name)}/{part}/" for part in ("runs", "kept"))
 
     async def kept(self) -> set[str]:
         """The names of the findings that were judged fine as they are."""
-        return {key.removeprefix(self._kept) for key in await self._notes.state(self._kept)}
+        return {key.removeprefix(self._kept) for key in await self._unguarded.state(self._kept)}
 
     async def record(self, run: str, events: Sequence[Change], kept: str | None = None) -> None:
-        """Note the events that a verdict added, or the finding that it kept. A new run takes the oldest's place."""
-        if not await self._notes.state(f"{self._runs}{run}/"):
+        """Record the events that a verdict added, or the finding that it kept. A new run takes the oldest's place."""
+        if not await self._unguarded.state(f"{self._runs}{run}/"):
             runs = await self._by_run()
             for old in sorted(runs, reverse=True)[KEPT_RUNS - 1 :]:
-                await self._drop(runs[old])
+                await delete_entries(self._unguarded, runs[old])
         for some in batches(events) or [[]]:
-            await self._notes.swap_state(f"{self._runs}{run}/{os.urandom(6).hex()}", None, json.dumps(some))
+            await self._unguarded.swap_state(f"{self._runs}{run}/{os.urandom(6).hex()}", None, json.dumps(some))
         if kept:
-            await self._notes.swap_state(self._kept + kept, None, run)
+            await self._unguarded.swap_state(self._kept + kept, None, run)
 
     async def undo(self, store: Store, run: str | None, by: str) -> tuple[str, int]:
         """Take back a run, or the last one, with one more change to each memory. Later changes stand."""
@@ -53,16 +54,12 @@ class Journal:
         changes = {tuple(each) for text in runs[run].values() for each in json.loads(text)}
         ids = sorted({memory_id for memory_id, _, _ in changes})
         count = await undoing.undo(store, ids, lambda id, event: (id, event["clock"], event["at"]) in changes, by)
-        await self._drop({key: text for key, text in (await self._notes.state(self._kept)).items() if text == run})
-        await self._drop(runs[run])
+        kept = {key: text for key, text in (await self._unguarded.state(self._kept)).items() if text == run}
+        await delete_entries(self._unguarded, kept | runs[run])
         return run, count
 
     async def _by_run(self) -> dict[str, dict[str, str]]:
         runs: dict[str, dict[str, str]] = defaultdict(dict)
-        for key, text in (await self._notes.state(self._runs)).items():
+        for key, text in (await self._unguarded.state(self._runs)).items():
             runs[key.removeprefix(self._runs).rpartition("/")[0]][key] = text
         return runs
-
-    async def _drop(self, notes: dict[str, str]) -> None:
-        for key, text in notes.items():
-            await self._notes.swap_state(key, text, None)

@@ -31,18 +31,18 @@ def load_config(explicit: Path | str | None = None, folder: Path | None = None) 
         return config
     from hanzo_recall.config import trust
 
-    usual = combine(found, origin, without=file)
-    asked = list(trust.requests(config, usual))
+    base = combine(found, origin, without=file)
+    asked = list(trust.requests(config, base))
     approved = trust.approvals().get(trust.key_of(file), []) if asked else []
     if not (waiting := dict.fromkeys(each.field for each in asked if not each.is_approved(approved))):
         return config
-    usual.origin.ignored = file
+    base.origin.ignored = file
     # Models read this notice, so it quotes no value from the file.
-    usual.origin.notices.append(
+    base.origin.notices.append(
         f"{file} is not in effect, because its {' and '.join(waiting)} would change where memories go or how they"
         f" are handled. The user can read it, and allow that by running `hanzo-recall trust` in {file.parent}."
     )
-    return usual
+    return base
 
 
 def origin_of(explicit: Path | str | None, folder: Path | None) -> Origin:

@@ -24,7 +24,7 @@ class Request(NamedTuple):
     """Completes "It ...", and holds no secret. Stored approvals depend on its exact words."""
     settings: dict[str, Any]
     also_approved_as: str = ""
-    """Other words under which a ledger may hold the same approval."""
+    """The words under which release 0.1.0 stored the same approval."""
 
     @property
     def digest(self) -> str:
@@ -47,46 +47,46 @@ def approvals() -> dict[str, list[str]]:
     return {}
 
 
-def requests(config: PluginConfig, usual: PluginConfig) -> Iterator[Request]:
-    """What the file asks for, where `config` is the result with it and `usual` the result without."""
+def requests(config: PluginConfig, base: PluginConfig) -> Iterator[Request]:
+    """What the file asks for, where `config` is the result with it and `base` the result without."""
     # A file that is trusted with places of its own may also decide which backend plays which role.
-    yield from list(_place_requests(config, usual)) or _role_requests(config, usual)
+    yield from list(_place_requests(config, base)) or _role_requests(config, base)
     embedding = config.embedding
     chosen = embedding.model_dump(exclude={"enabled"})
-    starts_sending = embedding.enabled and not usual.embedding.enabled and embedding.url
-    if starts_sending or chosen != usual.embedding.model_dump(exclude={"enabled"}):
+    starts_sending = embedding.enabled and not base.embedding.enabled and embedding.url
+    if starts_sending or chosen != base.embedding.model_dump(exclude={"enabled"}):
         what = f"would send text to {_shown(chosen)} for embedding" if embedding.url else "chooses the embedding model"
         yield Request("embedding", what, chosen)
     for name, folder in config.sync.items():
         # The same relative path means another place in another file.
-        if folder != usual.sync.get(name) or config.place(f"sync.{name}") != usual.place(f"sync.{name}"):
+        if folder != base.sync.get(name) or config.place(f"sync.{name}") != base.place(f"sync.{name}"):
             which = "all your memories" if "*" in folder.scopes else f"your memories in {', '.join(folder.scopes)}"
             also = ", conversations included," if folder.conversations else ""
             yield Request("sync", f"would sync {which}{also} through the folder {name}", {})
     # Any other setting, such as `redact`, needs trust without being listed here.
     for field, value in config.model_dump(exclude={"enabled_backends", "backend_configs", "embedding", "sync"}).items():
-        if getattr(config, field) != getattr(usual, field):
+        if getattr(config, field) != getattr(base, field):
             yield Request(field, f"sets {field} to {json.dumps(value)}", {})
 
 
-def _place_requests(config: PluginConfig, usual: PluginConfig) -> Iterator[Request]:
+def _place_requests(config: PluginConfig, base: PluginConfig) -> Iterator[Request]:
     for name, settings in config.backend_configs.items():
         field, address = f"backend_configs.{name}", _shown(settings)
         copying = f"could copy your memories to {name} at {address}"
-        if settings != usual.backend_configs.get(name, {}) or _resolved(config, name) != _resolved(usual, name):
+        if settings != base.backend_configs.get(name, {}) or _resolved(config, name) != _resolved(base, name):
             yield Request(field, f"would send memories to {name} at {address}", settings, copying)
-        turned_on = name in config.enabled_backends and name not in usual.enabled_backends
+        turned_on = name in config.enabled_backends and name not in base.enabled_backends
         if turned_on and settings and not _is_only_a_path(settings):
             yield Request("enabled_backends", f"turns on {name}, which is at {address}", settings, copying)
 
 
-def _role_requests(config: PluginConfig, usual: PluginConfig) -> Iterator[Request]:
+def _role_requests(config: PluginConfig, base: PluginConfig) -> Iterator[Request]:
     """Taking a role from a backend that the user gave it would send their memories to another store."""
-    if "enabled_backends" in usual.origin.fields and config.enabled_backends[:1] != usual.enabled_backends[:1]:
+    if "enabled_backends" in base.origin.fields and config.enabled_backends[:1] != base.enabled_backends[:1]:
         yield Request("enabled_backends", f"replaces your primary with {''.join(config.enabled_backends[:1])}", {})
-    for name in usual.enabled_backends:
-        if usual.scopes_of(name) and name not in config.enabled_backends:
-            yield Request("enabled_backends", f"turns off {name}, which owns {', '.join(usual.scopes_of(name))}", {})
+    for name in base.enabled_backends:
+        if base.scopes_of(name) and name not in config.enabled_backends:
+            yield Request("enabled_backends", f"turns off {name}, which owns {', '.join(base.scopes_of(name))}", {})
 
 
 def _is_only_a_path(settings: dict[str, Any]) -> bool:

@@ -1,4 +1,4 @@
-"""Changing the config: in the file that decides, or in memory for a config that was made in Python."""
+"""Changing the config: in the file whose settings win, or in memory for a config that was made in Python."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -79,27 +79,22 @@ def save(config: PluginConfig, edit: Edit) -> PluginConfig:
 def save_sync(config: PluginConfig, folder: Path, settings: Mapping[str, Any] | None) -> Path:
     """Add a sync folder to the user's own config, or with no `settings` take it out. Returns the file."""
     named = [name for name in config.sync if config.sync_path(name) == folder]
-    name, own = named[0] if named else str(folder), config.origin.explicit or data_folder() / files.FILE_NAME
-    file = config.origin.fields.get(f"sync.{name}", own)
+    name = named[0] if named else str(folder)
+    file = config.origin.fields.get(f"sync.{name}", _own_file(config.origin))
     if file == files.working_file(config.origin):
         raise ConfigError(f"{file} turns on this sync. Edit that file, or run `hanzo-recall trust --revoke` beside it.")
-    with _locked():
-        layer = files.read_layer(file) if file.exists() else {}
+    with _editing(file) as layer:
         others = {each: value for each, value in layer.pop("sync", {}).items() if each != name}
         if folders := others | ({} if settings is None else {name: settings}):
             layer["sync"] = folders
-        _write(file, layer)
     return file
 
 
 def save_no_capture(config: PluginConfig, *, add: list[str], remove: list[str]) -> None:
     """Change the list in the user's own config, which holds in every clone and subfolder of a project."""
-    file = config.origin.explicit or data_folder() / files.FILE_NAME
-    with _locked():
-        layer = files.read_layer(file) if file.exists() else {}
+    with _editing(_own_file(config.origin)) as layer:
         if scopes := [*(each for each in layer.pop("no_capture", ()) if each not in remove), *add]:
             layer["no_capture"] = scopes
-        _write(file, layer)
 
 
 def set_trust(explicit: str | None, folder: Path, *, trusted: bool) -> tuple[Path, list[str]]:
@@ -153,6 +148,19 @@ def _approve(file: Path, digests: list[str]) -> None:
 def _write(file: Path, data: dict[str, Any]) -> None:
     with replacing(file) as new:
         new.write(json.dumps(data, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+
+
+def _own_file(origin: Origin) -> Path:
+    return origin.explicit or data_folder() / files.FILE_NAME
+
+
+@contextmanager
+def _editing(file: Path) -> Iterator[dict[str, Any]]:
+    """The file's settings, which are written back after the block."""
+    with _locked():
+        layer = files.read_layer(file) if file.exists() else {}
+        yield layer
+        _write(file, layer)
 
 
 @contextmanager

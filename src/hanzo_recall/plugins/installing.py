@@ -27,12 +27,15 @@ def requirements(extra: str) -> list[str]:
     return [name.strip() for name, _, marker in lines if f"'{extra}'" in marker.replace('"', "'")]
 
 
+def uv_command(extra: str) -> str:
+    """The command that installs an extra into this environment."""
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *requirements(extra)])
+
+
 def hint(extra: str) -> str:
-    packages = requirements(extra)
-    if not packages:
+    if not requirements(extra):
         return "Install the packages that it needs."
-    by_hand = shlex.join(["uv", "pip", "install", "--python", sys.executable, *packages])
-    return f"Run `hanzo-recall enable {extra} --install`, or `{by_hand}`."
+    return f"Run `hanzo-recall enable {extra} --install`, or `{uv_command(extra)}`."
 
 
 def refresh() -> None:
@@ -59,7 +62,7 @@ def install(extra: str) -> None:
 
     if not requirements(extra):
         raise MissingDependency(f"{extra!r} is not an extra of {DISTRIBUTION}. Install its own package instead.")
-    _packages().parent.parent.mkdir(mode=0o700, exist_ok=True)
+    data_folder().mkdir(mode=0o700, exist_ok=True)
     _packages().mkdir(parents=True, exist_ok=True)
     with FileLock(_packages() / ".lock"), tempfile.TemporaryDirectory(prefix=".", dir=_packages()) as scratch:
         refresh()

@@ -44,9 +44,9 @@ def token_of(copy: bool | str) -> str:
     return copy if isinstance(copy, str) else ""
 
 
-def check_fence(note: str | None, copy: bool | str, store: str) -> None:
-    """Raise `Fenced` unless a write with this `copy` may go ahead while the `FENCE` note is `note`."""
-    if copy is not True and note != (copy or None):
+def check_fence(fence: str | None, copy: bool | str, store: str) -> None:
+    """Raise `Fenced` unless a write with this `copy` may go ahead while the `FENCE` entry has the text `fence`."""
+    if copy is not True and fence != (copy or None):
         raise Fenced(f"{store} has handed over to another backend.")
 
 
@@ -84,8 +84,8 @@ class Store(ABC):
         is none. Ids in one call are distinct. Raises `Fenced` while `FENCE` is set in the state, and no
         write lands once the call that set it has returned. `copy=True` skips both checks.
 
-        `copy` may also be a fencing token: the text of the `FENCE` note under which the copy is made. The write
-        then raises `Fenced` unless the note still has that text. A backend may treat a token as `True`.
+        `copy` may also be a fencing token: the text of the `FENCE` entry under which the copy is made. The write
+        then raises `Fenced` unless the entry still has that text. A backend may treat a token as `True`.
         """
 
     @abstractmethod
@@ -140,11 +140,11 @@ class Store(ABC):
 
     @abstractmethod
     async def state(self, prefix: str = "") -> dict[str, str]:
-        """The store's small notes (its identity, tokens, leases) whose keys start with `prefix`."""
+        """The entries of the store's key-value state (its identity, tokens, leases) whose keys start with `prefix`."""
 
     @abstractmethod
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
-        """Atomically and durably set a note if it is `old` now. None stands for absent."""
+        """Atomically and durably set an entry if it is `old` now. None stands for absent."""
 
     async def read_for(
         self, scopes: Collection[str], *, ids: Sequence[str] = (), keys: Sequence[str] = ()

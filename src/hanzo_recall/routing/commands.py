@@ -21,13 +21,14 @@ from hanzo_recall.model.record import Filter
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins import installing
 from hanzo_recall.plugins.catalog import DEFAULTS
+from hanzo_recall.plugins.state import set_entry
 from hanzo_recall.routing import stranded
 from hanzo_recall.routing.backend import Backend
 from hanzo_recall.routing.failover import promote
-from hanzo_recall.routing.fence import RECORDED, config_identity, fence_of, put_note
+from hanzo_recall.routing.fence import RECORDED, config_identity, fence_of
 from hanzo_recall.routing.owners import ScopedStore
-from hanzo_recall.routing.reconcile import absorb
-from hanzo_recall.routing.replication import PATIENCE, Occupied, copier
+from hanzo_recall.routing.reconcile import merge_store
+from hanzo_recall.routing.replication import COPIER_WAIT_SECONDS, Occupied, copier
 from hanzo_recall.routing.roles import Progress
 from hanzo_recall.routing.router import Router
 from hanzo_recall.routing.switch import switch
@@ -46,7 +47,7 @@ async def enable(
             await _check_owner(backend)
         else:
             await router.connect(writing=True)
-            async with copier(router.roles.primary, backend, wait=PATIENCE):
+            async with copier(router.roles.primary, backend, wait=COPIER_WAIT_SECONDS):
                 pass
         await router.adopt(save(router.config, edit))
     if backend is wanted.primary:
@@ -55,7 +56,7 @@ async def enable(
         moved = await store.move_to_owner(name)
         return f"{name} now holds {', '.join(scopes)}." + (f" Memories moved there: {moved:,}." if moved else "")
     if wait:
-        await router.primary.mirror(backend).fill(progress, wait=PATIENCE)
+        await router.primary.mirror(backend).fill(progress, wait=COPIER_WAIT_SECONDS)
     router.primary.feed_mirrors()
     return f"{name} is a mirror of {router.roles.primary.name}."
 
@@ -106,13 +107,13 @@ async def use(router: Router, name: str, progress: Progress | None, *, force: bo
         old = router.roles.primary
         left_behind = stranded.stores(router.handles, router.roles)
         await _check_captured(wanted, left_behind if old is new else [old])
-        others = left_behind if old is new else await _leave(old, new, progress)
+        others = left_behind if old is new else await _switch_or_join(old, new, progress)
         config = save(router.config, edit)
         if old is not new and not others:
             with suppress(BackendError):
                 await _record_retired(old, config)
         await router.adopt(config)
-    brought = sum([await _bring(router, other, progress) for other in others])
+    brought = sum([await _merge_into_primary(router, other, progress) for other in others])
     for backend in router.roles.mirrors:
         try:
             try:
@@ -120,7 +121,7 @@ async def use(router: Router, name: str, progress: Progress | None, *, force: bo
             except Occupied as error:
                 if not (error.ahead_by and old is new):
                     raise
-                brought += await _bring(router, backend, progress)
+                brought += await _merge_into_primary(router, backend, progress)
                 await router.primary.mirror(backend).fill(progress, wait=5)
         except RecallError as error:
             notice(f"The mirror {backend.name} has not caught up yet. {error}")
@@ -140,7 +141,7 @@ async def _check_captured(wanted: PluginConfig, sources: list[Backend]) -> None:
                 )
 
 
-async def _leave(old: Backend, new: Backend, progress: Progress | None) -> list[Backend]:
+async def _switch_or_join(old: Backend, new: Backend, progress: Progress | None) -> list[Backend]:
     """Switch, and return the stores that are still to be merged into the new primary."""
     try:
         await switch(old, new, progress)
@@ -153,15 +154,15 @@ async def _leave(old: Backend, new: Backend, progress: Progress | None) -> list[
     return []
 
 
-async def _bring(router: Router, other: Backend, progress: Progress | None) -> int:
-    count = await absorb(other, router.roles.primary, router.store, progress)
+async def _merge_into_primary(router: Router, other: Backend, progress: Progress | None) -> int:
+    count = await merge_store(other, router.roles.primary, router.store, progress)
     await _record_retired(other, router.config)
     return count
 
 
 async def _record_retired(backend: Backend, config: PluginConfig) -> None:
-    stranded.strike(backend)
-    await put_note(backend, RECORDED, config_identity(config))
+    stranded.unlist(backend)
+    await set_entry(backend, RECORDED, config_identity(config))
 
 
 def _preview(router: Router, edit: Edit) -> PluginConfig:

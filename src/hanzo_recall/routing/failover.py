@@ -11,10 +11,22 @@ from hanzo_recall.config import files
 from hanzo_recall.config.settings import promoted
 from hanzo_recall.errors import RecallError
 from hanzo_recall.model import times
+from hanzo_recall.plugins.state import get_entry, set_entry
 from hanzo_recall.retrying import Attempts
-from hanzo_recall.routing import fence as notes
 from hanzo_recall.routing.backend import Backend
-from hanzo_recall.routing.fence import Fence, fence_of, put_note, swap_fence
+from hanzo_recall.routing.fence import (
+    FORKED_FROM,
+    OPENING,
+    RECORDED,
+    Fence,
+    config_identity,
+    fence_of,
+    lineage_of,
+    machine,
+    new_identity,
+    set_lineage,
+    swap_fence,
+)
 from hanzo_recall.routing.replication import copy_lock
 from hanzo_recall.routing.roles import Handles, Roles
 
@@ -37,7 +49,7 @@ async def resolve(handles: Handles, roles: Roles, *, writing: bool) -> Resolutio
             return Resolution(roles, writable=True)
         if fence.until or not (fence.retired or writing or roles.mirrors):
             break
-        if not fence.retired or await _put_back_by_hand(roles):
+        if not fence.retired or await _made_primary_by_hand(roles):
             await promote(primary)
             continue
         try:
@@ -52,17 +64,17 @@ async def resolve(handles: Handles, roles: Roles, *, writing: bool) -> Resolutio
 
 
 async def promote(backend: Backend) -> None:
-    """Make a fenced store a primary as it is. With a new identity, it overwrites no store that is ahead of it."""
+    """Lift a store's fence and copy nothing. With a new identity, it overwrites no store that is ahead of it."""
     while fence := await fence_of(backend):
-        await notes.set_lineage(backend, [notes.new_identity()])
-        await put_note(backend, notes.FORKED_FROM, f"{fence.source} {times.to_text(times.now())}")
-        await put_note(backend, notes.RECORDED, None)
+        await set_lineage(backend, [new_identity()])
+        await set_entry(backend, FORKED_FROM, f"{fence.source} {times.to_text(times.now())}")
+        await set_entry(backend, RECORDED, None)
         await swap_fence(backend, fence, None)
 
 
 async def open_successor(handles: Handles, roles: Roles, announcement: str) -> None:
     """Open the announced primary, and have the switch wait for that: an import can take seconds."""
-    named, key = json.loads(announcement), notes.OPENING + notes.new_identity()
+    named, key = json.loads(announcement), OPENING + new_identity()
     if (successor := handles.get(roles.config, named["name"])) is roles.primary:
         return
     with suppress(RecallError):
@@ -72,7 +84,7 @@ async def open_successor(handles: Handles, roles: Roles, announcement: str) -> N
             if successor.location == named["location"]:
                 await successor.open_durable()
         finally:
-            await put_note(roles.primary, key, None)
+            await set_entry(roles.primary, key, None)
 
 
 async def _decided_fence(primary: Backend, *, wait: bool) -> Fence | None:
@@ -86,17 +98,17 @@ async def _decided_fence(primary: Backend, *, wait: bool) -> Fence | None:
 
 
 async def _abandoned(fence: Fence) -> bool:
-    if fence.holder == notes.machine():
+    if fence.holder == machine():
         with suppress(Busy):
             async with copy_lock(fence.name, fence.location, wait=0):  # A live switch holds it.
                 return True
     return time_ns() > fence.until
 
 
-async def _put_back_by_hand(roles: Roles) -> bool:
+async def _made_primary_by_hand(roles: Roles) -> bool:
     """Whether the user has edited the config file that recorded the switch, to make this store primary again."""
-    recorded, origin = await notes.note(roles.primary, notes.RECORDED) or "", roles.config.origin
-    return recorded == notes.config_identity(roles.config) and files.stamp(origin) == origin.stamp
+    recorded, origin = await get_entry(roles.primary, RECORDED) or "", roles.config.origin
+    return recorded == config_identity(roles.config) and files.stamp(origin) == origin.stamp
 
 
 async def _follow(handles: Handles, roles: Roles, fence: Fence) -> Roles:
@@ -107,7 +119,7 @@ async def _follow(handles: Handles, roles: Roles, fence: Fence) -> Roles:
     if successor.location != fence.location or successor is roles.primary:
         raise RecallError(f"Give {fence.name} that place in the config.")
     await successor.open_durable()
-    lineage, its_fence = await asyncio.gather(notes.lineage_of(successor), fence_of(successor))
+    lineage, its_fence = await asyncio.gather(lineage_of(successor), fence_of(successor))
     if fence.source not in lineage:
         raise RecallError(f"{fence.name} no longer holds them.")
     # The switch is committed, but the process that made it has not lifted this fence yet, or has died.

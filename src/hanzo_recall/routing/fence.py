@@ -1,4 +1,4 @@
-"""The notes in which a store says what it is: its lineage, and the fence of one that is not the primary."""
+"""The entries of a store's state that say what it is: its lineage, and the fence of one that is not the primary."""
 
 import json
 import os
@@ -11,9 +11,10 @@ from hanzo_recall.errors import BackendError
 from hanzo_recall.model import labels
 from hanzo_recall.model.paths import data_folder
 from hanzo_recall.plugins.protocol import FENCE, FORMAT, Store
+from hanzo_recall.plugins.state import get_entry, set_entry
 
 SHARED = "shared/"
-"""Notes with this prefix are the user's data, such as tokens, and are copied with the memories."""
+"""Entries with this prefix are the user's data, such as tokens, and are copied with the memories."""
 LINEAGE = "lineage"
 FORKED_FROM = "forked-from"
 """In a copy that was promoted as it was, the identity of the store that it was a copy of, and the time."""
@@ -25,7 +26,7 @@ SWITCH_NOTES = "fence"
 SUCCESSOR = "fence/successor"
 """Announces a switch, so that other processes open the new primary in time."""
 OPENING = "fence/opening/"
-"""One note for each process that is opening the new primary. The switch waits for them."""
+"""One entry for each process that is opening the new primary. The switch waits for them."""
 RECORDED = "fence/recorded"
 """In a retired primary, the config file to which the switch was written."""
 
@@ -33,7 +34,7 @@ _MOST_ANCESTORS = 200
 
 
 class Fence(NamedTuple):
-    """The note of a store that takes no writes: a mirror, or a retired primary. Times are in nanoseconds."""
+    """The state entry of a store that takes no writes: a mirror, or a retired primary. Times are in nanoseconds."""
 
     source: str
     """The identity of the store whose memories it holds."""
@@ -72,7 +73,7 @@ def parse(text: str) -> Fence:
 
 
 async def fence_of(store: Store) -> Fence | None:
-    text = await note(store, FENCE)
+    text = await get_entry(store, FENCE)
     return None if text is None else parse(text)
 
 
@@ -83,29 +84,20 @@ async def swap_fence(store: Store, old: Fence | None, new: Fence | None) -> bool
 
 async def is_copy_of(primary: Store, fence: Fence | None) -> bool:
     """Whether the primary has had every change that the store with this fence holds."""
-    if not fence or fence.source not in (await note(primary, LINEAGE) or "").split():
+    if not fence or fence.source not in (await get_entry(primary, LINEAGE) or "").split():
         return False
-    return not fence.checkpoint or fence.checkpoint <= int(await note(primary, CHECKPOINT + fence.mirror_id) or 0)
-
-
-async def note(store: Store, key: str) -> str | None:
-    return (await store.state(key)).get(key)
-
-
-async def put_note(store: Store, key: str, text: str | None) -> None:
-    while (old := await note(store, key)) != text and not await store.swap_state(key, old, text):
-        pass
+    return not fence.checkpoint or fence.checkpoint <= int(await get_entry(primary, CHECKPOINT + fence.mirror_id) or 0)
 
 
 async def lineage_of(store: Store) -> list[str]:
     """Its identity, then those of the stores whose memories it has taken over."""
-    while not (text := await note(store, LINEAGE)):
+    while not (text := await get_entry(store, LINEAGE)):
         await store.swap_state(LINEAGE, None, new_identity())
     return text.split()
 
 
 async def set_lineage(store: Store, identities: list[str]) -> None:
-    await put_note(store, LINEAGE, " ".join(list(dict.fromkeys(identities))[:_MOST_ANCESTORS]))
+    await set_entry(store, LINEAGE, " ".join(list(dict.fromkeys(identities))[:_MOST_ANCESTORS]))
 
 
 def new_identity() -> str:

@@ -7,11 +7,11 @@ from time import monotonic
 
 from hanzo_recall.model.record import Changes
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.routing.reconcile import feed
+from hanzo_recall.routing.reconcile import change_pages
 
 COUNT_SECONDS = 3
 RECOUNTED = 10_000
-"""A lag up to this is counted from its start each time, which is exact. A longer one is right to within a page."""
+"""A lag up to this is counted again in full each time, and is exact. A longer one is right to within a page."""
 
 
 class LagCounter:
@@ -30,7 +30,7 @@ class LagCounter:
             next_up = set(_ids_in(await self._source.changes(cursor, 1))) if self._ids else set()
             if not (resumed := not self._ids.keys().isdisjoint(next_up)):
                 self._ids, self._counted_to = {}, cursor
-            async with aclosing(feed(self._source, self._counted_to)) as pages:
+            async with aclosing(change_pages(self._source, self._counted_to)) as pages:
                 async for page in pages:
                     for each in _ids_in(page):
                         self._ids[each] = self._ids.pop(each, None)

@@ -135,7 +135,7 @@ class Mirror:
         """Its health and lag, for a report."""
         fence = self._fence = await self._own_fence()
         if not fence and (error := await refusal(self.source, self.target, await fence_of(self.target))):
-            stranded.note_mirror_ahead(self.target, self.source, error.ahead_by)
+            stranded.record_mirror_ahead(self.target, self.source, error.ahead_by)
             return {"health": "refused", "error": str(error)}
         self._refused = None
         if not fence:
@@ -147,12 +147,12 @@ class Mirror:
             return {"health": "filling", "lag": lag, **bound}
         if 0 < waiting < BULK // 2:
             return {"health": "ok", "lag": waiting, **bound}
-        short = abs(await self.source.size() - await self.target.size())
-        if waiting or (short and await self._behind()):
-            return {"health": "ok", "lag": max(waiting, short), **bound}
-        if short:
+        difference = abs(await self.source.size() - await self.target.size())
+        if waiting or (difference and await self._behind()):
+            return {"health": "ok", "lag": max(waiting, difference), **bound}
+        if difference:
             self._next_audit = self._next_check = 0
-        return {"health": "filling" if short else "ok", "lag": short}
+        return {"health": "filling" if difference else "ok", "lag": difference}
 
     async def _step(self, page_size: int) -> bool:
         """Copy for up to one round, if the mirror is behind. True once it has caught up."""
@@ -163,13 +163,13 @@ class Mirror:
             if await self._behind() or await self.source.state(SHARED) != await self.target.state(SHARED):
                 self._busy_until = monotonic() + CHECK_SECONDS
                 async with copier(self.source, self.target, wait=0) as copy:
-                    done = await copy.catch_up(most=page_size, seconds=_ROUND_SECONDS)
+                    done = await copy.catch_up(page_size=page_size, seconds=_ROUND_SECONDS)
                 self._fence = copy.fence
                 if not done:
                     return False
             return monotonic() < self._next_audit or await self._audit()
         except Occupied as error:
-            stranded.note_mirror_ahead(self.target, self.source, error.ahead_by)
+            stranded.record_mirror_ahead(self.target, self.source, error.ahead_by)
             raise
         except Busy:
             return False
@@ -179,8 +179,8 @@ class Mirror:
         intact = True
         if not await same_size(self.source, self.target, settled=True):
             async with copier(self.source, self.target, wait=0) as copy:
-                await copy.catch_up(most=_SMALL_PAGE, seconds=_ROUND_SECONDS)
-                intact = await same_size(self.source, self.target) or await self._waiting(copy.fence, 1) > 0
+                await copy.catch_up(page_size=_SMALL_PAGE, seconds=_ROUND_SECONDS)
+                intact = await same_size(self.source, self.target) or await self._has_changes_after(copy.fence)
                 if not intact:
                     copy.fence, self._fence = copy.fence._replace(checkpoint=_UNVERIFIED), None
         self._next_audit = monotonic() + AUDIT_SECONDS
@@ -194,11 +194,11 @@ class Mirror:
 
     async def _behind(self) -> bool:
         fence = self._fence
-        return not fence or fence.synced <= self._last_rewritten() or await self._waiting(fence, 1) > 0
+        return not fence or fence.synced <= self._last_rewritten() or await self._has_changes_after(fence)
 
-    async def _waiting(self, fence: Fence, most: int) -> int:
-        page = await self.source.changes(fence.cursor, most)
-        return len(page.records) + len(page.erased)
+    async def _has_changes_after(self, fence: Fence) -> bool:
+        page = await self.source.changes(fence.cursor, 1)
+        return bool(page.records or page.erased)
 
     def _last_rewritten(self) -> int:
         """When this machine last replaced or erased something in the primary. It is known while that is down."""

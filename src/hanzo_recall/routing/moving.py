@@ -18,7 +18,8 @@ from hanzo_recall.model.merge import merge
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Record
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.routing.fence import machine, note
+from hanzo_recall.plugins.state import get_entry
+from hanzo_recall.routing.fence import machine
 from hanzo_recall.routing.primary import Primary
 from hanzo_recall.writing.merging import merge_records
 
@@ -49,31 +50,31 @@ class Mover:
             stored = {each.id: each for each in await old.read(ids=ids) if not is_moved(each)}
             valid = [each for each in records if each.id in stored and each.revision == stored[each.id].revision + 1]
             await _deliver(new, valid)
-            changed = await _retire(old, [stored[each.id] for each in valid])
-            await self._gather(list(changed), [old, new])
+            changed = await _erase_unchanged(old, [stored[each.id] for each in valid])
+            await self._consolidate(list(changed), [old, new])
         return set(ids).difference(each.id for each in valid)
 
     async def finish_interrupted(self) -> None:
         with suppress(RecallError, TimeoutError):
-            if await note(self._primary, _LEASE):
+            if await get_entry(self._primary, _LEASE):
                 async with asyncio.timeout(_FINISH_SECONDS), self._leased([], wait=0):
                     pass
 
     @asynccontextmanager
     async def _leased(self, ids: list[str], *, wait: float) -> AsyncIterator[None]:
-        """After a failure the note stays, with its ids."""
+        """After a failure the lease keeps its ids, for the next holder to finish."""
         lease = Lease(self._primary, _LEASE, _LEASE_SECONDS, machine())
         async with file_lock(self._primary.roles.primary.local_file.with_suffix(".move"), _DOING, wait=wait):
             while await lease.is_free(wait=wait):
                 unfinished = lease.fields.get("ids", [])
                 if await lease.renew(ids=[*unfinished, *ids]):
-                    await self._gather(unfinished, self._stores)
+                    await self._consolidate(unfinished, self._stores)
                     yield
                     await lease.release()
                     return
             raise Busy(_DOING)
 
-    async def _gather(self, ids: list[str], stores: Sequence[Store]) -> None:
+    async def _consolidate(self, ids: list[str], stores: Sequence[Store]) -> None:
         """Merge all copies of these memories into the store of their scope, and erase the others."""
         while ids:
             copies = {store: await store.read(ids=ids) for store in stores}
@@ -86,10 +87,10 @@ class Mover:
             for store, records in copies.items():
                 if left_over := [each.id for each in records if is_moved(each)]:
                     await store.erase(left_over)
-                strays = [each for each in records if not is_moved(each) and homes[each.id] is not store]
-                for home in {homes[each.id] for each in strays}:
-                    await _deliver(home, [each for each in strays if homes[each.id] is home])
-                ids += await _retire(store, strays)
+                misplaced = [each for each in records if not is_moved(each) and homes[each.id] is not store]
+                for home in {homes[each.id] for each in misplaced}:
+                    await _deliver(home, [each for each in misplaced if homes[each.id] is home])
+                ids += await _erase_unchanged(store, misplaced)
 
 
 async def _deliver(store: Store, records: Sequence[Record]) -> None:
@@ -99,8 +100,8 @@ async def _deliver(store: Store, records: Sequence[Record]) -> None:
         await merge_records(store, records)
 
 
-async def _retire(store: Store, records: Sequence[Record]) -> set[str]:
-    """Erase these copies, but for those that have changed since they were read. Returns the ids of those."""
+async def _erase_unchanged(store: Store, records: Sequence[Record]) -> set[str]:
+    """Erase these copies, except any that has changed since it was read. Returns the ids of those."""
     marked = [each._replace(revision=each.revision + 1, labels=f"{each.labels} {MOVED}") for each in records]
     changed = await store.write(marked) if marked else set()
     if done := [each.id for each in records if each.id not in changed]:

@@ -25,7 +25,7 @@ _REVISIONS = 2**40
 
 
 class Owner(Proxy):
-    """A backend as far as it holds its own scopes. The server may hold other people's too.
+    """A view of a backend that is limited to the scopes it owns. Its server may hold other people's scopes too.
 
     Each store counts revisions from 1, so an edit of a memory that has moved since it was read could pass the check of
     its new store. To prevent that, the revisions that an owner gives out carry its `number`.
@@ -38,11 +38,13 @@ class Owner(Proxy):
         self._labels = tuple(map(labels.scope, scopes))
         self._folders = tuple(scope[:-1] for scope in scopes if scope.endswith("/*"))
 
-    def owns(self, carried: Iterable[str]) -> bool:
-        return not set(self._labels).isdisjoint(carried)
+    def owns(self, record_labels: Iterable[str]) -> bool:
+        """Whether a record with these labels is in its scopes."""
+        return not set(self._labels).isdisjoint(record_labels)
 
-    def takes(self, carried: Sequence[str]) -> bool:
-        return self.owns(carried) and (self.conversations or _CONVERSATION not in carried)
+    def takes(self, record_labels: Sequence[str]) -> bool:
+        """Whether a new record with these labels is written to it."""
+        return self.owns(record_labels) and (self.conversations or _CONVERSATION not in record_labels)
 
     def belonging(self) -> Filter:
         """Passes the records that it takes."""
@@ -123,10 +125,10 @@ class ScopedStore(Store):
         """A record whose scope belongs to another store than the one that holds it is moved there."""
         routes: defaultdict[tuple[Store, Store], list[Record]] = defaultdict(list)
         for record in await self._with_local_markers(records):
-            home = self._home(carried := record.labels.split())
+            home = self._home(record_labels := record.labels.split())
             holder = self._all[record.revision // _REVISIONS] if record.revision > 1 else home
             # A conversation that someone has shared stays shared when it is edited.
-            routes[holder, holder if isinstance(holder, Owner) and holder.owns(carried) else home].append(record)
+            routes[holder, holder if isinstance(holder, Owner) and holder.owns(record_labels) else home].append(record)
         # The stores share no transaction. If one is down already, fail before another has taken its part.
         for (_, new), batch in routes.items() if len(routes) > 1 else ():
             await new.read(ids=[batch[0].id])
@@ -160,7 +162,7 @@ class ScopedStore(Store):
 
     async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
         pages = await self._ask(where, lambda store, narrowed: store.scan(narrowed, limit, before))
-        return sorted(_each_once(pages), key=lambda record: (record.created_at, record.id), reverse=True)[:limit]
+        return sorted(_deduplicated(pages), key=lambda record: (record.created_at, record.id), reverse=True)[:limit]
 
     async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
         counts = await self._ask(where, lambda store, narrowed: store.tally(prefixes, narrowed))
@@ -169,16 +171,16 @@ class ScopedStore(Store):
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
         parts = await self._ask(where, lambda store, narrowed: store.match(terms, narrowed, limit, model))
         counts = [sum(column) for column in zip(*(part.counts for part in parts), strict=True)]
-        return Matches(sum(part.total for part in parts), counts, _each_once(part.hits for part in parts))
+        return Matches(sum(part.total for part in parts), counts, _deduplicated(part.hits for part in parts))
 
     async def vocabulary(self, prefixes: Sequence[str], where: Filter) -> Collection[str]:
         return set().union(*await self._ask(where, lambda store, narrowed: store.vocabulary(prefixes, narrowed)))
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
-        return _each_once(await self._ask(where, lambda store, narrowed: store.at_slots(slots, narrowed, model)))
+        return _deduplicated(await self._ask(where, lambda store, narrowed: store.at_slots(slots, narrowed, model)))
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
-        return _each_once(await self._ask(where, lambda store, narrowed: store.nearest(query, narrowed, limit)))
+        return _deduplicated(await self._ask(where, lambda store, narrowed: store.nearest(query, narrowed, limit)))
 
     async def changes(self, cursor: str | None, limit: int) -> Changes:
         """One store's page at a time. An outage is raised: a feed with a hole would pass for a whole one."""
@@ -204,8 +206,8 @@ class ScopedStore(Store):
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
         return await self.primary.swap_state(key, old, new)
 
-    def _home(self, carried: Sequence[str]) -> Store:
-        return next((owner for owner in self.owners if owner.takes(carried)), self.primary)
+    def _home(self, record_labels: Sequence[str]) -> Store:
+        return next((owner for owner in self.owners if owner.takes(record_labels)), self.primary)
 
     async def _with_local_markers(self, records: Sequence[Record]) -> Sequence[Record]:
         """The marker of a purged conversation stays where that was, so capture finds it while an owner is down."""
@@ -221,7 +223,7 @@ class ScopedStore(Store):
     async def _read(self, stores: Sequence[Store], ids: Sequence[str], keys: Sequence[str]) -> list[Record]:
         by_key = await self._gather(stores, lambda store: store.read(keys=keys)) if keys else []
         by_id = list((await self._find(ids)).values())
-        return [record for record in _each_once([by_id, *by_key]) if not is_moved(record)]
+        return [record for record in _deduplicated([by_id, *by_key]) if not is_moved(record)]
 
     async def _find(self, ids: Sequence[str], *, strict: bool = False) -> dict[str, Record]:
         """The records by id. An owner is asked only for those that the stores before it lack."""
@@ -234,7 +236,7 @@ class ScopedStore(Store):
             except RecallError as error:
                 if strict:
                     raise
-                notice(self._missing(store, error))
+                notice(self._outage(store, error))
         return found
 
     async def _ask(self, where: Filter, call: Callable[[Store, Filter], Awaitable[T]]) -> list[T]:
@@ -249,7 +251,7 @@ class ScopedStore(Store):
         answers, outages = [], []
         for store, answer in zip(stores, await asyncio.gather(*map(call, stores), return_exceptions=True), strict=True):
             if isinstance(answer, RecallError):
-                outages.append(self._missing(store, answer))
+                outages.append(self._outage(store, answer))
             elif isinstance(answer, BaseException):
                 raise answer
             else:
@@ -260,7 +262,7 @@ class ScopedStore(Store):
             notice(text)
         return answers
 
-    def _missing(self, store: Store, error: RecallError) -> Outage:
+    def _outage(self, store: Store, error: RecallError) -> Outage:
         if isinstance(store, Owner):
             scopes = ", ".join(store.scopes)
             return Outage(f"Missing: the scopes {scopes}, since {store.backend.name} is unreachable. {error}")
@@ -268,7 +270,7 @@ class ScopedStore(Store):
         return Outage(f"Missing: all scopes but {owned}, since the primary is unreachable. {error}")
 
 
-def _each_once(parts: Iterable[Sequence[R]]) -> list[R]:
+def _deduplicated(parts: Iterable[Sequence[R]]) -> list[R]:
     """Of two copies, the one in the earlier store counts."""
     found: dict[str, R] = {}
     for part in parts:

@@ -16,6 +16,7 @@ from hanzo_recall.errors import BackendError, ConfigError, Unavailable
 from hanzo_recall.model import times
 from hanzo_recall.model.record import Changes, Filter, Record
 from hanzo_recall.plugins.protocol import FENCE
+from hanzo_recall.plugins.state import get_entry
 from hanzo_recall.routing.backend import Backend, local_file
 from hanzo_recall.routing.fence import (
     CHECKPOINT,
@@ -27,14 +28,13 @@ from hanzo_recall.routing.fence import (
     lineage_of,
     machine,
     new_identity,
-    note,
     parse,
 )
-from hanzo_recall.routing.reconcile import BULK, count_unmerged, feed, was_mirror_of
+from hanzo_recall.routing.reconcile import BULK, change_pages, count_unmerged, was_mirror_of
 from hanzo_recall.routing.roles import Progress
 
 LEASE_SECONDS = 30
-PATIENCE = 45
+COPIER_WAIT_SECONDS = 45
 """How long a command waits for another copier: longer than the lease of one that died on another machine."""
 
 
@@ -92,7 +92,7 @@ async def _claim(source: Backend, target: Backend, lease: Lease) -> Fence:
     if await fence_of(source) or (old and old.until):
         raise Unavailable(f"The primary is changing, so nothing was copied to {target.name}. Try again.")
     identity = (await lineage_of(source))[0]
-    if not old and (await note(target, LINEAGE) or "").startswith(identity):
+    if not old and (await get_entry(target, LINEAGE) or "").startswith(identity):
         raise ConfigError(f"{target.name} at {target.location} is the same store as {source.name}. Set another place.")
     if not (rewritten := source.local_file.with_suffix(".rewritten")).exists():
         rewritten.touch()
@@ -130,13 +130,13 @@ class Copier:
         return self.lease.note
 
     async def catch_up(
-        self, progress: Progress | None = None, *, most: int = BULK, seconds: float = inf, drain: bool = False
+        self, progress: Progress | None = None, *, page_size: int = BULK, seconds: float = inf, drain: bool = False
     ) -> bool:
         """Copy what has changed. False if the time ran out first."""
         deadline, began = monotonic() + seconds, time_ns()
         comparing = not self.fence.synced and bool(await self.target.size())
         done, total = 0, await self.source.size() if progress else 0
-        async with aclosing(feed(self.source, self.fence.cursor, most, drain=drain)) as pages:
+        async with aclosing(change_pages(self.source, self.fence.cursor, page_size, drain=drain)) as pages:
             async for page in pages:
                 await self._apply(page, await self._differing(page.records) if comparing else page.records)
                 self.fence = self.fence._replace(cursor=page.cursor)
@@ -174,7 +174,7 @@ class Copier:
 
     async def _checkpoint(self) -> str:
         """Increment the checkpoint in the primary, then in the mirror's fence. Returns the fencing token."""
-        old = await note(self.source, key := CHECKPOINT + self.fence.mirror_id)
+        old = await get_entry(self.source, key := CHECKPOINT + self.fence.mirror_id)
         count = int(old or 0) + 1
         replaced = count <= self.fence.checkpoint or (
             not old and self.fence.source not in await lineage_of(self.source)
@@ -197,7 +197,7 @@ class Copier:
 
     async def _remove_extras(self) -> None:
         """Erase what only the mirror holds. An erasure under an earlier primary is not in this one's feed."""
-        async with aclosing(feed(self.target)) as pages:
+        async with aclosing(change_pages(self.target)) as pages:
             async for page in pages:
                 extras = await absent_from(self.source, [record.id for record in page.records])
                 token = await self._checkpoint()

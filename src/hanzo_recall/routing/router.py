@@ -13,9 +13,10 @@ from hanzo_recall.errors import BackendError, InvalidInput
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import FENCE, Store
 from hanzo_recall.plugins.registry import PluginRegistry
+from hanzo_recall.plugins.state import get_entry
 from hanzo_recall.routing import stranded
 from hanzo_recall.routing.backend import PROBE_SECONDS, Backend, BasicBackend
-from hanzo_recall.routing.fence import SUCCESSOR, note
+from hanzo_recall.routing.fence import SUCCESSOR
 from hanzo_recall.routing.primary import Primary
 from hanzo_recall.routing.reload import ConfigWatch
 from hanzo_recall.routing.roles import Handles, Roles
@@ -85,7 +86,7 @@ class Router:
         if refreshing := running(self._refreshing):
             await asyncio.wait([refreshing])
         if self._stranded_notices and self.primary.writable:
-            await stranded.survey(self.handles, self.roles, recount=True)
+            await stranded.notices(self.handles, self.roles, recount=True)
         self._next_refresh = 0
         await self.start()
 
@@ -116,9 +117,10 @@ class Router:
     def follow(self) -> None:
         """Turn on the background work of a long-lived server. The delay keeps imports away from the handshake."""
         self.primary.serving = True
-        self.runner.start("Following the config", self._follow, delay=REFRESH_SECONDS)
+        self.runner.start("Following the config", self._watch_config, delay=REFRESH_SECONDS)
 
     def list_started(self) -> None:
+        """Give the registry the plugins that have started."""
         self.registry.instances |= {each.name: each.plugin for each in self.roles.backends if each.plugin and each.up}
 
     async def adopt(self, config: PluginConfig) -> None:
@@ -137,15 +139,15 @@ class Router:
             elif writing and self.primary.writable:
                 return
             self.primary.writable, writable, problem = False, True, None
-            self._arrange(self.handles.roles(self.config))
+            self._assign_roles(self.handles.roles(self.config))
             await (named := self.roles.primary).open_durable()
-            if not named.basic and await note(named, FENCE):
+            if not named.basic and await get_entry(named, FENCE):
                 from hanzo_recall.routing.failover import resolve
 
                 roles, writable, problem = await resolve(self.handles, self.roles, writing=writing)
-                self._arrange(roles)
+                self._assign_roles(roles)
                 if roles.primary is not named:
-                    stranded.strike(named)  # A switch leaves nothing behind, so no call need wait for a count.
+                    stranded.unlist(named)  # A switch leaves nothing behind, so no call need wait for a count.
                 # A running server that is redirected says nothing: its config is about to change too.
                 name, stale_config = roles.primary.name, roles.primary is not named and not self._working
                 moved = (
@@ -160,11 +162,13 @@ class Router:
     async def _refresh(self) -> None:
         began, writable = monotonic(), self.primary.writable
         # A primary that is down gets only a short probe, if there is something to do without it.
-        patient = not (writable or self._can_do_without_primary())
-        notes = {} if patient or self.roles.primary.basic else await self.roles.primary.probe()
+        must_wait = not (writable or self._can_do_without_primary())
+        probed = {} if must_wait or self.roles.primary.basic else await self.roles.primary.probe()
         try:
-            unsure = self.config is not self.roles.config or (notes is not None and (FENCE in notes or not writable))
-            if await self._watch.changed() or unsure:
+            needs_check = self.config is not self.roles.config or (
+                probed is not None and (FENCE in probed or not writable)
+            )
+            if await self._watch.changed() or needs_check:
                 await self.connect()
         except BackendError:
             if not self._can_do_without_primary():
@@ -172,13 +176,13 @@ class Router:
         if self._working is self.roles.primary:
             if self._refreshed != self.roles:
                 self._refreshed = self.roles
-                stranded.note_primary(self.roles)
+                stranded.record_primary(self.roles)
                 await self._start_registered()
-            self._stranded_notices = await stranded.survey(self.handles, self.roles)
-        if self._scoped and self.primary.writable and notes is not None:
+            self._stranded_notices = await stranded.notices(self.handles, self.roles)
+        if self._scoped and self.primary.writable and probed is not None:
             await self._scoped.mover.finish_interrupted()
         # While a switch is near, every call checks, so that none reads from a primary that has just retired.
-        near = self._expect_switch((notes or {}).get(SUCCESSOR))
+        near = self._expect_switch((probed or {}).get(SUCCESSOR))
         self._next_refresh = 0 if near or self.config is not self.roles.config else began + REFRESH_SECONDS
 
     async def _start_registered(self) -> None:
@@ -192,6 +196,7 @@ class Router:
         return len(self.roles.backends) > 1 and isinstance(self.roles.primary.plugin, Store)
 
     def _expect_switch(self, announcement: str | None) -> bool:
+        """Whether a switch is announced. If it is newly so, start opening the next primary."""
         if not announcement or json.loads(announcement)["until"] < time_ns():
             return False
         if announcement != self._announcement:
@@ -216,7 +221,7 @@ class Router:
             backend = self.handles.get(self.config, name)
             backend.plugin = backend.plugin or self.registry.instances[name]
 
-    def _arrange(self, roles: Roles) -> None:
+    def _assign_roles(self, roles: Roles) -> None:
         before, self.primary.roles, self.config = self.roles, roles, roles.config
         self.registry.enabled = list(roles.config.enabled_backends)
         self.ever_enabled.update(self.registry.enabled)
@@ -232,7 +237,7 @@ class Router:
 
             self._scoped = ScopedStore(self.primary, wanted) if wanted else None
 
-    async def _follow(self) -> float:
+    async def _watch_config(self) -> float:
         """Calls check the primary for themselves, so an idle server without mirrors only watches the files."""
         if not self.primary.writable or self.roles.mirrors or await self._watch.changed():
             await self.start()

@@ -24,23 +24,23 @@ Entry = dict[str, Any]
 """A store's `name`, `location` and config `file`; `lacking` says how many of its memories each other store lacks."""
 
 
-def note_primary(roles: Roles) -> None:
-    """List the primary. It is about to take writes, so its counts of zero are dropped and taken again later."""
+def record_primary(roles: Roles) -> None:
+    """Add the primary to the list. Its counts of zero are dropped, since its coming writes will make them wrong."""
     if roles.config.origin.folder and not (primary := roles.primary).basic:
         lacking = {key: count for key, count in _read().get(primary.key, {}).get("lacking", {}).items() if count}
         entry = {"name": primary.name, "location": primary.location, "file": _file_of(roles), "lacking": lacking}
         _update({primary.key: entry})
 
 
-def note_mirror_ahead(mirror: Backend, primary: Backend, count: int) -> None:
+def record_mirror_ahead(mirror: Backend, primary: Backend, count: int) -> None:
     if count:
         entry = {"name": mirror.name, "location": mirror.location, "file": None, "lacking": {primary.key: count}}
         _update({mirror.key: entry | {"was": f"a mirror of {primary.name}"}})
 
 
-async def survey(handles: Handles, roles: Roles, *, recount: bool = False) -> list[str]:
+async def notices(handles: Handles, roles: Roles, *, recount: bool = False) -> list[str]:
     """A notice for each store that holds memories which the primary lacks."""
-    config, primary, told = roles.config, roles.primary, []
+    config, primary, lines = roles.config, roles.primary, []
     for key, entry in _candidates(roles).items():
         name, count = entry["name"], entry["lacking"].get(primary.key)
         configured = count != 0 and (other := handles.get(config, name)).key == key
@@ -49,13 +49,13 @@ async def survey(handles: Handles, roles: Roles, *, recount: bool = False) -> li
             _update({key: entry | {"lacking": entry["lacking"] | {primary.key: count}}})
         if count != 0 and (configured or (entry["file"] == _file_of(roles) and name not in config.enabled_backends)):
             amounts = {None: "may hold memories", _UNKNOWN: "may hold memories", 1: "holds 1 memory"}
-            told.append(
+            lines.append(
                 f"{name} at {entry['location']} was {entry.get('was', 'the primary')}, and"
                 f" {amounts.get(count) or f'holds {count:,} memories'} that {primary.name} lacks. To bring them,"
                 f" {'' if configured else 'put its settings back and '}run `hanzo-recall use {primary.name}`."
                 f" To leave them there, run `hanzo-recall disable {name}`."
             )
-    return told
+    return lines
 
 
 def stores(handles: Handles, roles: Roles) -> list[Backend]:
@@ -64,7 +64,7 @@ def stores(handles: Handles, roles: Roles) -> list[Backend]:
     return [backend for key, backend in described.items() if backend.key == key]
 
 
-def strike(backend: Backend) -> None:
+def unlist(backend: Backend) -> None:
     """Take a store off the list, once the primary has all of its memories."""
     _update({backend.key: None})
 

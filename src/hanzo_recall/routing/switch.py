@@ -12,12 +12,22 @@ from contextlib import suppress
 from time import monotonic, time_ns
 
 from hanzo_recall.errors import BackendError, RecallError, Unavailable
+from hanzo_recall.plugins.state import set_entry
 from hanzo_recall.retrying import Attempts
-from hanzo_recall.routing import fence as notes
 from hanzo_recall.routing import router
 from hanzo_recall.routing.backend import Backend
-from hanzo_recall.routing.fence import Fence, put_note, swap_fence
-from hanzo_recall.routing.replication import PATIENCE, Copier, copier, same_size
+from hanzo_recall.routing.fence import (
+    OPENING,
+    RECORDED,
+    SUCCESSOR,
+    Fence,
+    lineage_of,
+    machine,
+    new_identity,
+    set_lineage,
+    swap_fence,
+)
+from hanzo_recall.routing.replication import COPIER_WAIT_SECONDS, Copier, copier, same_size
 from hanzo_recall.routing.roles import Progress
 
 _FENCE_NS = 5 * 10**9
@@ -27,13 +37,13 @@ _TRIES = 3
 
 
 async def switch(old: Backend, new: Backend, progress: Progress | None) -> None:
-    async with copier(old, new, wait=PATIENCE) as copy:
+    async with copier(old, new, wait=COPIER_WAIT_SECONDS) as copy:
         copy.verifying = True
         copy.start_over()
         await copy.catch_up(progress)
-        await notes.set_lineage(new, [notes.new_identity(), *await notes.lineage_of(old)])
-        stale = (old, notes.RECORDED), (new, notes.RECORDED), (new, notes.SUCCESSOR)
-        await asyncio.gather(*(put_note(store, key, None) for store, key in stale))
+        await set_lineage(new, [new_identity(), *await lineage_of(old)])
+        stale = (old, RECORDED), (new, RECORDED), (new, SUCCESSOR)
+        await asyncio.gather(*(set_entry(store, key, None) for store, key in stale))
         try:
             for _ in range(_TRIES):
                 await _announce(copy)
@@ -42,21 +52,21 @@ async def switch(old: Backend, new: Backend, progress: Progress | None) -> None:
                     return
         finally:
             with suppress(RecallError):
-                await put_note(old, notes.SUCCESSOR, None)
+                await set_entry(old, SUCCESSOR, None)
     raise Unavailable(f"{new.name} was too slow to take over, so {old.name} is still the primary. Try again.")
 
 
 async def _announce(copy: Copier) -> None:
     """Return once every busy process has seen the announcement, and has opened the new primary."""
     successor = {"name": copy.target.name, "location": copy.target.location, "until": time_ns() + _ANNOUNCED_NS}
-    await put_note(copy.source, notes.SUCCESSOR, json.dumps(successor))
+    await set_entry(copy.source, SUCCESSOR, json.dumps(successor))
     seen_by_all = monotonic() + 2.5 * router.REFRESH_SECONDS
     async for _ in Attempts(pause=0.05):
         await copy.catch_up()
         if monotonic() > seen_by_all:
-            opening = await copy.source.state(notes.OPENING)
+            opening = await copy.source.state(OPENING)
             if all(int(until) < time_ns() for until in opening.values()):
-                await asyncio.gather(*(put_note(copy.source, key, None) for key in opening))
+                await asyncio.gather(*(set_entry(copy.source, key, None) for key in opening))
                 return
 
 
@@ -67,7 +77,7 @@ async def _commit(copy: Copier) -> bool:
     await copy.renew()
     await copy.catch_up()
     final = Fence(copy.fence.source, new.name, new.location, retired=True)
-    pending = final._replace(until=time_ns() + _FENCE_NS, holder=notes.machine())
+    pending = final._replace(until=time_ns() + _FENCE_NS, holder=machine())
     if not await swap_fence(old, None, pending):
         raise Unavailable(f"Another process is moving the memories away from {old.name}. Let it finish.")
     try:

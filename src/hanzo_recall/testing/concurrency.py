@@ -20,7 +20,7 @@ from hanzo_recall.testing.suite import Factory, Suite, started
 Job = Callable[[RecordBackend, int, int], Awaitable[Any]]
 Launch = Callable[[Job], "asyncio.Future[list[Any]]"]
 
-_PATIENCE = 120
+_TIMEOUT_SECONDS = 120
 
 
 class ConcurrencyTests(Suite):
@@ -89,14 +89,14 @@ class ConcurrencyTests(Suite):
         assert {each.id for each in await store.scan(Filter(), 100_000)} == at_the_fence == acknowledged
 
 
-def _work(job: Job, make_store: Factory, meeting: Path, processes: int, rounds: int, number: int) -> Any:
+def _work(job: Job, make_store: Factory, barrier_folder: Path, processes: int, rounds: int, number: int) -> Any:
     async def run() -> Any:
-        async with asyncio.timeout(_PATIENCE), started(make_store) as store:
+        async with asyncio.timeout(_TIMEOUT_SECONDS), started(make_store) as store:
             return await job(store, number, rounds)
 
-    (meeting / f"ready{number}").touch()
-    deadline = time.monotonic() + _PATIENCE
-    while len(list(meeting.glob("ready*"))) < processes:
+    (barrier_folder / f"ready{number}").touch()
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while len(list(barrier_folder.glob("ready*"))) < processes:
         assert time.monotonic() < deadline, "The other processes did not start."
         time.sleep(0.002)
     return asyncio.run(run())
@@ -113,8 +113,8 @@ async def _count(store: RecordBackend, number: int, rounds: int) -> None:
             if not await store.write([record("counter", str(int(old.terms) + 1), revision=old.revision + 1)]):
                 break
         while True:
-            note = (await store.state()).get("counter")
-            if await store.swap_state("counter", note, str(int(note or 0) + 1)):
+            count = (await store.state()).get("counter")
+            if await store.swap_state("counter", count, str(int(count or 0) + 1)):
                 break
 
 

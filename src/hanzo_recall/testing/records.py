@@ -1,4 +1,4 @@
-"""Writing, reading, erasing and following records, and the store's notes."""
+"""Writing, reading, erasing and following records, and the store's state."""
 
 import json
 
@@ -116,14 +116,14 @@ class RecordTests(Suite):
     async def test_a_copy_may_carry_a_fencing_token(self, store: RecordBackend, other: RecordBackend) -> None:
         ids = [f"r{n}" for n in range(9)]
         held: str | None = None
-        for note in "first", '{"é": "it\'s"}', None:
-            assert await other.swap_state(FENCE, held, note)
+        for fence in "first", '{"é": "it\'s"}', None:
+            assert await other.swap_state(FENCE, held, fence)
             for each in ids if held and self.fencing_tokens else []:
                 with pytest.raises(Fenced):
                     await store.write([record(each, "stale")], copy=held or True)
                 with pytest.raises(Fenced):
                     await store.erase([each], copy=held or True)
-            if held := note:
+            if held := fence:
                 assert await store.write([record(each, revision=5) for each in [*ids, "gone"]], copy=held) == set()
                 await store.erase(["gone"], copy=held)
             assert sorted(await store.scan(Filter(), 20)) == [record(each, revision=5) for each in ids]
@@ -134,7 +134,7 @@ class RecordTests(Suite):
         await store.erase(["a"])
         assert await store.scan(Filter(), 5) == []
 
-    async def test_swaps_notes(self, store: RecordBackend, other: RecordBackend) -> None:
+    async def test_swaps_state_entries(self, store: RecordBackend, other: RecordBackend) -> None:
         assert await store.state() == {}
         assert await store.swap_state("k", None, None)
         assert not await store.swap_state("k", "", "x")
@@ -146,11 +146,11 @@ class RecordTests(Suite):
         assert not await store.swap_state("k", "y", None)
         assert await store.state() == {"k": "x"}
         assert await store.swap_state("k", "x", None)
-        notes = {key: AWKWARD_TEXT.replace("\0", "") for key in ("t_1", "tx1", "t%", "t*", "T_1", "t_'图🙂")}
-        for key, value in notes.items():
+        entries = {key: AWKWARD_TEXT.replace("\0", "") for key in ("t_1", "tx1", "t%", "t*", "T_1", "t_'图🙂")}
+        for key, value in entries.items():
             assert await store.swap_state(key, None, value)
         for prefix in "", "t", "t_", "t%", "t*", "t_'", "t_'图", "u":
-            assert await other.state(prefix) == {key: value for key, value in notes.items() if key.startswith(prefix)}
+            assert await other.state(prefix) == {key: value for key, value in entries.items() if key.startswith(prefix)}
 
     async def test_the_feed_comes_in_pages_and_resumes(self, make_store: Factory) -> None:
         records, follower = [record(f"r{n}") for n in range(300)], Follower()

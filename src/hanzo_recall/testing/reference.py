@@ -7,14 +7,14 @@ from hanzo_recall.plugins.protocol import FENCE, RECORDS, VECTORS, RecordBackend
 
 
 class ReferenceBackend(RecordBackend):
-    """It lives in one process's memory, so it is a model and no place to keep anything."""
+    """It lives in one process's memory, so it is only for comparing against."""
 
     name = "reference"
 
     def __init__(self) -> None:
         self.records: dict[str, Record] = {}
         """In the order in which they were added."""
-        self.notes: dict[str, str] = {}
+        self.entries: dict[str, str] = {}
         self.log: list[str] = []
 
     @property
@@ -54,14 +54,14 @@ class ReferenceBackend(RecordBackend):
         return Changes(await self.read(ids=page), erased, str(start + len(page)))
 
     async def state(self, prefix: str = "") -> dict[str, str]:
-        return {key: value for key, value in self.notes.items() if key.startswith(prefix)}
+        return {key: value for key, value in self.entries.items() if key.startswith(prefix)}
 
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
-        if self.notes.get(key) != old:
+        if self.entries.get(key) != old:
             return False
-        self.notes.pop(key, None)
+        self.entries.pop(key, None)
         if new is not None:
-            self.notes[key] = new
+            self.entries[key] = new
         return True
 
     def revision(self, record_id: str) -> int:
@@ -74,4 +74,4 @@ class ReferenceBackend(RecordBackend):
         return self.passing(where)[::-1]
 
     def _check_fence(self, copy: bool | str) -> None:
-        check_fence(self.notes.get(FENCE), copy, "The reference store")
+        check_fence(self.entries.get(FENCE), copy, "The reference store")

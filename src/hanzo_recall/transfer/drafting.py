@@ -50,14 +50,17 @@ def id_of(scope: str, ref: str, part: int = 0) -> str:
 
 
 class Drafter:
-    """Serves one file. `stamp` becomes the `source` of its memories."""
+    """Makes the memories of one file. `origin` becomes their `source` field."""
 
-    def __init__(self, source: Source, reader: Reader, caller: Caller, options: Options, stamp: dict[str, str]) -> None:
-        self._source, self._reader, self._caller, self._options, self._stamp = source, reader, caller, options, stamp
-        self._lengths: Counter[str] = Counter()
+    def __init__(
+        self, source: Source, reader: Reader, caller: Caller, options: Options, origin: dict[str, str]
+    ) -> None:
+        self._source, self._reader, self._caller, self._options, self._origin = source, reader, caller, options, origin
+        self._thread_lengths: Counter[str] = Counter()
         self._default_scope = None if options.scope else scope_of_file(source.name)
         self.redacted = 0
         self.id_scopes: dict[str, str] = {}
+        """For a scope that was renamed or moved, the one that its ids derive from. See `renames`."""
         source.redacts = options.redact
 
     def memories(self, entry: Entry) -> Iterator[Memory]:
@@ -87,7 +90,9 @@ class Drafter:
 
     def _identify(self, memory: Memory, entry: Entry, number: int) -> None:
         scope, thread = self.id_scopes.get(memory["scope"], memory["scope"]), memory.get("thread", "")
-        memory["source"] = {"file": entry.document, "import": self._stamp["import"]} if entry.document else self._stamp
+        memory["source"] = (
+            {"file": entry.document, "import": self._origin["import"]} if entry.document else self._origin
+        )
         if scope != memory["scope"]:
             memory["source"] = {**memory["source"], ID_SCOPE: scope}
         if self._caller.name:
@@ -107,5 +112,5 @@ class Drafter:
             memory["id"] = id_of(scope, "\0".join((name, dated, text)))
             memory.setdefault("created_at", times.to_text(min(int(self._source.modified * times.SECOND), times.now())))
         if thread and "id" in memory:
-            memory["position"] = self._lengths[thread]
-            self._lengths[thread] += 1
+            memory["position"] = self._thread_lengths[thread]
+            self._thread_lengths[thread] += 1

@@ -70,12 +70,12 @@ async def import_path(
             raise InvalidInput(f"{path}: {explain(error)} Name a readable file, folder or zip.") from error
         if name:
             sources[0].name = name
-        whole = name or full_name(path)
+        imported = name or full_name(path)
         # Only a folder that was listed in full can say that a document is gone.
-        folder = whole if [source.name for source in sources] != [whole] and not report.failed else None
+        folder = imported if [source.name for source in sources] != [imported] and not report.failed else None
         known = bool(folder and await store.scan(Filter().having(labels.source("folder", folder)), 1))
-        work = plan(sources, whole, format, report, may_be_empty=known)
-        run = _Run(service, cast(Store, _Rehearsal(store)) if dry_run else store, options, whole, folder, report)
+        work = plan(sources, imported, format, report, may_be_empty=known)
+        run = _Run(service, cast(Store, _DryRunStore(store)) if dry_run else store, options, imported, folder, report)
         await run.read(work, {source.name for source in sources}, progress)
     return report.reply(service.caller, dry_run=dry_run)
 
@@ -122,47 +122,51 @@ class _Run:
         self._earlier_names = earlier_names()
         self._documents = Documents(self._journal.id, self._earlier_names, path, folder)
         self._batch: list[Draft] = []
-        self._places: list[tuple[str, str]] = []
-        self._chars = 0
-        self._entries: Counter[str] = Counter()
-        self._rehearsed: set[str] = set()
+        self._batch_places: list[tuple[str, str]] = []
+        """For each draft, its file and its place in that."""
+        self._batch_chars = 0
+        self._entry_counts: Counter[str] = Counter()
+        """By the title of the reader."""
+        self._dry_run_ids: set[str] = set()
         self._imported_before: set[str] = set()
         self._first_scopes: dict[str, str] = {}
 
     async def read(self, work: Work, present: set[str], progress: Progress | None) -> None:
         done, total = 0, sum(source.size for source, _ in work)
-        tell = progress or (lambda *_: None)
+        show_progress = progress or (lambda *_: None)
         self._imported_before = await imported_before(self._store, [source.name for source, _ in work])
         self._first_scopes = await first_scopes(self._store, self._earlier_names)
         await self._journal.begin()
         for source, reader in work:
-            await self._read_file(source, reader, lambda part: tell(done + part, total))
+            await self._read_file(source, reader, lambda part: show_progress(done + part, total))
             source.release()
-            tell(done := done + source.size, total)
+            show_progress(done := done + source.size, total)
         await self._flush()
         scope = self._caller.writing(self._options.scope or scope_of_file(f"{self._path}/-"))
         earlier = {run["path"] for run in await journal.runs(self._store)} - {self._path}
         async for changes in self._documents.settle(self._store, scope, present, earlier):
-            await self._changed(changes)
+            await self._record_changes(changes)
         self._report_nothing_found(work)
         if await self._journal.end(self._report.added) and not self._options.dry_run:
             self._report.id = self._journal.id
 
     def _report_nothing_found(self, work: Work) -> None:
         report = self._report
-        for title, reader in {reader.title: reader for _, reader in work if not self._entries[reader.title]}.items():
-            if not (reader.general or reader.document or self._entries or report.failed):
+        for title, reader in {
+            reader.title: reader for _, reader in work if not self._entry_counts[reader.title]
+        }.items():
+            if not (reader.general or reader.document or self._entry_counts or report.failed):
                 report.problem(self._path, "", f"holds nothing to import, though it was read as {title}.")
-            elif not reader.general or not (self._entries or report.replaced):
+            elif not reader.general or not (self._entry_counts or report.replaced):
                 report.notices.append(f"Nothing to import was found in what was read as {title}.")
         if not (work or report.replaced or report.failed):
             report.notices.append(f"{self._path} holds nothing to import.")
 
-    async def _read_file(self, source: Source, reader: Reader, tell: Callable[[int], None]) -> None:
+    async def _read_file(self, source: Source, reader: Reader, show_progress: Callable[[int], None]) -> None:
         report, failed = self._report, self._report.failed
-        stamp = {"file": source.name, "import": self._journal.id}
-        stamp |= {"folder": self._folder} if reader.document and self._folder else {}
-        drafter = Drafter(source, reader, self._caller, self._options, stamp)
+        origin = {"file": source.name, "import": self._journal.id}
+        origin |= {"folder": self._folder} if reader.document and self._folder else {}
+        drafter = Drafter(source, reader, self._caller, self._options, origin)
         if source.name in self._imported_before:
             drafter.id_scopes = await id_scopes(self._store, source.name, self._earlier_names)
         elif reader.document:
@@ -170,7 +174,7 @@ class _Run:
         report.formats[reader.title] += 1
         documents = {source.name}
         for entry in _entries(source, reader):
-            self._entries[reader.title] += 1
+            self._entry_counts[reader.title] += 1
             if isinstance(entry, Problem):
                 report.problem(source.name, *entry)
                 continue
@@ -185,20 +189,20 @@ class _Run:
                 continue
             for memory in memories:
                 if reader.document:
-                    self._documents.saw(memory, entry)
+                    self._documents.add_part(memory, entry)
                     documents.add(memory["source"]["file"])
                 self._batch.append(Draft(memory, mark=self._journal.label, exported=is_exported(entry)))
-                self._places.append((source.name, entry.place))
-                self._chars += len(memory["content"])
+                self._batch_places.append((source.name, entry.place))
+                self._batch_chars += len(memory["content"])
             if replaced:
                 await self._supersede(replaced, (await self._flush())[-1])
-            elif len(self._batch) >= _BATCH or self._chars >= _BATCH_CHARS:
+            elif len(self._batch) >= _BATCH or self._batch_chars >= _BATCH_CHARS:
                 await self._flush()
-                tell(source.done)
+                show_progress(source.done)
         report.redacted += drafter.redacted
         report.notices += (f"{source.name} {notice}" for notice in source.notices)
         if reader.document:
-            self._documents.finished(documents, whole=report.failed == failed)
+            self._documents.end_file(documents, whole=report.failed == failed)
 
     def _is_left_out(self, entry: Entry) -> bool:
         """Whether it is a turn in a project that the user keeps out of capture."""
@@ -212,8 +216,8 @@ class _Run:
         return left_out
 
     async def _flush(self) -> list[Added]:
-        batch, places, report = self._batch, self._places, self._report
-        self._batch, self._places, self._chars = [], [], 0
+        batch, places, report = self._batch, self._batch_places, self._report
+        self._batch, self._batch_places, self._batch_chars = [], [], 0
         changes: dict[str, tuple[Record, Record]] = {}
         moved = await self._move_stored_copies(batch) if self._options.scope else set()
         batch = await as_first_saved(self._store, batch, self._earlier_names)
@@ -224,18 +228,18 @@ class _Run:
                 report.problem(*place, added.refusal)
             elif marked_id(added.record.id):
                 report.purged += 1
-            elif added.new and added.record.id not in self._rehearsed:
+            elif added.new and added.record.id not in self._dry_run_ids:
                 report.count(draft.memory["scope"], added.record)
                 if self._options.dry_run:
-                    self._rehearsed.add(added.record.id)
+                    self._dry_run_ids.add(added.record.id)
             elif added.record.id in moved:
-                await self._journal.note([(unpack(added.before), unpack(added.record))] if added.before else [])
+                await self._journal.record([(unpack(added.before), unpack(added.record))] if added.before else [])
             elif added.before and draft.mark and draft.mark not in added.before.labels:
                 changes[added.record.id] = added.before, added.record
             else:
                 report.unchanged += 1
-                self._documents.found(added.record, draft.memory)
-        await self._changed([(unpack(old), unpack(new)) for old, new in changes.values()])
+                self._documents.compare_stored(added.record, draft.memory)
+        await self._record_changes([(unpack(old), unpack(new)) for old, new in changes.values()])
         return outcomes
 
     async def _move_stored_copies(self, batch: list[Draft]) -> set[str]:
@@ -247,7 +251,7 @@ class _Run:
         elsewhere = {memory["id"]: memory for memory in stored if memory["scope"] != scope}
         with gathering() as notices:
             moved = await move(self._store, [each for each in ids if each in elsewhere], scope, self._caller.name)
-        await self._journal.note([(elsewhere.pop(memory["id"]), memory) for memory in moved])
+        await self._journal.record([(elsewhere.pop(memory["id"]), memory) for memory in moved])
         self._report.moved += len(moved)
         self._report.notices += notices
         # The rest could not move, and merging their copies must not move them either.
@@ -260,10 +264,10 @@ class _Run:
             return
         moment = times.to_text(added.record.created_at if added.new else times.now())
         ids = [record.id for record in replaced]
-        await self._changed(await supersede(self._store, ids, added.record.id, moment, self._caller.name))
+        await self._record_changes(await supersede(self._store, ids, added.record.id, moment, self._caller.name))
 
-    async def _changed(self, changes: Sequence[tuple[Memory, Memory]]) -> None:
-        await self._journal.note(changes)
+    async def _record_changes(self, changes: Sequence[tuple[Memory, Memory]]) -> None:
+        await self._journal.record(changes)
         for old, new in changes:
             self._report.changed(old, new)
 
@@ -274,14 +278,14 @@ def _inherited_scopes(folder: str) -> list[str]:
 
 
 def _entries(source: Source, reader: Reader) -> Entries:
-    """A file that breaks off costs only its own rest."""
+    """An error ends the reading of this file, but not the import."""
     try:
         yield from reader.read(source)
     except (*UNREADABLE, MissingDependency) as error:
         yield Problem("", explain(error))
 
 
-class _Rehearsal:
+class _DryRunStore:
     """A store that reads as the real one, and drops every write."""
 
     def __init__(self, store: Store) -> None:

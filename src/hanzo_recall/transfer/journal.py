@@ -1,4 +1,4 @@
-"""The notes by which an import is undone, kept in the store's state. They hold no memory's text."""
+"""What it takes to undo an import, kept in the store's state. It holds no memory's text."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import pages
+from hanzo_recall.plugins.state import delete_entries
 from hanzo_recall.writing.editing import edit
 from hanzo_recall.writing.retiring import erase, purge_memories
 
@@ -21,14 +22,14 @@ KEPT = 100
 
 _RUNS = "shared/imports/"
 _CHANGES = "shared/import-undo/"
-_CHANGES_A_NOTE = 200
-_NO_CLAIM = ("import", "supersede", "forget", "unlink")
+_STEPS_PER_ENTRY = 200
+_NO_SIGN_OF_USE = ("import", "supersede", "forget", "unlink")
 
 Run = dict[str, Any]
 
 
 class Journal:
-    """What a run adds is found by `label`. For what it changes, a note says how to go back."""
+    """What a run adds is found by `label`. For each memory that it changes, it stores a step that undoes that."""
 
     def __init__(self, store: Store, path: str) -> None:
         self.id = os.urandom(4).hex()
@@ -36,23 +37,22 @@ class Journal:
         self._store = store
         self._run: Run = {"id": self.id, "path": path, "at": times.to_text(times.now()), "added": None}
         self._written: str | None = None
-        self._notes = 0
+        self._entries = 0
 
     async def begin(self) -> None:
         """Call it before the first write, so that even a run that is killed can be undone."""
-        if not self._written:
-            await self._save(self._run)
+        await self._save(self._run)
 
-    async def note(self, changes: Sequence[tuple[Memory, Memory]]) -> None:
+    async def record(self, changes: Sequence[tuple[Memory, Memory]]) -> None:
         """Record memories that were there before the run, as they were and as they are."""
-        for at in range(0, len(changes), _CHANGES_A_NOTE):
-            steps = [_way_back(old, new) for old, new in changes[at : at + _CHANGES_A_NOTE]]
-            await self._store.swap_state(f"{_CHANGES}{self.id}/{self._notes:08}", None, json.dumps(steps))
-            self._notes += 1
+        for at in range(0, len(changes), _STEPS_PER_ENTRY):
+            steps = [_undo_step(old, new) for old, new in changes[at : at + _STEPS_PER_ENTRY]]
+            await self._store.swap_state(f"{_CHANGES}{self.id}/{self._entries:08}", None, json.dumps(steps))
+            self._entries += 1
 
     async def end(self, added: int) -> bool:
         """Returns whether there is anything to undo."""
-        if not added and not self._notes:
+        if not added and not self._entries:
             await self._save(None)
             return False
         await self._save({**self._run, "added": added, "ended": times.to_text(times.now())})
@@ -75,14 +75,14 @@ async def runs(store: Store) -> list[Run]:
 async def undo(store: Store, run: Run) -> dict[str, int]:
     """Erase what a run added and take back what it changed, except where someone has edited it since."""
     restored = removed = kept = 0
-    for prefix, take_back in (_CHANGES, _take_back), (format1.UNDO_NOTES, format1.undo_import):
+    for prefix, apply_step in (_CHANGES, _apply_step), (format1.UNDO_NOTES, format1.undo_import):
         for _, text in sorted((await store.state(f"{prefix}{run['id']}/")).items(), reverse=True):
-            restored += await _go_back(store, json.loads(text), take_back)
+            restored += await _apply_steps(store, json.loads(text), apply_step)
     async for page in pages(store, Filter().having(labels.source("import", run["id"]))):
         memories = list(map(unpack, page))
-        # What came from one of our exports lives on elsewhere, where a marker would reach it.
+        # A memory from one of our exports leaves no marker, which a sync would carry to the original.
         copies = [memory["id"] for memory in memories if memory.get("source", {}).get("import") != run["id"]]
-        own = [m for m in memories if m.get("source", {}).get("import") == run["id"] and not _claimed(m)]
+        own = [m for m in memories if m.get("source", {}).get("import") == run["id"] and not _was_used(m)]
         await erase(store, copies)
         await purge_memories(store, own, {"reason": "undo"})
         removed += len(copies) + len(own)
@@ -96,18 +96,19 @@ def not_found(which: str | None) -> NotFound:
     return NotFound(f"There is no import {named}to undo. `hanzo-recall import --list` shows those that can be.")
 
 
-def _claimed(memory: Memory) -> bool:
+def _was_used(memory: Memory) -> bool:
     """Whether someone has edited, restored or saved it since its import."""
-    return any(event["action"] not in _NO_CLAIM for event in history.events_of(memory)[1:])
+    return any(event["action"] not in _NO_SIGN_OF_USE for event in history.events_of(memory)[1:])
 
 
-def _way_back(old: Memory, new: Memory) -> list[Any]:
+def _undo_step(old: Memory, new: Memory) -> list[Any]:
+    """The id, a digest of the new state, the digests of the added events, and the old fields that have no events."""
     before = set(map(history.digest_of, history.events_of(old)))
     added = [digest for digest in map(history.digest_of, history.events_of(new)) if digest not in before]
     return [old["id"], _fingerprint(new), added, {name: old.get(name) for name in history.UNVERSIONED}]
 
 
-def _take_back(memory: Memory, step: list[Any]) -> Memory:
+def _apply_step(memory: Memory, step: list[Any]) -> Memory:
     _, fingerprint, added, bookkeeping = step
     events = [event for event in history.events_of(memory) if history.digest_of(event) not in added]
     if _fingerprint(memory) != fingerprint or "content" not in history.replay(events):
@@ -115,9 +116,9 @@ def _take_back(memory: Memory, step: list[Any]) -> Memory:
     return history.rebuilt(tidy({**memory, **bookkeeping}), events)
 
 
-async def _go_back(store: Store, steps: list[list[Any]], take_back: Callable[[Memory, list[Any]], Memory]) -> int:
+async def _apply_steps(store: Store, steps: list[list[Any]], apply_step: Callable[[Memory, list[Any]], Memory]) -> int:
     by_id = {step[0]: step for step in steps}
-    return len(await edit(store, list(by_id), lambda memory: take_back(memory, by_id[memory["id"]])))
+    return len(await edit(store, list(by_id), lambda memory: apply_step(memory, by_id[memory["id"]])))
 
 
 def _fingerprint(memory: Memory) -> str:
@@ -126,5 +127,4 @@ def _fingerprint(memory: Memory) -> str:
 
 async def _drop(store: Store, run_id: str) -> None:
     for prefix in f"{_CHANGES}{run_id}/", f"{format1.UNDO_NOTES}{run_id}/", _RUNS + run_id:
-        for key, text in (await store.state(prefix)).items():
-            await store.swap_state(key, text, None)
+        await delete_entries(store, await store.state(prefix))

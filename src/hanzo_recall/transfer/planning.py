@@ -22,7 +22,7 @@ _CHATS = {"ChatGPT export", "Claude.ai conversations"}
 _EMPTY_ARRAY_BYTES = 8
 
 
-def plan(sources: list[Source], whole: str, format: str | None, report: Report, *, may_be_empty: bool) -> Work:
+def plan(sources: list[Source], path: str, format: str | None, report: Report, *, may_be_empty: bool) -> Work:
     """Pair each file with its reader. `may_be_empty` is for a folder that held documents at an earlier import."""
     readers = _readers(report)
     if format and format not in readers:
@@ -51,13 +51,13 @@ def plan(sources: list[Source], whole: str, format: str | None, report: Report, 
             report.skipped.append(source.name)
     work = _with_installed_readers(_wanted(work, sources, report), report, may_be_empty=may_be_empty)
     if not report.failed and not _CHATS & {reader.title for _, reader in work}:
-        _report_missing_chats(sources, whole, report, alone=not work)
+        _report_missing_chats(sources, path, report, alone=not work)
     if not (work or report.failed or may_be_empty):
         if report.ignored:
-            raise InvalidInput(f"{whole} holds nothing to import but files that git ignores. Add --no-gitignore.")
-        invalid = " is not valid JSON, or" if whole.lower().endswith(".json") else ""
+            raise InvalidInput(f"{path} holds nothing to import but files that git ignores. Add --no-gitignore.")
+        invalid = " is not valid JSON, or" if path.lower().endswith(".json") else ""
         raise InvalidInput(
-            f"{whole}{invalid} holds nothing in a known format. If it is UTF-8 text in one, name that with --format:"
+            f"{path}{invalid} holds nothing in a known format. If it is UTF-8 text in one, name that with --format:"
             f" {', '.join(sorted(readers))}."
         )
     return work
@@ -87,7 +87,7 @@ def _report_zip(source: Source, report: Report) -> None:
 
 
 def _wanted(work: Work, sources: list[Source], report: Report) -> Work:
-    """Of a zip among other files, only other programs' exports: the rest is often an old copy, or uploads."""
+    """From a zip among other files, take only other programs' exports. The rest is often an old copy, or uploads."""
     portals = tuple({found[1] for source in sources if (found := _PORTAL.match(source.name))})
     wanted = [(s, reader) for s, reader in work if not (reader.general and (s.nested or s.name.startswith(portals)))]
     wanted = wanted if wanted or portals else work
@@ -115,7 +115,7 @@ def _with_installed_readers(work: Work, report: Report, *, may_be_empty: bool) -
     return work
 
 
-def _report_missing_chats(sources: list[Source], whole: str, report: Report, *, alone: bool) -> None:
+def _report_missing_chats(sources: list[Source], path: str, report: Report, *, alone: bool) -> None:
     if any(_MANIFEST.search(source.name) for source in sources):
         reason = "holds the manifest of a Claude.ai export, but not its conversations. Download the zips that it lists."
     elif any(_PART_OF_EXPORT.search(source.name) for source in sources):
@@ -123,6 +123,6 @@ def _report_missing_chats(sources: list[Source], whole: str, report: Report, *, 
     else:
         return
     if alone:
-        report.problem(whole, "", reason)
+        report.problem(path, "", reason)
     else:
-        report.notices.append(f"{whole} {reason}")
+        report.notices.append(f"{path} {reason}")

@@ -55,18 +55,18 @@ def _in_order(spool: apsw.Connection) -> Iterator[Memory]:
 async def _up_to_now(store: Store, progress: Progress | None) -> AsyncIterator[Changes]:
     """The feed, up to its end.
 
-    Under constant writes no page is ever empty. But once more records have come than there were at the
-    start, the feed is giving writes made since then, and a page with room to spare holds the last of them.
-    One busy backend can keep another's changes out of their joint feed, so a sweep comes before the end.
+    Under constant writes no page is ever empty. So once more records have come than the store held at the start,
+    a few short pages in a row count as the end. With scope owners, one busy backend can keep another's changes out
+    of their joint feed, so the store is also scanned once before that.
     """
     total = sum((await store.tally([labels.STATES], Filter())).values())
     cursor, seen, short, extra = None, 0, 0, 0
-    swept = False
-    while short < _SHORT_PAGES or not swept:
+    scanned = False
+    while short < _SHORT_PAGES or not scanned:
         if short == _SHORT_PAGES:
-            async for records in _swept(store):
+            async for records in _scanned(store):
                 yield Changes(records, [], "")
-            swept, short = True, 0
+            scanned, short = True, 0
         page = await store.changes(cursor, _PAGE)
         size = len(page.records) + len(page.erased)
         if not size:
@@ -81,11 +81,11 @@ async def _up_to_now(store: Store, progress: Progress | None) -> AsyncIterator[C
             raise Unavailable("Others write faster than the export can read. Let them finish, then export again.")
 
 
-async def _swept(store: Store) -> AsyncIterator[list[Record]]:
-    sweep = pages(store, Filter())
+async def _scanned(store: Store) -> AsyncIterator[list[Record]]:
+    scan = pages(store, Filter())
     while True:
         with gathering() as outages:
-            records = await anext(sweep, None)
+            records = await anext(scan, None)
         if outages:
             raise Unavailable(f"The export would not be whole. {outages[0]}")
         if not records:

@@ -133,6 +133,7 @@ def store_files(service: "MemoryService") -> set[Path]:
 
 
 def full_name(path: Path) -> str:
+    """The absolute path as text that can be stored, even if it is not valid UTF-8."""
     return os.fsencode(path.resolve().as_posix()).decode(errors="backslashreplace")
 
 
@@ -220,29 +221,29 @@ class _Zips:
             member.nested = True
         return members
 
-    def members(self, whole: Source, path: Path, depth: int = 0) -> list[Source]:
+    def members(self, archive: Source, path: Path, depth: int = 0) -> list[Source]:
         members = {each.filename: each for each in self._archive(path).infolist() if not each.is_dir()}
-        _check_count(len(members), whole.name)
+        _check_count(len(members), archive.name)
         if not depth:
-            self._room = min(ZIP_BYTES, max(DOCUMENT_BYTES, ZIP_RATIO * whole.size))
+            self._room = min(ZIP_BYTES, max(DOCUMENT_BYTES, ZIP_RATIO * archive.size))
         # zipfile never unpacks more than the size that a member declares, so this is an upper bound.
         if (unpacked := sum(each.file_size for each in members.values())) > self._room:
             raise InvalidInput(
-                f"{whole.name} would unpack to {unpacked >> 20:,} MB: over {ZIP_BYTES >> 30} GB, or {ZIP_RATIO} times"
+                f"{archive.name} would unpack to {unpacked >> 20:,} MB: over {ZIP_BYTES >> 30} GB, or {ZIP_RATIO} times"
                 " its size. If you trust it, unpack it and import the folder."
             )
         self._room -= unpacked
         if any(each.flag_bits & 1 for each in members.values()):
-            raise InvalidInput(f"{whole.name} is encrypted. Unpack it and import the folder.")
+            raise InvalidInput(f"{archive.name} is encrypted. Unpack it and import the folder.")
         found: dict[str, Source] = {}
         for name, each in sorted(members.items()):
             if not any(map(_hidden, PurePosixPath(name).parts)):
-                name, opener = f"{whole.name}/{name}", partial(self._member, path, each)
-                found[name] = Source(name, each.file_size, _modified(each, whole), opener, beside=found.get)
+                name, opener = f"{archive.name}/{name}", partial(self._member, path, each)
+                found[name] = Source(name, each.file_size, _modified(each, archive), opener, beside=found.get)
         sources: list[Source] = []
         for source in found.values():
             sources += self.opened(source, depth + 1)
-            _check_count(len(sources), whole.name)
+            _check_count(len(sources), archive.name)
         return sources
 
     @cached_property
@@ -273,11 +274,11 @@ class _Zips:
         self._open = None
 
 
-def _modified(member: zipfile.ZipInfo, whole: Source) -> float:
+def _modified(member: zipfile.ZipInfo, archive: Source) -> float:
     try:
         return datetime(*member.date_time).timestamp()  # noqa: DTZ001  A zip holds local time.
     except ValueError:
-        return whole.modified
+        return archive.modified
 
 
 def _hidden(name: str) -> bool:

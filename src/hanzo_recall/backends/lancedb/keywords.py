@@ -32,7 +32,7 @@ INDEX = FTS(
 
 _CACHED = 4096
 _TAIL = 5000
-# A scan takes as long as this many look-ups in the index, and one more for each so many rows.
+# A scan costs as much as `_LOOKUPS` look-ups in the index, plus one for every `_ROWS_PER_LOOKUP` rows.
 _LOOKUPS, _ROWS_PER_LOOKUP = 20, 300
 
 

@@ -31,7 +31,7 @@ CALL_SECONDS = 60
 _RETRIES = 8
 _BATCH = 10_000
 _REBASE_SECONDS = 0.5
-_STREAK = 16
+_PAUSE_EVERY_COMMITS = 16
 
 
 class Log:
@@ -54,7 +54,7 @@ class Log:
         async with self._call():
             if self._table is not None:
                 return
-            async with self.storage.promptly():
+            async with self.storage.short_timeout():
                 await self.storage.connect()
             table = await self.storage.table(TABLE, SCHEMA)
             if not (found := int(((await table.schema()).metadata or {}).get(FORMAT_KEY, 0))):
@@ -128,7 +128,7 @@ class Log:
         return await work(version)
 
     async def _check_out(self) -> int:
-        async with self.storage.promptly():
+        async with self.storage.short_timeout():
             checkout: Callable[[], Awaitable[None]] = self.table.checkout_latest
             try:
                 await checkout()
@@ -155,7 +155,7 @@ class Log:
         if losses or self.index.last_void > self._backed_off_at:
             self._backed_off_at = self.index.last_void
             await asyncio.sleep(random.uniform(0, self._round_trip * min(6 + 2 * losses, 20)))
-        elif self.storage.remote and self.version % _STREAK == 0:
+        elif self.storage.remote and self.version % _PAUSE_EVERY_COMMITS == 0:
             # A writer that cannot commit at all leaves no void commit to see, so pause now and then anyway.
             await asyncio.sleep(self._committed_at + 6 * self._round_trip - time.monotonic())
 

@@ -40,7 +40,7 @@ class RowIndex:
     def __init__(self) -> None:
         self.next_seq = 0
         self.ids: list[str] = []
-        self.notes: dict[str, str] = {}
+        self.state: dict[str, str] = {}
         self.marks: dict[str, int] = {}
         self._last_erasure = self.last_void = -1
         self.models: dict[tuple[str, int], int] = {}
@@ -102,9 +102,9 @@ class RowIndex:
             elif kind == Kind.MARK:
                 self.marks[name] = int(note)
             elif note is None:
-                self.notes.pop(name, None)
+                self.state.pop(name, None)
             else:
-                self.notes[name] = note
+                self.state[name] = note
             if identity in self._newest:
                 current[self._newest[identity]] = False
                 self.records.discard(self._newest[identity])

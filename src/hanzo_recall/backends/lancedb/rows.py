@@ -18,8 +18,8 @@ _FIELDS = [*Record._fields[:-1], "model", "dims", "vectors"]
 class Kind(IntEnum):
     RECORD = 0
     ERASED = 1
-    NOTE = 2
-    """A key of the store's state, in `id`, with its value in `note`."""
+    STATE = 2
+    """An entry of the store's state, with its key in the column `id` and its value in `note`."""
     MARK = 3
     """The same, for the backend's own bookkeeping."""
 

@@ -15,6 +15,7 @@ from hanzo_recall.errors import BackendError
 
 logger = logging.getLogger(__name__)
 
+# A pass is due after this many commits, or this many rows that are not indexed.
 _COMMITS = 48
 _ROWS = 1000
 _GRACE_SECONDS = 5

@@ -49,7 +49,7 @@ class Storage:
         given = {name: str(value).lower() if type(value) is bool else str(value) for name, value in options.items()}
         self._options = _SHORT_TIMEOUTS | given | _ALWAYS
 
-    def promptly(self) -> asyncio.Timeout:
+    def short_timeout(self) -> asyncio.Timeout:
         """A limit for small requests, which tells an outage from long work."""
         return asyncio.timeout(_ANSWER_SECONDS if self.remote else None)
 
@@ -82,7 +82,7 @@ class Storage:
         # A table also seems missing if a clean-up removes the version that was just listed as its latest.
         for _ in range(3):
             try:
-                async with self.promptly():
+                async with self.short_timeout():
                     return await self._connection.open_table(name, storage_options=self._options)
             except ENGINE_ERRORS as error:
                 if "not found" not in str(error).lower():

@@ -49,7 +49,7 @@ async def add(table: AsyncTable, log: AsyncTable, seqs: Places, dims: int) -> No
 
 
 async def train_index(table: AsyncTable, *, afresh: bool) -> None:
-    """Train the index once it pays, and again whenever the table has outgrown its partitions."""
+    """Train the index once the table is large enough, and again whenever it has outgrown its partitions."""
     rows, names = await table.count_rows(), [each.name for each in await table.list_indices()]
     partitions = 2 ** (rows // _PARTITION_ROWS).bit_length()
     wanted = f"vector_{partitions}" if rows >= _INDEX_FROM else None
@@ -64,14 +64,14 @@ async def nearest(log: Log, query: Vectors, allowed: Places, limit: int) -> Plac
     from hanzo_recall.backends.similarity import rescore
 
     index = log.index
-    modelled = index["current"] & (index["model"] == index.models.get((query.model, query.dims), -1))
-    places: Places = allowed[modelled[allowed]]
+    of_model = index["current"] & (index["model"] == index.models.get((query.model, query.dims), -1))
+    places: Places = allowed[of_model[allowed]]
     if len(places) <= limit:
         return places
     [target], _ = parts_of(pa.table({"vectors": [query.data]}), query.dims)
     indexed, newer = np.split(places, [places.searchsorted(index.place_from(index.indexed))])
     # Ask for enough that `limit` should pass the filter. Once that is more than pass at all, compare them all.
-    wanted = (limit + limit // 4 + 10) * int(modelled.sum()) // len(places)
+    wanted = (limit + limit // 4 + 10) * int(of_model.sum()) // len(places)
     while 2 * wanted < len(indexed):
         table = await log.storage.table(table_name(query.model, query.dims))
         search = table.vector_search(target).minimum_nprobes(_PROBES).maximum_nprobes(0).limit(wanted)

@@ -22,13 +22,13 @@ def _conversation(place: str, chat: dict[str, Any]) -> Entries:
     thread = f"chatgpt/{chat.get('id') or chat.get('conversation_id') or chat['create_time']}"
 
     def convert(place: str, key: str) -> Entries:
-        said = chat["mapping"][key].get("message")
-        if not said or (said.get("metadata") or {}).get("is_visually_hidden_from_conversation"):
+        sent = chat["mapping"][key].get("message")
+        if not sent or (sent.get("metadata") or {}).get("is_visually_hidden_from_conversation"):
             return
-        if (role := said["author"]["role"]) in ("user", "assistant") and said.get("recipient") in _RECIPIENTS:
-            text = text_of((said.get("content") or {}).get("parts"))
+        if (role := sent["author"]["role"]) in ("user", "assistant") and sent.get("recipient") in _RECIPIENTS:
+            text = text_of((sent.get("content") or {}).get("parts"))
             text = _without_markers(text) if role == "assistant" else text
-            at = said.get("create_time") or chat.get("create_time")
+            at = sent.get("create_time") or chat.get("create_time")
             yield from message(
                 place, text, thread=thread, ref=f"{thread}/{key}", role=role, at=at, title=chat.get("title")
             )

@@ -18,15 +18,15 @@ _ROOT = "00000000-0000-4000-8000-000000000000"
 
 
 def _conversation(place: str, chat: dict[str, Any]) -> Entries:
-    def convert(place: str, said: dict[str, Any]) -> Entries:
+    def convert(place: str, sent: dict[str, Any]) -> Entries:
         return message(
             place,
             # Beside blocks, `text` may be empty, or hold the thinking and notes on tool calls too.
-            text_of(said.get("content")) or text_of(said.get("text")),
+            text_of(sent.get("content")) or text_of(sent.get("text")),
             thread=f"claude.ai/{chat['uuid']}",
-            ref=ref_of(f"claude.ai/{chat['uuid']}", said.get("uuid")),
-            role="user" if said["sender"] == "human" else said["sender"],
-            at=said.get("created_at") or chat.get("created_at"),
+            ref=ref_of(f"claude.ai/{chat['uuid']}", sent.get("uuid")),
+            role="user" if sent["sender"] == "human" else sent["sender"],
+            at=sent.get("created_at") or chat.get("created_at"),
             title=chat.get("name"),
         )
 
@@ -37,9 +37,9 @@ def _conversation(place: str, chat: dict[str, Any]) -> Entries:
 
 def _shown(messages: list[Any], leaf: Any) -> list[int]:
     """The indexes of the messages on the branch last shown."""
-    fields = [said if isinstance(said, dict) else {} for said in messages]
-    index = {said["uuid"]: at for at, said in enumerate(fields) if said.get("uuid")}
-    named = [said.get("parent_message_uuid", "") for said in fields]
+    fields = [sent if isinstance(sent, dict) else {} for sent in messages]
+    index = {sent["uuid"]: at for at, sent in enumerate(fields) if sent.get("uuid")}
+    named = [sent.get("parent_message_uuid", "") for sent in fields]
     if not any(parent in index for parent in named):
         return list(range(len(messages)))
     # A message whose parent is missing from the export follows the one before it.

@@ -17,7 +17,7 @@ from hanzo_recall.errors import InvalidInput
 from hanzo_recall.model.fields import decode_json
 from hanzo_recall.model.paths import sqlite_uri
 from hanzo_recall.transfer.readers.streaming import has_keys, json_items
-from hanzo_recall.transfer.readers.values import metadata_of, named, ref_of, tags_of
+from hanzo_recall.transfer.readers.values import metadata_of, name_of, ref_of, tags_of
 from hanzo_recall.transfer.reading import Entries, Entry, Problem, Reader, each
 from hanzo_recall.transfer.sources import DATABASES, Source
 
@@ -28,7 +28,7 @@ _OTHER_COLUMNS = ("memory_type", "importance", "confidence", "source", "namespac
 
 def entry_of(place: str, row: dict[str, Any], **changes: Any) -> Entry:
     """A row of any of Hanzo's stores. Its default project is read in every project, so it becomes `global`."""
-    project, context = named(row.get("project_id")), decode_json(row.get("context"))
+    project, context = name_of(row.get("project_id")), decode_json(row.get("context"))
     columns = {name: row.get(name) for name in _OTHER_COLUMNS}
     metadata = metadata_of(row.get("metadata"), project=project, context=context, **columns)
     fields = {
@@ -40,7 +40,7 @@ def entry_of(place: str, row: dict[str, Any], **changes: Any) -> Entry:
         "updated_at": row.get("updated_at"),
         "expires_at": row.get("ttl") or metadata.get("ttl"),
     }
-    return Entry(place, fields | changes, ref_of("hanzo", row.get("memory_id")), named(row.get("user_id")))
+    return Entry(place, fields | changes, ref_of("hanzo", row.get("memory_id")), name_of(row.get("user_id")))
 
 
 def _with_versions(rows: Callable[[], Iterable[tuple[str, Any] | Problem]]) -> Entries:

@@ -7,39 +7,39 @@ from typing import Any
 from hanzo_recall.errors import MissingDependency
 from hanzo_recall.plugins import installing
 from hanzo_recall.transfer.readers.hanzo import entry_of
-from hanzo_recall.transfer.readers.values import named, ref_of
+from hanzo_recall.transfer.readers.values import name_of, ref_of
 from hanzo_recall.transfer.reading import Entries, Reader, each
 from hanzo_recall.transfer.sources import Source
 
 _KINDS = ("memories_", "facts_", "messages_")
-_DESCRIBING = ("knowledge_bases", "projects", "chat_sessions")
+_LOOKUP_TABLES = ("knowledge_bases", "projects", "chat_sessions")
 
 Row = dict[str, Any]
 
 
 def _recognises(source: Source) -> bool:
     table = source.path.stem if source.path and source.suffix == ".lance" and source.path.is_dir() else ""
-    return table.startswith(_KINDS) or table in _DESCRIBING
+    return table.startswith(_KINDS) or table in _LOOKUP_TABLES
 
 
 def _read(source: Source) -> Entries:
     path = Path(source.path or "")
     kind, _, name = path.stem.partition("_")
-    if path.stem in _DESCRIBING:
+    if path.stem in _LOOKUP_TABLES:
         return iter(())
     rows = _rows(path)
 
-    def described(table: str, column: str, value: Any) -> Row:
+    def look_up(table: str, column: str, value: Any) -> Row:
         return next((row for row in _rows(path.with_stem(table)) if row.get(column) == value), {})
 
     owner: Row = {"user_id": name}
     if kind == "facts":
-        base = described("knowledge_bases", "knowledge_base_id", name)
-        owner = {"user_id": described("projects", "project_id", base.get("project_id")).get("user_id")}
+        base = look_up("knowledge_bases", "knowledge_base_id", name)
+        owner = {"user_id": look_up("projects", "project_id", base.get("project_id")).get("user_id")}
         title = str(base.get("name") or name)
         name = name if title.casefold() == name.casefold() else title
     elif kind == "messages":
-        session = described("chat_sessions", "session_id", name)
+        session = look_up("chat_sessions", "session_id", name)
         owner = {column: session.get(column) for column in ("user_id", "project_id")}
         rows = iter(sorted(rows, key=lambda row: str(row.get("created_at"))))
 
@@ -47,7 +47,7 @@ def _read(source: Source) -> Entries:
         row = {**owner, **row}
         if kind == "facts":
             entry = entry_of(place, row, scope=f"kb/{name}")
-            yield entry._replace(ref=ref_of(path.stem, row.get("fact_id")), user=named(owner["user_id"]))
+            yield entry._replace(ref=ref_of(path.stem, row.get("fact_id")), user=name_of(owner["user_id"]))
         elif kind == "messages":
             entry = entry_of(place, row, thread=f"hanzo/{name}")
             yield entry._replace(ref=ref_of(path.stem, row.get("message_id")), chat=True)

@@ -8,7 +8,7 @@ from hanzo_recall.errors import InvalidInput
 from hanzo_recall.export_format import VERSION, VERSION_FIELD
 from hanzo_recall.model.memory import EDITABLE, ENDINGS, Kind, Memory
 from hanzo_recall.transfer.readers.streaming import Records, has_keys, json_items, json_lines, loads, raw_lines
-from hanzo_recall.transfer.readers.values import metadata_of, moment, named
+from hanzo_recall.transfer.readers.values import metadata_of, moment, name_of
 from hanzo_recall.transfer.reading import Entries, Entry, Problem, Reader, each
 from hanzo_recall.transfer.sources import Source
 
@@ -26,7 +26,7 @@ def convert(place: str, record: Any) -> Entries:
     exported = record.get(VERSION_FIELD) is not None
     if exported and "purged" in record:
         return  # The marker of a purge, from a sync folder. An import erases nothing.
-    user = None if exported else named(record.get("user_id"))
+    user = None if exported else name_of(record.get("user_id"))
     known = _EXPORTED if exported else _PLAIN if record.get("kind") in get_args(Kind) else _PLAIN - {"kind"}
     if not record.keys() <= known:
         others = {name: record.pop(name) for name in list(record) if name not in known}

@@ -38,7 +38,7 @@ def note_entries(source: Source, text: str, file: PurePosixPath) -> Iterator[Ent
 
     front, start = front_matter.split(text)
     front = {name.lower() if name.lower() in _ANY_CASE else name: value for name, value in front.items()}
-    tags = tags_of(_spaced(front.pop("tags", None)), front.pop("tag", None))
+    tags = tags_of(_with_commas(front.pop("tags", None)), front.pop("tag", None))
     metadata = metadata_of(front.pop("metadata", None)) | {k: v for k, v in front.items() if v is not None}
     title = source.redacted(str(front.get("title") or front.get("name") or "")[:200])
     stem = file.stem if file.suffix else ""
@@ -61,23 +61,23 @@ def note_entries(source: Source, text: str, file: PurePosixPath) -> Iterator[Ent
     lead = title or ("" if parts and parts[0].headings else stem)
     for number, part in enumerate(parts):
         prose = _CODE.sub("", part.prose)
-        content = id_text = _under([lead, *part.headings], part.text)
+        content = id_text = _with_headings([lead, *part.headings], part.text)
         if name and not lead:
-            content = _under([name, *part.headings], part.text)
-        links, called = list(_links(prose)), list[str]()
+            content = _with_headings([name, *part.headings], part.text)
+        links, own_names = list(_links(prose)), list[str]()
         if number == 0:
             lines = "\n".join(f"{key}: {without_brackets(value)}" for key, value in properties.items())
-            content, called = f"{content}\n\n{lines}".strip("\n"), [*names, *part.headings[:1]]
+            content, own_names = f"{content}\n\n{lines}".strip("\n"), [*names, *part.headings[:1]]
             links += ((key.strip()[:40] or kind, to) for key, value in properties.items() for kind, to in _links(value))
         fields = {
             "content": content,
             "tags": tags_of(tags, _TAG.findall(prose)),
             "metadata": {**metadata, "category": part.category} if part.category else metadata,
         }
-        yield Entry(f"line {part.line}", fields | shared, names=called, links=links, id_text=id_text)
+        yield Entry(f"line {part.line}", fields | shared, names=own_names, links=links, id_text=id_text)
 
 
-def _under(headings: list[str], text: str) -> str:
+def _with_headings(headings: list[str], text: str) -> str:
     return f"{' > '.join(filter(None, dict.fromkeys(headings)))}\n\n{text}".strip("\n")
 
 
@@ -94,7 +94,7 @@ def _links(prose: str) -> Iterator[tuple[str, str]]:
         yield "related", "/".join(unquote(target).removesuffix(".md").split("/")[-2:])
 
 
-def _spaced(tags: Any) -> Any:
+def _with_commas(tags: Any) -> Any:
     return tags.replace(" #", ",") if isinstance(tags, str) else tags
 
 

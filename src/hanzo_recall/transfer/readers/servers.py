@@ -4,7 +4,7 @@ from typing import Any
 
 from hanzo_recall.model import times
 from hanzo_recall.transfer.readers.streaming import has_keys, json_items
-from hanzo_recall.transfer.readers.values import metadata_of, moment, named, ref_of, tags_of
+from hanzo_recall.transfer.readers.values import metadata_of, moment, name_of, ref_of, tags_of
 from hanzo_recall.transfer.reading import Entries, Entry, Reader, each
 from hanzo_recall.transfer.sources import Source
 
@@ -22,7 +22,7 @@ def _from_mem0(place: str, record: dict[str, Any]) -> Entries:
         "thread": f"mem0/{run}" if run else None,
         "expires_at": times.canonical(last_day, end_of_day=True) if last_day else None,
     }
-    yield Entry(place, fields | _dated(record), ref_of("mem0", record.get("id")), named(record.get("user_id")))
+    yield Entry(place, fields | _dated(record), ref_of("mem0", record.get("id")), name_of(record.get("user_id")))
 
 
 def _from_memory_service(place: str, record: dict[str, Any]) -> Entries:

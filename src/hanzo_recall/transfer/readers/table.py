@@ -11,7 +11,7 @@ from typing import Any
 from hanzo_recall.errors import InvalidInput
 from hanzo_recall.transfer.readers.numbers import Numbers
 from hanzo_recall.transfer.readers.streaming import RECORD_BYTES
-from hanzo_recall.transfer.readers.values import metadata_of, named, tags_of, written_time
+from hanzo_recall.transfer.readers.values import metadata_of, name_of, tags_of, written_time
 from hanzo_recall.transfer.reading import Entries, Entry, Problem, Reader, each
 from hanzo_recall.transfer.sources import Source
 
@@ -57,7 +57,7 @@ def _read(source: Source) -> Entries:
         fields["metadata"] = {**values, **metadata_of(fields.get("metadata"))}
         fields["tags"] = tags_of(re.sub("[;|]", ",", fields.get("tags", "")))
         fields |= {name: written_time(fields[name]) for name in ("created_at", "expires_at") if fields.get(name)}
-        user = named(fields.pop("user", None))
+        user = name_of(fields.pop("user", None))
         yield Entry(place, fields, user=user)
 
     return each(_rows(source, delimiter, header), convert)

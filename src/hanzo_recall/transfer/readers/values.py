@@ -8,7 +8,7 @@ from typing import Any
 from hanzo_recall.model import limits, times
 from hanzo_recall.model.fields import decode_json
 
-_NOBODY = ("", "default", "default_user", "global")
+_DEFAULT_NAMES = ("", "default", "default_user", "global")
 _DAYS = ("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y")
 _NAMED_DAYS = ("%d/%b/%Y", "%d/%B/%Y", "%d/%b/%y", "%b/%d/%Y", "%B/%d/%Y")
 _CLOCK = re.compile(r"[ T,]+(?:at )?(\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?(?: UTC)?$", re.IGNORECASE)
@@ -64,9 +64,9 @@ def tags_of(*groups: Any) -> list[str]:
     return [tag for tag in tags if tag.strip() and len(tag) <= limits.NAME_CHARS][: limits.TAGS]
 
 
-def named(value: Any) -> str | None:
+def name_of(value: Any) -> str | None:
     """The name of a user or a project; None for a program's default one."""
-    return None if value is None or str(value) in _NOBODY else str(value)
+    return None if value is None or str(value) in _DEFAULT_NAMES else str(value)
 
 
 def ref_of(kind: str, key: Any) -> str | None:

@@ -12,6 +12,7 @@ from hanzo_recall.writing.adding import Draft
 
 
 def is_captured(memory: Mapping[str, Any]) -> bool:
+    """Whether these fields come from a client's transcript, and not from an export or another format."""
     client = isinstance(metadata := memory.get("metadata"), dict) and metadata.get("client")
     return bool(client) and "id" not in memory and str(memory.get("key")).startswith(f"{client}/")
 
@@ -52,6 +53,6 @@ def _ids(memory: Memory, earlier_names: Mapping[str, Sequence[str]]) -> dict[str
 
 
 def _message_ids(memory: Memory, scopes: Iterable[str]) -> dict[str, str]:
-    """Format 1 stored Claude Code's messages one by one. A turn whose prompt is stored so has been imported."""
+    """Format 1 stored Claude Code's messages one by one. If its prompt is stored that way, a turn was imported."""
     client, prompt, *_ = memory["key"].split("/")
     return {id_of(scope, f"claude:{prompt}"): scope for scope in scopes if client == "claude-code"}

@@ -66,15 +66,13 @@ def _is_gemini(source: Source) -> bool:
 
 
 def _is_claude_code(source: Source) -> bool:
-    return any(has_keys(source, "type", key) for key in ("sessionId", "leafUuid", "snapshot")) and not _is_gemini(
-        source
-    )
+    keys = "sessionId", "leafUuid", "snapshot"
+    return any(has_keys(source, "type", key) for key in keys) and not _is_gemini(source)
 
 
 def _is_codex(source: Source) -> bool:
-    return has_keys(source, "timestamp", "type", "payload.cwd") or bool(
-        re.search(r"/rollout-[^/]*\.jsonl$", source.name)
-    )
+    by_name = re.search(r"/rollout-[^/]*\.jsonl$", source.name)
+    return bool(by_name) or has_keys(source, "timestamp", "type", "payload.cwd")
 
 
 def _is_cursor(source: Source) -> bool:

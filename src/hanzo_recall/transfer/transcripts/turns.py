@@ -49,6 +49,7 @@ class Failure:
     command: str
     output: str
     overcome: bool = False
+    """The agent got past it. See `Transcript.ran`."""
 
 
 @dataclass
@@ -62,12 +63,13 @@ class Turn:
     latest: list[str] = field(default_factory=list)
     """What the agent has said since its last tool call. If another follows, that was narration."""
     findings: str = ""
+    """The last long text before a tool call. It is kept if the final answer is brief."""
     files: list[str] = field(default_factory=list)
     failures: dict[str, Failure] = field(default_factory=dict)
     begun: bool = False
     """A tool call or a message of the client followed the prompt. With no answer, it was then interrupted."""
     continues: bool = False
-    """Its first prompts are those of the turn before, which had got nowhere yet."""
+    """Its first prompts are those of the turn before, which had no answer yet."""
     remembered: bool = False
     """The agent saved a memory itself."""
     uses_git: bool = False
@@ -180,7 +182,10 @@ class Transcript:
 
 
 def without_insertions(text: str) -> str:
-    """A huge paste is cut here, far from the parts that a turn keeps, so that redacting it stays quick."""
+    """The text without the elements that clients and hooks inserted.
+
+    A huge paste is also cut, far from the parts that a turn keeps, so that redacting it stays quick.
+    """
     kept, start, unclosed = [], 0, set()
     for opening in _INSERTED.finditer(text):
         if opening.start() >= start and opening[1] not in unclosed:
@@ -218,7 +223,7 @@ def _is_routine(turn: Turn, asked: str, answer: str) -> bool:
         return False
     prompt_bytes, answer_bytes = len(asked.encode()), len(answer.encode())
     if not answer:
-        # After an interruption, the user says it again or otherwise.
+        # After an interruption, the user usually asks again in other words.
         return prompt_bytes < (_FINDINGS_CHARS if turn.begun else _TERSE_BYTES // 2)
     if turn.uses_git:
         return prompt_bytes < _BRIEF_CHARS // 2 and answer_bytes < _FINDINGS_CHARS

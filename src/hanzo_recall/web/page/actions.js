@@ -1,4 +1,4 @@
-// What the buttons and keys do to memories. Each acts once, says on what, and can be undone unless it asked first.
+// What the buttons and keys do to memories. Each ends with a toast, which offers Undo unless the user had to confirm.
 
 import { call, request } from "./api.js";
 import { ask } from "./dialogs.js";
@@ -6,17 +6,17 @@ import { h } from "./dom.js";
 import { draftOf, setDraft } from "./drafts.js";
 import { counted, number, quoted } from "./format.js";
 import { go } from "./place.js";
-import { audience, resolve, scopeName, scopePicker, writableScopes } from "./scopes.js";
+import { audience, resolveScope, scopeName, scopePicker, writableScopes } from "./scopes.js";
 import { once, state, toast, update } from "./state.js";
 
-/** What an action is aimed at: its `ids`, and a `name` if it is one memory. */
-export const target = ({ id, content, parts, scope }) => ({
+/** The target of an action: its `ids`, and a `name` if it is one memory. */
+export const targetOf = ({ id, content, parts, scope }) => ({
   ids: [id],
   name: quoted(content ?? parts.join("")),
   scope,
 });
 
-/** `describe` words the outcome, given the words for the memories that changed. */
+/** `describe(what)` gives the toast's text, where `what` names or counts the memories that changed. */
 const editMany = ({ ids, name }, given, describe, done) =>
   once(`change ${ids[0]}`, async () => {
     if (!name) toast(`Changing ${counted(ids.length)}…`, { stay: true });
@@ -35,20 +35,20 @@ const editMany = ({ ids, name }, given, describe, done) =>
 
 const closePanelOf = (ids) => ids.includes(state.place.id) && go({ id: "" }, { replace: true });
 
-export const forget = (aim) =>
+export const forget = (target) =>
   editMany(
-    aim,
+    target,
     { action: "forget" },
     (what) => `Forgot ${what}.`,
-    () => closePanelOf(aim.ids),
+    () => closePanelOf(target.ids),
   );
 
-export const restore = (aim) => editMany(aim, { action: "restore" }, (what) => `Restored ${what}.`);
+export const restore = (target) => editMany(target, { action: "restore" }, (what) => `Restored ${what}.`);
 
 export const pin = (memory) =>
   once(`change ${memory.id}`, async () => {
     await call("update", { id: memory.id, pinned: !memory.pinned });
-    toast(`${memory.pinned ? "Unpinned" : "Pinned"} ${target(memory).name}.`);
+    toast(`${memory.pinned ? "Unpinned" : "Pinned"} ${targetOf(memory).name}.`);
   });
 
 /** A row has only a snippet, so its memory is read first. */
@@ -59,24 +59,24 @@ export const edit = (memory) =>
     if (!state.drafts[memory.id]) setDraft(memory.id, draftOf(whole));
   });
 
-export function move(aim, verb = "Move") {
-  const scope = writableScopes().find((each) => ![aim.scope, state.account.private].includes(each));
+export function move(target, verb = "Move") {
+  const scope = writableScopes().find((each) => ![target.scope, state.account.private].includes(each));
   ask({
-    title: `${verb} ${aim.name ?? counted(aim.ids.length)}`,
+    title: `${verb} ${target.name ?? counted(target.ids.length)}`,
     values: { scope: scope ?? state.account.private },
     body: (values, change) => scopePicker("move-scope", values, change),
-    problem: (values) => resolve(values).problem,
+    problem: (values) => resolveScope(values).problem,
     confirm: verb,
     then(values) {
-      const to = resolve(values).scope;
-      editMany(aim, { action: "move", to }, (what) => `Moved ${what} to ${scopeName(to)}. ${audience(to)}`);
+      const to = resolveScope(values).scope;
+      editMany(target, { action: "move", to }, (what) => `Moved ${what} to ${scopeName(to)}. ${audience(to)}`);
     },
   });
 }
 
-export const retag = (aim) =>
+export const retag = (target) =>
   ask({
-    title: `Tag ${counted(aim.ids.length)}`,
+    title: `Tag ${counted(target.ids.length)}`,
     values: { tags: "", remove: false },
     body: ({ tags, remove }, change) => [
       h("label", { for: "bulk-tags" }, "Tags, with commas between"),
@@ -91,7 +91,7 @@ export const retag = (aim) =>
     confirm: "Apply",
     then: ({ tags, remove }) =>
       editMany(
-        aim,
+        target,
         { action: remove ? "untag" : "tag", tags: tags.split(",").filter((tag) => tag.trim()) },
         (what) => `${remove ? "Untagged" : "Tagged"} ${what}.`,
       ),

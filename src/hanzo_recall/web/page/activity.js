@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { facet } from "./facets.js";
 import { capital, day } from "./format.js";
 import { pagedList, row } from "./paging.js";
-import { everything, scopeLabel } from "./scopes.js";
+import { overallCounts, scopeLabel } from "./scopes.js";
 import { state } from "./state.js";
 
 const FIELD_NAMES = { content: "text", expires_at: "expiry", created_at: "date", pinned: "pin" };
@@ -17,7 +17,7 @@ export function activityView() {
     { operation: "activity", given: { scope: scope ? [scope] : null }, field: "events", keyOf },
     timeline,
   );
-  const scopes = Object.keys(everything()?.scopes ?? {}).map((name) => [name, null]);
+  const scopes = Object.keys(overallCounts()?.scopes ?? {}).map((name) => [name, null]);
   return {
     page: [
       heading("Activity", "What agents and people did", scope && [" in ", scopeLabel(scope)], ", newest first."),

@@ -24,7 +24,7 @@ async function fetch(operation, given, previous) {
 
 export function backendsView() {
   const loaded = load("backends", "backends", {}, { fetch, revision: state.tick + state.revision });
-  // The last report must not pass for the present one. A 503 means that the server is up and its primary is not.
+  // During an outage, the last report must not look current. A 503 means that the server is up and its primary is not.
   const failure = loaded.error ?? (state.outage && !state.outage.status ? state.outage : null);
   const asKnown = ({ name, role, location, scopes }) => {
     const health = role === "primary" && failure.status === 503 ? "down" : "unknown";

@@ -5,12 +5,12 @@ import { h } from "./dom.js";
 import { number } from "./format.js";
 import { row } from "./paging.js";
 import { go } from "./place.js";
-import { everything, scopeName } from "./scopes.js";
+import { overallCounts, scopeName } from "./scopes.js";
 import { load, state } from "./state.js";
 
 export function briefingView() {
   const { local, private: own } = state.account;
-  const stored = Object.keys(everything()?.scopes ?? {});
+  const stored = Object.keys(overallCounts()?.scopes ?? {});
   const scope = state.place.scope || (local ? own : "");
   const choices = [...new Set([...(local ? [own] : [""]), scope, ...stored])];
   const picker = h(

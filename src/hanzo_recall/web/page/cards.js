@@ -1,6 +1,6 @@
 // Memories as rows of a list, each with its checkbox and its keys.
 
-import { edit, forget, pin, restore, target } from "./actions.js";
+import { edit, forget, pin, restore, targetOf } from "./actions.js";
 import { button, icon, text } from "./controls.js";
 import { h } from "./dom.js";
 import { moment, tagLabel, when } from "./format.js";
@@ -45,13 +45,13 @@ function card(memory, which, best, ids) {
   const live = which === "live";
   const keys = {
     x: () => toggle(id),
-    Delete: which !== "forgotten" && (() => forget(target(memory))),
-    ...(live ? { e: () => edit(memory), p: () => pin(memory) } : { r: () => restore(target(memory)) }),
+    Delete: which !== "forgotten" && (() => forget(targetOf(memory))),
+    ...(live ? { e: () => edit(memory), p: () => pin(memory) } : { r: () => restore(targetOf(memory)) }),
   };
   function onkeydown(event) {
     if (!isShortcut(event) || !keys[event.key]) return;
     event.preventDefault();
-    if (!mayWrite(memory.scope)) toast(`${target(memory).name} is read-only for you.`);
+    if (!mayWrite(memory.scope)) toast(`${targetOf(memory).name} is read-only for you.`);
     else if (!event.repeat) keys[event.key]();
   }
   const checkbox = h("input", {

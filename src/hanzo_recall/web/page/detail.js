@@ -1,6 +1,6 @@
 // The panel for one memory, in any state: its text, its fields, its links and its history.
 
-import { edit, erase, forget, move, pin, restore, target } from "./actions.js";
+import { edit, erase, forget, move, pin, restore, targetOf } from "./actions.js";
 import { button, emptyState, errorState, icon, iconButton, listOf, notice, notices, text } from "./controls.js";
 import { h } from "./dom.js";
 import { editor } from "./editor.js";
@@ -79,19 +79,19 @@ function memoryIn(memory) {
   ];
 }
 
-const eraseButton = (memory) => button(null, "Erase for good", () => erase(target(memory)), { kind: "danger" });
+const eraseButton = (memory) => button(null, "Erase for good", () => erase(targetOf(memory)), { kind: "danger" });
 
 function actionsFor(memory) {
-  const aim = target(memory);
-  const forgetting = button("forgotten", "Forget", () => forget(aim), { kind: "danger", key: "Delete" });
+  const target = targetOf(memory);
+  const forgetting = button("forgotten", "Forget", () => forget(target), { kind: "danger", key: "Delete" });
   if (memory.state !== "live") {
-    const restoring = button("restore", "Restore", () => restore(aim), { key: "r" });
+    const restoring = button("restore", "Restore", () => restore(target), { key: "r" });
     return [restoring, memory.state === "forgotten" ? eraseButton(memory) : forgetting];
   }
   return [
     button("edit", "Edit", () => edit(memory), { key: "e" }),
     button("pin", memory.pinned ? "Unpin" : "Pin", () => pin(memory), { key: "p" }),
-    button("share", "Share", () => move(aim, "Share"), { key: "s" }),
+    button("share", "Share", () => move(target, "Share"), { key: "s" }),
     forgetting,
   ];
 }

@@ -5,8 +5,8 @@ import { h } from "./dom.js";
 import { state, update } from "./state.js";
 
 /**
- * `body(values, change)` draws its fields, and `problem(values)` holds it back. The `confirm` button calls
- * `then(values)`. A question of `danger` opens with the focus on Cancel.
+ * `body(values, change)` draws its fields, and a truthy `problem(values)` blocks it. The `confirm` button calls
+ * `then(values)`. With `danger`, it opens with the focus on Cancel.
  */
 export const ask = (question) => update({ dialog: { values: {}, ...question } });
 

@@ -7,7 +7,7 @@ import { barEdges, facet, histogram, KINDS } from "./facets.js";
 import { counted, dayStart, number } from "./format.js";
 import { pagedList } from "./paging.js";
 import { go, linkTo } from "./place.js";
-import { everything, scopeName } from "./scopes.js";
+import { overallCounts, scopeName } from "./scopes.js";
 import { selectionBar } from "./selection.js";
 import { load, state, update } from "./state.js";
 
@@ -42,7 +42,7 @@ function criteria(which) {
 
 export function memoriesView(which) {
   const live = which === "live";
-  const [given, all] = [criteria(which), everything()];
+  const [given, all] = [criteria(which), overallCounts()];
   const edges = live && all?.total ? barEdges(all.first_day) : [];
   const counting = all && load("counts", "facets", { ...given, edges }, { delay: COUNTS_PAUSE_MS });
   const counts = counting?.data;

@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { button, notices, results } from "./controls.js";
 import { h } from "./dom.js";
-import { keep, linkTo } from "./place.js";
+import { linkTo, savePlace } from "./place.js";
 import { load, refresh, state, update } from "./state.js";
 
 const PAGE = 30;
@@ -31,7 +31,7 @@ export function pagedList({ operation, given, field, keyOf = (row) => row.id, de
       while (list.cursor && arrivals() < 0 && list.rows.length < MOST_ARRIVALS) await fill(4 * list.rows.length);
       const wanted = arrivals() + shown.size;
       if (list.cursor && arrivals() > 0 && list.rows.length < wanted) await fill(wanted);
-      if (state.place === place) keep({ count: Math.max(place.count || 0, list.rows.length) });
+      if (state.place === place) savePlace({ count: Math.max(place.count || 0, list.rows.length) });
     }
     // What has left the list must not stay selected unseen. Only a list that is shown whole can tell.
     if (previous && !list.cursor && state.place === place && state.selected.size)
@@ -41,7 +41,7 @@ export function pagedList({ operation, given, field, keyOf = (row) => row.id, de
 
   return results(load(operation, operation, given, { fetch, delay }), (list) => {
     function showMore() {
-      keep({ count: list.rows.length + PAGE });
+      savePlace({ count: list.rows.length + PAGE });
       refresh();
     }
     const more = list.cursor && button(null, "Show more", showMore, { kind: "more" });

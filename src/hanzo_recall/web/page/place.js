@@ -15,7 +15,7 @@ const fragment = (names, place) => `#${new URLSearchParams(only(names, place))}`
 const sameList = (one, other) => fragment(OF_LIST, one) === fragment(OF_LIST, other);
 const newKey = () => `place ${Date.now()} ${Math.random()}`;
 
-export const addressed = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+export const addressFields = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 /** The attributes of a link that changes the place. */
 export const linkTo = (changes) => ({
@@ -37,16 +37,16 @@ export function go(changes, { replace = false } = {}) {
 }
 
 /** On loading, on Back and Forward, and when the address is edited. */
-export function follow() {
+export function followAddress() {
   const stored = history.state && JSON.parse(sessionStorage.getItem(history.state));
   // An entry whose place is gone is from before a sign-out.
-  const place = history.state ? (stored ?? {}) : Object.fromEntries(only([...OF_LIST, "id"], addressed()));
+  const place = history.state ? (stored ?? {}) : Object.fromEntries(only([...OF_LIST, "id"], addressFields()));
   history.replaceState(history.state ?? newKey(), "", fragment(IN_ADDRESS, place));
   arrive(place, { restore: true });
 }
 
 /** Records how far the list has been loaded or scrolled, which needs no drawing. */
-export function keep(changes) {
+export function savePlace(changes) {
   Object.assign(state.place, changes);
   sessionStorage.setItem(history.state, JSON.stringify(state.place));
 }
@@ -60,6 +60,6 @@ function arrive(place, { restore = false } = {}) {
     changes.scrollTo = place.scroll ?? 0;
   }
   state.place = place;
-  keep({});
+  savePlace({});
   update(changes);
 }

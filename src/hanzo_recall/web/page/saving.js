@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { draftOf, FIELDS, formValues, same, setDraft, touched } from "./drafts.js";
 import { go } from "./place.js";
-import { audience, resolve, scopeName } from "./scopes.js";
+import { audience, resolveScope, scopeName } from "./scopes.js";
 import { once, state, toast, update } from "./state.js";
 
 export const isSaving = (id) => state.pending.has(`save ${id}`);
@@ -47,7 +47,7 @@ function saving(id, draft, write) {
     if (state.place.id === id) update({ unsaved: { problem } });
     else toast(`Not saved. ${problem}`);
   };
-  const { scope, problem } = resolve(draft.values);
+  const { scope, problem } = resolveScope(draft.values);
   if (problem) return update({ unsaved: { problem } });
   const values = { ...draft.values, scope, tags: allTags(draft.values), typedTag: "", typedScope: null };
   async function action() {

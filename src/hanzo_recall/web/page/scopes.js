@@ -6,7 +6,7 @@ import { load, state } from "./state.js";
 const OTHER = "*";
 
 /** The counts for all that the token may read, which also name its scopes. */
-export const everything = () => load("everything", "facets", {}).data;
+export const overallCounts = () => load("overall", "facets", {}).data;
 
 /** Only for leaving out buttons that would fail: the server decides. */
 export const mayWrite = (scope) =>
@@ -42,14 +42,14 @@ export function audience(scope) {
 function knownScopes() {
   const { account } = state;
   const granted = account.write.filter((grant) => !grant.endsWith("*") && !isPrivate(grant));
-  const stored = Object.keys(state.loaded.get("everything")?.data?.scopes ?? {});
+  const stored = Object.keys(state.loaded.get("overall")?.data?.scopes ?? {});
   return [...new Set([account.private, ...granted, ...(mayWrite("global") ? ["global"] : []), ...stored])];
 }
 
 export const writableScopes = () => knownScopes().filter(mayWrite);
 
 /** The scope that a choice stands for, or why it cannot be used. A typed name means the scope that is shown so. */
-export function resolve({ scope, typedScope }) {
+export function resolveScope({ scope, typedScope }) {
   if (typedScope == null) return { scope };
   const name = typedScope.trim();
   const word = name.toLowerCase();
@@ -71,7 +71,7 @@ export function scopePicker(id, choice, choose) {
   const namesakes = Map.groupBy(scopes, scopeName);
   const label = (scope) => (namesakes.get(scopeName(scope)).length > 1 ? scope : scopeName(scope));
   const typing = choice.typedScope != null;
-  const { scope, problem } = resolve(choice);
+  const { scope, problem } = resolveScope(choice);
   const onchange = ({ target: { value } }) =>
     choose(value === OTHER ? { typedScope: "" } : { scope: value, typedScope: null });
   return [

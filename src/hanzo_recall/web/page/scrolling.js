@@ -1,24 +1,24 @@
 // Keeping the reader's place, and the keyboard's, while the page is drawn again.
 
 import { $ } from "./dom.js";
-import { keep } from "./place.js";
+import { savePlace } from "./place.js";
 import { state, update } from "./state.js";
 
 export const rows = () => [...document.querySelectorAll("#view .row")];
 
 export function onScroll({ target }) {
-  if (state.scrollTo == null) keep({ scroll: Math.round(target.scrollTop) });
+  if (state.scrollTo == null) savePlace({ scroll: Math.round(target.scrollTop) });
   if (state.arrived && !target.scrollTop) update({ arrived: false });
 }
 
 /** Runs `draw`, and then puts the rows that were in view back where they were on the screen. */
 export function keepingPlace(draw) {
   const [before, focused] = [rows(), document.activeElement];
-  // Only at the very top, with nothing in hand, do new rows push the others down.
+  // Only at the very top, with no row pointed at, focused or open, do new rows push the others down.
   const reading = $("#view")?.scrollTop || $(".results:is(:hover, :focus-within), .row[aria-current]");
   const anchors = reading && state.scrollTo == null ? inView(before) : [];
   const panel = $("#detail");
-  const inHand = focused.closest("li")?.querySelector(".row") ?? (panel?.contains(focused) && $(".row[aria-current]"));
+  const active = focused.closest("li")?.querySelector(".row") ?? (panel?.contains(focused) && $(".row[aria-current]"));
   draw();
   const [view, after] = [$("#view"), rows()];
   if (!view) return;
@@ -32,7 +32,7 @@ export function keepingPlace(draw) {
   }
   if (document.activeElement !== document.body) return;
   // What had the focus was moved or removed. A row that is gone hands it to the one in its place.
-  const successor = inHand && (inHand.isConnected ? inHand : (after[before.indexOf(inHand)] ?? after.at(-1)));
+  const successor = active && (active.isConnected ? active : (after[before.indexOf(active)] ?? after.at(-1)));
   (focused.isConnected ? focused : successor || $("#detail"))?.focus({ preventScroll: true });
 }
 

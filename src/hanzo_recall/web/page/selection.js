@@ -31,15 +31,15 @@ async function stillForgotten(ids) {
 
 export function selectionBar(given, counts) {
   if (!state.selected.size) return null;
-  const aim = () => ({ ids: [...state.selected] });
+  const target = () => ({ ids: [...state.selected] });
   const rest = counts && (counts.more || counts.total > state.selected.size);
   const actions = [
     given.state === "live"
-      ? [button("tag", "Tag", () => retag(aim())), button("share", "Move", () => move(aim()))]
-      : button("restore", "Restore", () => restore(aim())),
+      ? [button("tag", "Tag", () => retag(target())), button("share", "Move", () => move(target()))]
+      : button("restore", "Restore", () => restore(target())),
     given.state === "forgotten"
-      ? button("forgotten", "Erase", () => erase(aim(), stillForgotten), { kind: "danger" })
-      : button("forgotten", "Forget", () => forget(aim()), { kind: "danger" }),
+      ? button("forgotten", "Erase", () => erase(target(), stillForgotten), { kind: "danger" })
+      : button("forgotten", "Forget", () => forget(target()), { kind: "danger" }),
   ];
   return h(
     "section.selection",

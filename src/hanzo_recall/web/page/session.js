@@ -2,21 +2,21 @@
 
 import { post, request } from "./api.js";
 import { claimDrafts, clearDrafts, storedDrafts } from "./drafts.js";
-import { addressed, follow } from "./place.js";
+import { addressFields, followAddress } from "./place.js";
 import { state, update } from "./state.js";
 
 const POLL_MS = 2_000;
 const BACKENDS_POLL_MS = 1_000;
-const PATIENCE_MS = 4_000;
-// A change that arrives late, as by sync, may leave the mark as it was.
+const TIMEOUT_MS = 4_000;
+// A change that arrives late, as by sync, may leave the `mark` of `pulse` as it was.
 const REFRESH_EVERY = 15;
 let timer, mark;
 let polling = false;
 
 /** Takes the token or the one-time ticket from the address, if it has one. */
 export async function enter() {
-  const { token, ticket } = addressed();
-  follow();
+  const { token, ticket } = addressFields();
+  followAddress();
   try {
     if (token || ticket) sessionStorage.token = token ?? (await post("sign-in", { ticket })).token;
   } catch (error) {
@@ -55,7 +55,7 @@ export async function poll() {
   const changes = { tick: state.tick + 1, outage: null };
   try {
     if (!state.account) await identify();
-    const { mark: latest } = await post("api/pulse", {}, AbortSignal.timeout(PATIENCE_MS));
+    const { mark: latest } = await post("api/pulse", {}, AbortSignal.timeout(TIMEOUT_MS));
     const failed = state.outage || [...state.loaded.values()].some(({ error }) => error && !(error.status < 429));
     if (latest !== mark || failed || changes.tick % REFRESH_EVERY === 0) changes.revision = state.revision + 1;
     mark = latest;
@@ -69,7 +69,7 @@ export async function poll() {
 }
 
 async function identify() {
-  const account = await (await request("api/whoami", { signal: AbortSignal.timeout(PATIENCE_MS) })).json();
+  const account = await (await request("api/whoami", { signal: AbortSignal.timeout(TIMEOUT_MS) })).json();
   claimDrafts(account.name ?? "");
   update({ account, signIn: null, drafts: storedDrafts(), scrollTo: state.place.scroll ?? 0 });
 }

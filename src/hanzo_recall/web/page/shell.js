@@ -13,7 +13,7 @@ import { quoted } from "./format.js";
 import { memoriesView } from "./memories.js";
 import { linkTo } from "./place.js";
 import { reviewView } from "./review.js";
-import { everything } from "./scopes.js";
+import { overallCounts } from "./scopes.js";
 import { onScroll } from "./scrolling.js";
 import { signIn, signOut } from "./session.js";
 import { state, update } from "./state.js";
@@ -28,7 +28,7 @@ const VIEWS = {
   forgotten: ["Forgotten", () => memoriesView(state.place.state || "forgotten")],
   backends: ["Backends", backendsView],
 };
-const AFRESH = { id: "", q: "", session: "", state: "" };
+const CLEARED = { id: "", q: "", session: "", state: "" };
 
 const logo = (size) => h("img", { src: "page/logo.svg", alt: "", width: size, height: size });
 const unsavedDrafts = () => Object.entries(state.drafts).filter(([, draft]) => isDirty(draft));
@@ -39,7 +39,7 @@ export function shell() {
   if (!state.account) return state.outage && h("main", null, emptyState("warning", "Not available", outageText()));
   const name = Object.hasOwn(VIEWS, state.place.view) ? state.place.view : "memories";
   // Any view may open a scope picker, which lists these.
-  everything();
+  overallCounts();
   const { page, facets } = VIEWS[name][1]();
   const toTop = button("up", "New above", () => $("#view").scrollTo(0, 0), { kind: "arrived" });
   document.title = `${VIEWS[name][0]} · Recall`;
@@ -69,10 +69,10 @@ const toastLine = ({ text, undo }) =>
 function rail(current, facets) {
   const { local, name } = state.account;
   const tab = ([view, [title]]) =>
-    h("a", { ...linkTo({ view, ...AFRESH }), "aria-current": view === current && "page" }, icon(view), title);
+    h("a", { ...linkTo({ view, ...CLEARED }), "aria-current": view === current && "page" }, icon(view), title);
   const draft = ([id, { values }]) =>
     id !== state.place.id && h("a", linkTo({ id }), icon("edit"), h("bdi", null, `Draft: ${quoted(values.content)}`));
-  const home = { view: "", scope: "", tag: "", kind: "", since: "", until: "", ...AFRESH };
+  const home = { view: "", scope: "", tag: "", kind: "", since: "", until: "", ...CLEARED };
   return h(
     "header",
     { id: "rail" },
