@@ -21,6 +21,7 @@ from typing import Any
 from uuid import uuid4
 
 from benchmarks import corpus, locomo
+from benchmarks.tables import print_header, print_row
 from hanzo_recall import MemoryService, PluginConfig
 from hanzo_recall.model import times
 from hanzo_recall.model.caller import Caller
@@ -142,15 +143,6 @@ async def print_agreement(options: argparse.Namespace) -> None:
                 for each in others
             ]
             print_row(workload, install, str(len(found["sqlite"])), *(f"{share:.1%}" for share in shares))
-
-
-def print_header(*columns: str) -> None:
-    print_row(*columns)
-    print("|---" * len(columns) + "|")
-
-
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ from langgraph.store.base import BaseStore, PutOp
 from langgraph.store.sqlite import SqliteStore
 
 from benchmarks import corpus
+from benchmarks.tables import print_header, print_row
 from hanzo_recall import PluginConfig, SyncMemoryService
 from hanzo_recall.adapters.langgraph import RecallStore
 
@@ -86,7 +87,7 @@ def measure(folder: Path, size: int, calls: int, seconds: float) -> None:
             for taken in wall, cpu:
                 mine, theirs = (1_000 * median(side) for side in taken)
                 cells += f"{mine:.2f}", f"{theirs:.2f}", f"{theirs / mine:.2f}×"
-            print("|", " | ".join(cells), "|", flush=True)
+            print_row(*cells)
 
 
 def main() -> None:
@@ -95,8 +96,9 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=200)
     parser.add_argument("--seconds", type=float, default=5, help="after 11 calls, the most to spend on one row")
     given = parser.parse_args()
-    print("| Items | Call | Ours, ms | SqliteStore, ms | Our speed | Ours, CPU ms | SqliteStore, CPU ms | Our speed |")
-    print("|--:|---|--:|--:|--:|--:|--:|--:|")
+    print_header(
+        "Items", "Call", "Ours, ms", "SqliteStore, ms", "Our speed", "Ours, CPU ms", "SqliteStore, CPU ms", "Our speed"
+    )
     for size in given.sizes:
         with tempfile.TemporaryDirectory() as folder:
             measure(Path(folder), size, given.calls, given.seconds)

@@ -22,6 +22,7 @@ from typing import Any
 
 from benchmarks.peers import PEERS
 from benchmarks.quality import DEPTH, OURS, call, our_environment, our_server, peer_server
+from benchmarks.tables import print_header, print_row
 
 DATA = Path(__file__).with_name("data") / "notes"
 SETS = {
@@ -137,9 +138,9 @@ def main() -> None:
     if not options.peers and PEERS.keys() & options.systems:
         parser.error("a peer needs --peers FOLDER")
     columns = [asyncio.run(measure(system, options)) for system in options.systems]
-    print("| |", " | ".join(options.systems), "|\n" + "|---" * (len(columns) + 1) + "|")
+    print_header("", *options.systems)
     for name in sorted(set().union(*columns)):
-        print(f"| {name} |", " | ".join(f"{column[name]:.3f}" if name in column else "" for column in columns), "|")
+        print_row(name, *(f"{column[name]:.3f}" if name in column else "" for column in columns))
 
 
 if __name__ == "__main__":

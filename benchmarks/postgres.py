@@ -15,8 +15,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks import corpus
-from benchmarks.backends import BATCH, empty_store, print_header, print_row, seconds, service_on
+from benchmarks.backends import BATCH, empty_store, seconds, service_on
 from benchmarks.stores import embedded
+from benchmarks.tables import print_header, print_row
 from hanzo_recall.backends.postgres_plugin import PostgresBackendPlugin
 from hanzo_recall.model.record import Filter, Vectors
 from hanzo_recall.writing.adding import Draft, add

@@ -26,6 +26,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 from benchmarks import beam, locomo
 from benchmarks.locomo import Conversation, Item, Question
 from benchmarks.peers import PEERS
+from benchmarks.tables import print_header, print_row
 from hanzo_recall.model.record import idf
 
 DEPTH = 10
@@ -177,10 +178,10 @@ def main() -> None:
         parser.error("a peer needs --peers FOLDER")
     kinds = DATA_SETS[options.workloads[0]].CATEGORIES
     columns = ["workload", "system", "questions", "recall@5 / @10", *kinds, "save ms", "search ms"]
-    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
+    print_header(*columns)
     for workload in options.workloads:
         for system in options.systems:
-            print("|", " | ".join(asyncio.run(measure(system, workload, options))), "|", flush=True)
+            print_row(*asyncio.run(measure(system, workload, options)))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from zlib import crc32
 import numpy as np
 
 from benchmarks import corpus
+from benchmarks.tables import print_header, print_row
 from hanzo_recall.backends.redis_plugin import RedisBackendPlugin
 from hanzo_recall.model import labels, times
 from hanzo_recall.model.packing import pack
@@ -81,7 +82,7 @@ def main():
     options = parser.parse_args()
     heads = ["Server", "Memories", "Load", "One batch", "Server memory", "`match`, 200 hits"]
     heads += ["`nearest`, 50 hits", "True top ten found"] if options.vectors else []
-    print("|", " | ".join(heads), "|\n" + "|---" * len(heads) + "|")
+    print_header(*heads)
     now = times.now()
     for size in options.sizes:
         records = [
@@ -94,7 +95,7 @@ def main():
         for name in options.servers:
             with tempfile.TemporaryDirectory() as folder, SERVERS[name](Path(folder)) as server:
                 row = asyncio.run(measure(server, records, corpus.questions(100, size)))
-            print("|", " | ".join([name, f"{size:,}", *row]), "|", flush=True)
+            print_row(name, f"{size:,}", *row)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from unittest.mock import patch
 
 from benchmarks import corpus, locomo
 from benchmarks.locomo import Conversation, Item
+from benchmarks.tables import print_header, print_row
 from hanzo_recall import MemoryService, PluginConfig
 from hanzo_recall.recall import results
 from hanzo_recall.recall.signals import SIGNALS
@@ -74,11 +75,11 @@ async def measure(options: argparse.Namespace, folder: Path) -> None:
                 service = await stack.enter_async_context(service_at(Path(file), options.meaning))
                 ids = await fill(service, map(Item.arguments, conversation.memories))
                 stores.append((service, conversation, dict(zip(ids, conversation.memories, strict=True))))
-        print("| recall@10 |", " | ".join(workloads), "|\n|---|---|---|")
+        print_header("recall@10", *workloads)
         for name, change in variants(options).items():
             with change:
                 figures = [f"{await recall_at_10(stores, options.every):.3f}" for stores in workloads.values()]
-            print(f"| {name} |", " | ".join(figures), "|", flush=True)
+            print_row(name, *figures)
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import corpus
+from benchmarks.tables import print_header, print_row
 from hanzo_recall import MemoryService
 from hanzo_recall.config import load_config
 from hanzo_recall.routing.reconcile import BULK
@@ -54,16 +55,8 @@ async def fill(count, backend="sqlite"):
             await add(store, [Draft({"content": text, "scope": "global"}) for text in batch])
 
 
-def heading(*names):
-    print("\n| " + " | ".join(names) + " |\n" + "|---" * len(names) + "|")
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
 async def tour(options):
-    heading("Move", "Seconds", "Calls meanwhile", "Failed", "Median ms", "Longest ms", "Longest ms at rest, after")
+    print_header("Move", "Seconds", "Calls meanwhile", "Failed", "Median ms", "Longest ms", "Longest ms at rest, after")
     with fresh_world():
         await fill(options.seeded)
         before, source = exported(), "sqlite"
@@ -77,14 +70,16 @@ async def tour(options):
                 milliseconds = (f"{1000 * figure(held):.0f}" for figure in (median, max))
                 await asyncio.sleep(3)
                 rest = f"{1000 * max(flow.seconds[calls + len(held) :]):.0f}"
-                row(f"{source} → {target}", f"{took:.1f}", len(held), len(flow.errors) - errors, *milliseconds, rest)
+                print_row(
+                    f"{source} → {target}", f"{took:.1f}", len(held), len(flow.errors) - errors, *milliseconds, rest
+                )
                 source = target
         flow.check(before)
     print(f"\nThe export matches: {len(before):,} memories from before, and {len(flow.promised):,} saved meanwhile.")
 
 
 async def kills(options):
-    heading("Killed", "Moving to", "At step", "Primary then", "Failed calls", "Longest ms")
+    print_header("Killed", "Moving to", "At step", "Primary then", "Failed calls", "Longest ms")
     rng = random.Random(options.seed)
     with fresh_world() as servers:
         await fill(options.seeded)
@@ -97,7 +92,9 @@ async def kills(options):
                     struck = await asyncio.to_thread(struck_use, target, step, servers.get(victim))
                     then = await asyncio.to_thread(primary)
                     longest = f"{1000 * max(flow.seconds[calls:]):.0f}"
-                    row(victim, target, step if struck else "done before", then, len(flow.errors) - errors, longest)
+                    print_row(
+                        victim, target, step if struck else "done before", then, len(flow.errors) - errors, longest
+                    )
                 await use(target)
         flow.check(before)
     print(f"\nThe export matches: {len(before):,} memories from before, and {len(flow.promised):,} saved meanwhile.")
@@ -131,7 +128,7 @@ async def bare_load(name, source):
 
 
 async def bulk(options):
-    heading("Target", "Memories", "Bare writes s", "`import` s", "`use` s", "`use` / `import`", "Peak MB of `use`")
+    print_header("Target", "Memories", "Bare writes s", "`import` s", "`use` s", "`use` / `import`", "Peak MB of `use`")
     for target in options.targets:
         source = "sqlite" if target != "sqlite" else "postgres"
         for count in options.memories:
@@ -152,11 +149,11 @@ async def bulk(options):
                 elsewhere("moved", source)
                 moved, peak = measured("use", target)
                 figures = (f"{each:.1f}" for each in (bare, imported, moved, moved / imported))
-                row(target, f"{count:,}", *figures, f"{peak:.0f}")
+                print_row(target, f"{count:,}", *figures, f"{peak:.0f}")
 
 
 async def overhead(options):
-    heading("Reading one record", "µs")
+    print_header("Reading one record", "µs")
     with fresh_world():
         async with MemoryService() as service:
             [plugin] = service.registry.get_active_plugins()
@@ -168,7 +165,7 @@ async def overhead(options):
                 began = time.process_time()
                 for _ in range(50_000):
                     await call()
-                row(name, f"{(time.process_time() - began) / 50_000 * 1e6:.1f}")
+                print_row(name, f"{(time.process_time() - began) / 50_000 * 1e6:.1f}")
 
 
 def main():
