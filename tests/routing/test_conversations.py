@@ -90,9 +90,13 @@ def test_a_shared_primary_gets_no_captured_turns_until_they_are_turned_on(redis)
 
 
 @pytest.mark.parametrize("enabled", [["sqlite"], ["redis"]], ids=["switching", "after an edit by hand"])
-def test_use_moves_captured_turns_to_a_server_only_once_they_are_turned_on(redis, home, enabled):
+@pytest.mark.parametrize("imported", [False, True], ids=["captured", "imported"])
+def test_use_moves_conversations_to_a_server_only_once_they_are_turned_on(redis, home, enabled, imported):
     (session := Session("codex")).repair()
-    session.hook()
+    if imported:
+        cli("import", session.file)
+    else:
+        session.hook()
     kinds()
     config = {"enabled_backends": enabled, "backend_configs": {"redis": {"url": redis.url}}}
     (home / ".hanzo" / "hanzo_config.json").write_text(json.dumps(config))
@@ -101,3 +105,8 @@ def test_use_moves_captured_turns_to_a_server_only_once_they_are_turned_on(redis
     cli("enable", "redis", "--set", "conversations=true")
     cli("use", "redis")
     assert kinds() == ["conversation"]
+
+
+def test_a_mirror_on_a_server_says_that_it_gets_conversations(redis, transcript):
+    cli("import", transcript)
+    assert "conversations included (1)" in cli_json("enable", "redis", "--set", f"url={redis.url}")["notices"][0]

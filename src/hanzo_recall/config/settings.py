@@ -119,16 +119,19 @@ class PluginConfig(BaseModel):
         """Whether the user has turned on conversations for a backend that others may share."""
         return bool(self.backend_configs.get(name, {}).get("conversations"))
 
+    def may_expose_conversations(self, name: str) -> bool:
+        """Whether others may share a backend, as it is on a server or in a bucket, and conversations are not on."""
+        settings = self.backend_configs.get(name, {})
+        remote = "url" in settings or "host" in settings or "://" in str(self.settings_of(name).get("path"))
+        return remote and not self.sends_conversations(name)
+
     def capture_refusal(self) -> str | None:
-        """Why the primary may not hold captured turns: it is on a server or in a bucket, and they are not turned on."""
-        for name in self.enabled_backends[:1]:
-            settings = self.backend_configs.get(name, {})
-            remote = "url" in settings or "host" in settings or "://" in str(self.settings_of(name).get("path"))
-            if remote and not self.sends_conversations(name):
-                return (
-                    f"Other people may share {name}, so it gets no captured turns until you run"
-                    f" `hanzo-recall enable {name} --set conversations=true`."
-                )
+        """Why the primary may not hold captured turns, if it may not."""
+        for name in filter(self.may_expose_conversations, self.enabled_backends[:1]):
+            return (
+                f"Other people may share {name}, so it gets no captured turns until you run"
+                f" `hanzo-recall enable {name} --set conversations=true`."
+            )
         return None
 
     def variables(self) -> list[str]:

@@ -16,7 +16,6 @@ from hanzo_recall.errors import (
     UnknownBackend,
 )
 from hanzo_recall.model import labels
-from hanzo_recall.model.kinds import BY_HOOK
 from hanzo_recall.model.record import Filter
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins import installing
@@ -32,6 +31,8 @@ from hanzo_recall.routing.replication import COPIER_WAIT_SECONDS, Occupied, copi
 from hanzo_recall.routing.roles import Progress
 from hanzo_recall.routing.router import Router
 from hanzo_recall.routing.switch import switch
+
+_CONVERSATIONS = Filter().having(labels.CAPTURED)
 
 
 async def enable(
@@ -55,6 +56,8 @@ async def enable(
     if (scopes := wanted.config.scopes_of(name)) and isinstance(store := router.store, ScopedStore):
         moved = await store.move_to_owner(name)
         return f"{name} now holds {', '.join(scopes)}." + (f" Memories moved there: {moved:,}." if moved else "")
+    if wanted.config.may_expose_conversations(name) and (count := await router.roles.primary.size(_CONVERSATIONS)):
+        notice(f"A mirror gets everything, your conversations included ({count:,}). Let no one else read {name}.")
     if wait:
         await router.primary.mirror(backend).fill(progress, wait=COPIER_WAIT_SECONDS)
     router.primary.feed_mirrors()
@@ -106,7 +109,7 @@ async def use(router: Router, name: str, progress: Progress | None, *, force: bo
             raise type(error)(f"{error} {advice}") from error
         old = router.roles.primary
         left_behind = stranded.stores(router.handles, router.roles)
-        await _check_captured(wanted, left_behind if old is new else [old])
+        await _check_conversations(wanted, name, left_behind if old is new else [old])
         others = left_behind if old is new else await _switch_or_join(old, new, progress)
         config = save(router.config, edit)
         if old is not new and not others:
@@ -129,16 +132,15 @@ async def use(router: Router, name: str, progress: Progress | None, *, force: bo
     return f"{name} is the primary." + (f" Memories brought over: {brought:,}." if brought else stays)
 
 
-async def _check_captured(wanted: PluginConfig, sources: list[Backend]) -> None:
-    """The user let the hooks capture into their own store, which says nothing of a shared one."""
-    captured = Filter().having(labels.kind("conversation")).having(*BY_HOOK)
-    if refusal := wanted.capture_refusal():
-        for source in sources:
-            if not source.basic and (count := await source.size(captured)):
-                raise InvalidInput(
-                    f"Nothing was moved, since {source.name} holds {count:,} of your captured turns. {refusal}"
-                    " To share only notes, make it a scope owner with `--set 'scopes=project/*'` instead."
-                )
+async def _check_conversations(wanted: PluginConfig, name: str, sources: list[Backend]) -> None:
+    """The user captured and imported conversations into their own store, which says nothing of a shared one."""
+    for source in sources if wanted.may_expose_conversations(name) else ():
+        if not source.basic and (count := await source.size(_CONVERSATIONS)):
+            raise InvalidInput(
+                f"Nothing was moved, since {source.name} holds {count:,} of your captured turns and imported messages,"
+                f" and other people may share {name}. To move those too, first run `hanzo-recall enable {name} --set"
+                " conversations=true`. To share only notes, make it a scope owner with `--set 'scopes=project/*'`."
+            )
 
 
 async def _switch_or_join(old: Backend, new: Backend, progress: Progress | None) -> list[Backend]:
