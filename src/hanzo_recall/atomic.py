@@ -1,12 +1,13 @@
 """Replacing a file atomically: a reader, or a crash, finds either the old content or the new."""
 
+import json
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 T = TypeVar("T")
 
@@ -28,6 +29,14 @@ def when_not_in_use(action: Callable[[], T]) -> T:
             if sys.platform != "win32" or time.monotonic() > deadline:
                 raise
         time.sleep(_IN_USE_PAUSE)
+
+
+def read_json_object(file: Path) -> dict[str, Any]:
+    """For a file that another process may be replacing. Empty if it is missing or damaged."""
+    with suppress(OSError, ValueError):
+        if isinstance(found := json.loads(when_not_in_use(file.read_bytes)), dict):
+            return found
+    return {}
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hanzo_recall.addresses import public_address
-from hanzo_recall.atomic import when_not_in_use
+from hanzo_recall.atomic import read_json_object
 from hanzo_recall.config.settings import PluginConfig, trust_ledger
 from hanzo_recall.errors import ConfigError
 
@@ -40,11 +40,8 @@ def key_of(file: Path) -> str:
 
 def approvals() -> dict[str, list[str]]:
     """The approved digests of each file. A ledger that cannot be read approves nothing."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        found = json.loads(when_not_in_use(trust_ledger().read_bytes))
-        if found["format"] == 1:
-            return dict(found["files"])
-    return {}
+    ledger = read_json_object(trust_ledger())
+    return files if ledger.get("format") == 1 and isinstance(files := ledger.get("files"), dict) else {}
 
 
 def requests(config: PluginConfig, base: PluginConfig) -> Iterator[Request]:

@@ -27,6 +27,7 @@ from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.plugins.scanning import batches
+from hanzo_recall.plugins.state import get_entry
 from hanzo_recall.writing.merging import merge_records
 from hanzo_recall.writing.retiring import postpone_purge
 
@@ -67,7 +68,7 @@ class Exchange:
         Each exchange leaves one new random checkpoint in the ledger and, under `checkpoint_key`, in the store.
         """
         checkpoint, self.cursor = self._ledger.progress()
-        stored = (await self._store.state(checkpoint_key)).get(checkpoint_key)
+        stored = await get_entry(self._store, checkpoint_key)
         # The checkpoints differ if the store or the ledger was replaced, or restored from a backup.
         if not (checkpoint and checkpoint == stored and checkpoint.startswith(settings)):
             self._ledger.reset()

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hanzo_recall.atomic import replacing, when_not_in_use
+from hanzo_recall.atomic import read_json_object, replacing
 from hanzo_recall.background.lease import Busy, file_lock
 from hanzo_recall.config import PluginConfig
 from hanzo_recall.errors import InvalidInput, RecallError, Unavailable
@@ -27,6 +27,7 @@ from hanzo_recall.model.results import SyncedFolder, SyncStatus
 from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.state import get_entry
 
 _MACHINE_KEY = "shared/sync-machine"
 _LOCK_SECONDS = 120
@@ -93,7 +94,7 @@ class FolderState:
         return Folder(self.path, self.machine, labels.digest(ascii(fingerprint(self.file(".db"))))[:6], shared)
 
     def last(self) -> dict[str, Any]:
-        return _loaded(self.file(".json"))
+        return read_json_object(self.file(".json"))
 
     def update_last(self, **fields: Any) -> None:
         if (new := (last := self.last()) | {"folder": str(self.path)} | fields) != last:
@@ -201,6 +202,8 @@ async def _exchange(
     last = state.last()
     if state.path.is_file():
         raise InvalidInput(f"{state.path} is a file. Name a folder, or use import to read a file.")
+    if not (last or state.path.parent.is_dir()):
+        raise Unavailable(f"{state.path.parent} does not exist. Check the path, and that its drive is mounted.")
     # A folder that has gone may be on a drive that is not mounted.
     if asked or "last_exchange" not in last:
         state.path.mkdir(mode=0o700, exist_ok=True)
@@ -270,7 +273,7 @@ def _still_held(path: Path, names: Sequence[str]) -> str:
 
 async def _machine(store: Store, *, create: bool = False) -> str:
     """The name of this machine's subfolder. It is kept in the store, so that two stores never share one."""
-    if not (name := (await store.state(_MACHINE_KEY)).get(_MACHINE_KEY, "")) and create:
+    if not (name := await get_entry(store, _MACHINE_KEY) or "") and create:
         host = re.sub(r"[^a-z0-9]+", "-", platform.node().partition(".")[0].lower()).strip("-")[:30]
         await store.swap_state(_MACHINE_KEY, None, f"{host or 'machine'}-{os.urandom(4).hex()}")
         return await _machine(store)
@@ -282,14 +285,8 @@ def _key(path: Path) -> str:
 
 
 def _used(machine: str) -> list[FolderState]:
-    found = map(_loaded, sorted(sync_state_folder().glob(f"{machine}-*.json"))) if machine else ()
+    found = map(read_json_object, sorted(sync_state_folder().glob(f"{machine}-*.json"))) if machine else ()
     return [FolderState(Path(each["folder"]), machine) for each in found if each]
-
-
-def _loaded(file: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError):
-        return dict(json.loads(when_not_in_use(file.read_bytes)))
-    return {}
 
 
 @contextmanager

@@ -240,7 +240,7 @@ class ScopedStore(Store):
         return found
 
     async def _ask(self, where: Filter, call: Callable[[Store, Filter], Awaitable[T]]) -> list[T]:
-        narrowed = where._replace(without=(*where.without, MOVED))
+        narrowed = where.lacking(MOVED)
         stores = [self.primary, *(owner for owner in self.owners if owner.concerns(where))]
         return await self._gather(stores, lambda store: call(store, narrowed))
 

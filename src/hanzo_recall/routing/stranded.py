@@ -9,7 +9,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from hanzo_recall.atomic import replacing, when_not_in_use
+from hanzo_recall.atomic import read_json_object, replacing
 from hanzo_recall.background.runner import spawn
 from hanzo_recall.errors import RecallError
 from hanzo_recall.model.paths import data_folder
@@ -105,11 +105,8 @@ def _file_of(roles: Roles) -> str:
 
 def _read() -> dict[str, Entry]:
     """By `Backend.key`."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        found = json.loads(when_not_in_use((data_folder() / "stores" / "primaries.json").read_bytes))
-        if found["format"] == 1:
-            return dict(found["stores"])
-    return {}
+    saved = read_json_object(data_folder() / "stores" / "primaries.json")
+    return listed if saved.get("format") == 1 and isinstance(listed := saved.get("stores"), dict) else {}
 
 
 def _update(changes: dict[str, Entry | None]) -> None:

@@ -64,7 +64,7 @@ async def briefing(
     own = select(service.caller.reading(scope or service.caller.home, inherited=False))
     if new_session and (last := await _last_captured(store, own)) and (text := _left_off(last, block.masked(last))):
         block.add({**last, "content": text}, [], room, fields={"last_session": True})
-    await fill(only_notes(selection.where._replace(without=(labels.PINNED,))), 1, gaps=False)
+    await fill(only_notes(selection.where.lacking(labels.PINNED)), 1, gaps=False)
     await fill(pinned, 1)
     more = sum((await store.tally([labels.CURRENT], selection.where)).values()) - len(block)
     text = block.finish()

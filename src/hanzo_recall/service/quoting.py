@@ -52,15 +52,17 @@ class Quotation:
             return True
         entry = {**self._entry(memory, at), **fields}
         new = {other["id"]: self._entry(other) for other in later if other not in self}
-        untold = {other["id"]: new[other["id"]] for other in later if other["id"] in new and not self._was_given(other)}
+        not_given = {
+            other["id"]: new[other["id"]] for other in later if other["id"] in new and not self._was_given(other)
+        }
 
         def line(entries: Mapping[str, Any]) -> str:
             ids = (self._chosen.get(_digest(other), other["id"]) for other in later)
-            return _line(entry | ({"later": [entries.get(each, {"id": each}) for each in ids]} if later else {}))
+            return json_line(entry | ({"later": [entries.get(each, {"id": each}) for each in ids]} if later else {}))
 
         if (size := self.size + len(line(new).encode()) + 1) > room:
             return False
-        self._lines += map(_line, untold.values()) if self._was_given(memory) else [line(untold)]
+        self._lines += map(json_line, not_given.values()) if self._was_given(memory) else [line(not_given)]
         self._chosen = {_digest(each): each["id"] for each in (memory, *later)} | self._chosen
         self.size = size
         return True
@@ -83,6 +85,6 @@ def _digest(memory: Memory) -> str:
     return labels.digest(memory["content"])
 
 
-def _line(entry: Mapping[str, Any]) -> str:
-    # Still the same JSON, but no memory can close the element around it.
+def json_line(entry: Mapping[str, Any]) -> str:
+    """JSON in which no memory's text can close the XML element around it."""
     return to_json(entry).decode().replace("</", "<\\/")
