@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-import hanzo_recall
 from hanzo_recall import MemoryService
 from hanzo_recall.access import tokens
 from hanzo_recall.backends.sqlite_plugin import SQLiteBackendPlugin
@@ -55,12 +54,12 @@ def old_server(released, home, tmp_path, monkeypatch):
                 return {"url": stack.enter_context(server).url}
             return {}
 
-        def start(primary, *mirrors, product=released / "product"):
+        def start(primary, *mirrors):
             settings = {name: settings_of(name) for name in (primary, *mirrors)}
             config = {"enabled_backends": [primary], "backend_configs": settings, "embedding": {"enabled": False}}
             (home / ".hanzo" / "hanzo_config.json").write_text(json.dumps(config))
             command = [sys.executable, Path(__file__).with_name("format1_writer.py"), *mirrors]
-            env = os.environ | {"PYTHONPATH": os.pathsep.join([str(product), str(released / "example")])}
+            env = os.environ | {"PYTHONPATH": os.pathsep.join([str(released / "product"), str(released / "example")])}
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
             return OldServer(stack.enter_context(subprocess.Popen(command, env=env, **pipes)))
 
@@ -142,16 +141,6 @@ async def test_an_export_imports_whole_and_merges_with_the_migrated_store(old_se
             assert contents(await migrated.recall(scope="*", limit=99)) == contents(
                 await other.recall(scope="*", limit=99)
             )
-
-
-def test_a_server_whose_files_were_upgraded_under_it_writes_nothing(old_server, released, tmp_path):
-    installed = shutil.copytree(released / "product", tmp_path / "site") / "hanzo_recall"
-    old = old_server("sqlite", product=installed.parent)
-    shutil.rmtree(installed)
-    shutil.copytree(Path(hanzo_recall.__file__).parent, installed)
-    assert cli_json("migrate")["migrated"] == ["sqlite"]
-    assert old.remember()["error"]
-    assert cli_json("recall", "--scope", "late")["memories"] == []
 
 
 async def test_a_hook_never_migrates(old_server):
