@@ -21,9 +21,10 @@ def extra():
 def model(extra):
     """The folder of the real model, downloaded if need be."""
     from hanzo_recall.embedding import hub
-    from hanzo_recall.embedding.onnx import DEFAULT_MODEL
+    from hanzo_recall.embedding.model_folder import DEFAULT_MODEL, file_for
 
-    return (hub.cached(DEFAULT_MODEL, None) or asyncio.run(hub.download(DEFAULT_MODEL, None, lambda *_: None))).path
+    file = file_for(DEFAULT_MODEL, None)
+    return (hub.cached(DEFAULT_MODEL, file) or asyncio.run(hub.download(DEFAULT_MODEL, file, lambda *_: None))).path
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The first use, with an empty cache."""
 
+import shutil
 import subprocess
 import sys
 
@@ -21,6 +22,15 @@ def test_a_download_outlives_its_command_and_is_the_last_request(hub, tmp_path):
     assert contents(reply) == [SHRIMP]
     assert "notices" not in reply
     assert not hub.requests
+
+
+def test_another_programs_copy_of_the_larger_weights_is_not_used(hub, model, tmp_path):
+    theirs = tmp_path / "cache/models--Xenova--all-MiniLM-L6-v2/snapshots/theirs"
+    (theirs / "onnx").mkdir(parents=True)
+    shutil.copy(model / "tokenizer.json", theirs)
+    (theirs / "onnx/model.onnx").write_bytes(b"not the weights that the default stands for")
+    assert "notices" not in cli_json("enable", "memory")
+    assert any(tmp_path.glob("cache/*/snapshots/*/onnx/model_quantized.onnx"))
 
 
 async def test_a_server_works_through_a_failed_download_and_tries_again(hub):

@@ -146,10 +146,11 @@ def starts_quickly(config: PluginConfig) -> bool:
     if not config.embedding.enabled or config.embedding.plugin != "onnx" or not installed("onnx"):
         return False
     from hanzo_recall.embedding import hub
-    from hanzo_recall.embedding.model_folder import DEFAULT_MODEL, ModelFolder, find_weights
+    from hanzo_recall.embedding.model_folder import DEFAULT_MODEL, ModelFolder, file_for, find_weights
 
     arguments = _arguments(config)
-    model, file = arguments.get("model", DEFAULT_MODEL), arguments.get("file")
+    model = arguments.get("model", DEFAULT_MODEL)
+    file = file_for(model, arguments.get("file"))
     folder = ModelFolder(Path(model)) if Path(model).is_absolute() else hub.cached(model, file)
     if not folder or not (weights := find_weights(folder, file)):
         return False

@@ -25,6 +25,11 @@ CONFIG_FILES = (TOKENIZER, _POOLING, _PROMPTS, *_WINDOWS)
 _MODES = {"cls": "cls", "cls_token": "cls", "lasttoken": "last", "max": "max", "max_tokens": "max"}
 
 
+def file_for(model: str, file: str | None) -> str | None:
+    """The default model is its quantized file, even if another program has put the larger one in the shared cache."""
+    return file or (WEIGHTS[0] if model == DEFAULT_MODEL else None)
+
+
 def find_weights(names: Container[str], file: str | None) -> str | None:
     """The ONNX file to run, if these files make a whole model."""
     found = (name for name in ((file,) if file else WEIGHTS) if name in names)

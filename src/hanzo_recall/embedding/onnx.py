@@ -16,7 +16,14 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from hanzo_recall.embedding import hub
-from hanzo_recall.embedding.model_folder import DEFAULT_MODEL, TOKENIZER, ModelFolder, find_weights, missing_files
+from hanzo_recall.embedding.model_folder import (
+    DEFAULT_MODEL,
+    TOKENIZER,
+    ModelFolder,
+    file_for,
+    find_weights,
+    missing_files,
+)
 from hanzo_recall.embedding.protocol import Downloading, Embedder, EmbeddingError
 from hanzo_recall.model.labels import digest
 
@@ -52,7 +59,7 @@ class OnnxEmbedder(Embedder):
         threads: int = 1,
     ) -> None:
         self.name = model
-        self._file, self._pooling, self._window, self._threads = file, pooling, window, threads
+        self._file, self._pooling, self._window, self._threads = file_for(model, file), pooling, window, threads
         self._prefixes = query_prefix, document_prefix
         self._seconds_per_char = 1.0
 
