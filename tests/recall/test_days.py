@@ -1,6 +1,5 @@
 """Days are the user's own, and a question about one finds its notes."""
 
-import time
 from datetime import date
 
 import pytest
@@ -10,17 +9,6 @@ from hanzo_recall.service.briefing import briefing
 
 # POSIX rules need no zone files.
 ZONES = {"PST8PDT,M3.2.0,M11.1.0": "18:30:00-08:00", "IST-5:30": "02:00:00+05:30", "UTC0": "23:59:59+00:00"}
-
-
-@pytest.fixture
-def zone(monkeypatch):
-    def move_to(name):
-        monkeypatch.setenv("TZ", name)
-        time.tzset()
-
-    yield move_to
-    monkeypatch.undo()
-    time.tzset()
 
 
 def at(monkeypatch, moment):

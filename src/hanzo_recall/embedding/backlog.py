@@ -19,6 +19,7 @@ from hanzo_recall.model import labels
 from hanzo_recall.model.packing import unpack, with_vectors
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.state import get_entry
 
 if TYPE_CHECKING:
     from hanzo_recall.embedding.encoder import Encoder
@@ -65,7 +66,7 @@ class Backlog:
     async def read_choice(self) -> str:
         """The note of the store's model. The first process to ask makes its own model the store's."""
         self.choice_read = True
-        while not (choice := (await self.store.state(_CHOICE)).get(_CHOICE)):
+        while not (choice := await get_entry(self.store, _CHOICE)):
             await self.store.swap_state(_CHOICE, None, self._choice)
         return choice
 

@@ -1,11 +1,11 @@
 """The prompt by which the user's own agent tidies their memories, with the ordinary tools."""
 
 from mcp import types
-from pydantic_core import to_json
 
 from hanzo_recall.model.memory import BOTH_TRUE
 from hanzo_recall.recall.shortening import shortened
 from hanzo_recall.service import MemoryService
+from hanzo_recall.service.quoting import json_line
 
 TIDY = types.Prompt(name="tidy", description="Review duplicate and possibly outdated memories of this project.")
 
@@ -30,7 +30,7 @@ async def tidy(service: MemoryService) -> types.GetPromptResult:
     for finding in found["findings"]:
         memories = [shortened(memory, _MEMORY_BYTES) for memory in finding.get("memories", ())]
         shown = {"memories": memories} if memories else {"names": finding["subjects"]}
-        lines.append(to_json({"kind": finding["kind"], **shown}).decode().replace("</", "<\\/"))
+        lines.append(json_line({"kind": finding["kind"], **shown}))
     more = sum(found["counts"].values()) - len(lines)
     parts = [_TASK, "<findings>", *lines, "</findings>"] if lines else ["Tell me that my memories need no tidying."]
     parts += [f"There are {more:,} more, which this prompt lists once these are settled."] if more else []

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from hanzo_recall.background.runner import Runner
 from hanzo_recall.errors import BackendError, Fenced, Unavailable
 from hanzo_recall.model.record import Changes, Record
+from hanzo_recall.plugins.state import get_entry
 from hanzo_recall.routing.backend import Backend, Call, Proxy, T
 from hanzo_recall.routing.fence import SHARED, fence_of
 from hanzo_recall.routing.roles import Roles
@@ -117,7 +118,7 @@ class Primary(Proxy):
             self.writable = False
             await self._reconnect()
             if self.roles.primary is not primary:
-                return await self.swap_state(key, old, new) or (await self.state(key)).get(key) == new
+                return await self.swap_state(key, old, new) or await get_entry(self, key) == new
         return swapped
 
     async def _replicate(self, backend: Backend) -> float | None:
