@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from hanzo_recall import atomic
+from hanzo_recall.atomic import read_json_object
 from hanzo_recall.cli.main import cli
 from hanzo_recall.clients import state
 from hanzo_recall.model import checkouts
@@ -54,7 +55,7 @@ def test_our_files_are_replaced_once_their_reader_leaves(home, held_open):
     state.save(position := state.session_file("codex", "s", "position"), {"offset": 1})
     with held_open(position):
         state.save(position, {"offset": 2})
-    assert state.load(position) == {"offset": 2}
+    assert read_json_object(position) == {"offset": 2}
 
     run("remember", "in the first project")
     Path("../second").mkdir()

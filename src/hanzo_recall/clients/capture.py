@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from hanzo_recall.atomic import read_json_object
 from hanzo_recall.clients import state
 from hanzo_recall.clients.events import Event
 from hanzo_recall.errors import InvalidInput
@@ -49,7 +50,7 @@ async def capture(service: MemoryService, event: Event, context: str) -> None:
         return
     redacted: Callable[[str], str] = partial(redact, captured=True) if service.config.redact else str
     if context and event.takes_context:
-        _note_recalled(event, context)
+        _save_recalled(event, context)
     if event.kind == "compaction":
         await _save(service, event, _summary(event, redacted))
     elif event.kind == "turn_end":
@@ -60,12 +61,12 @@ async def capture(service: MemoryService, event: Event, context: str) -> None:
 
 
 def _summary(event: Event, redacted: Callable[[str], str]) -> Iterator[dict[str, Any]]:
-    """One a session. Each covers the ones before it, which stay in its history."""
+    """A session has one summary. Each covers the ones before it, which stay in its history."""
     text = _ANALYSIS.sub("", event.text)
     before, opening, rest = text.partition("<summary>")
     if opening and (not before.strip() or before.endswith("\n")):
         text = rest.rpartition("</summary>")[0] or rest
-    recalled = Recalled(state.load(_position_file(event)).get("recalled", ()))
+    recalled = Recalled(read_json_object(_position_file(event)).get("recalled", ()))
     if text := redacted(recalled.removed_from(without_insertions(text))).strip()[: limits.CONTENT_CHARS]:
         key = f"{event.client}/summary/{event.session or labels.digest(text)}"
         fields = {"content": text, "kind": "conversation", "tags": ["summary"], "thread": event.session, "key": key}
@@ -81,7 +82,7 @@ async def _save_turns(service: MemoryService, event: Event, file: Path, redacted
     if not file.is_file():
         # A session that the user runs without a transcript is not kept here either.
         return
-    position = state.load(_position_file(event))
+    position = read_json_object(_position_file(event))
     with file.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
         resumes = 0 <= position.get("offset", -1) <= size
@@ -125,7 +126,7 @@ def _opened(event: Event, file: Path, stream: IO[bytes], start: int, recalled: I
 
 
 def _read(transcript: Transcript, stream: IO[bytes], start: int, *, whole: bool) -> int:
-    """Read to the end, and return the offset at which the last turn starts. A part of a line is no JSON."""
+    """Read to the end, and return the offset at which the last turn starts. A partial line is skipped."""
     stream.seek(start)
     offset = last_start = start
     for line in iter(partial(stream.read if whole else stream.readline, RECORD_BYTES), b""):
@@ -167,7 +168,7 @@ async def _save_collected(service: MemoryService, event: Event, redacted: Callab
         return False
     transcript = TRANSCRIPTS[event.client](file.as_posix())
     transcript.session, transcript.folder = event.session, str(event.folder)
-    transcript.recalled = Recalled(state.load(_position_file(event)).get("recalled", ()))
+    transcript.recalled = Recalled(read_json_object(_position_file(event)).get("recalled", ()))
     with file.open("rb") as stream:
         _read(transcript, stream, 0, whole=False)
     if whole := bool(transcript.turns and transcript.turn.answer):
@@ -177,11 +178,11 @@ async def _save_collected(service: MemoryService, event: Event, redacted: Callab
     return whole
 
 
-def _note_recalled(event: Event, context: str) -> None:
+def _save_recalled(event: Event, context: str) -> None:
     """Cursor's transcripts do not show what its hooks told the model."""
-    position = state.load(_position_file(event))
+    position = read_json_object(_position_file(event))
     recalled = Recalled(position.get("recalled", ()))
-    recalled.note(context)
+    recalled.collect(context)
     state.save(_position_file(event), position | {"recalled": list(recalled.digests)})
 
 

@@ -1,5 +1,6 @@
 """What a hook tells the model, and what it has told it since the session's last compaction."""
 
+from hanzo_recall.atomic import read_json_object
 from hanzo_recall.clients import state
 from hanzo_recall.clients.events import Event
 from hanzo_recall.service import MemoryService
@@ -10,7 +11,7 @@ from hanzo_recall.service.reminding import fixes, relevant
 async def context_for(service: MemoryService, event: Event) -> str:
     """Called for each event that takes context, and for each compaction. Empty means silence."""
     file = state.session_file(event.client, event.session, "shown")
-    before = state.load(file) if event.session else {}
+    before = read_json_object(file) if event.session else {}
     given = set(before.get("given", ()))
     # The session's own turns are in its context, until a compaction.
     compacted = bool(before.get("compacted")) or event.kind == "compaction" or event.cause == "compact"

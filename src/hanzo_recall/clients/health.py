@@ -3,6 +3,7 @@
 import shutil
 from typing import Any
 
+from hanzo_recall.atomic import read_json_object
 from hanzo_recall.clients import plugin, state
 from hanzo_recall.clients.connect import CLIENTS, read_settings
 from hanzo_recall.clients.events import EVENTS
@@ -28,7 +29,7 @@ def _row(name: str) -> dict[str, Any]:
     by_plugin = name == "claude-code" and plugin.is_enabled()
     hooks = events if by_plugin or not events else hooked_events(name, read_settings(hooks_file(name)))
     row: dict[str, Any] = {"name": name, "connected": by_plugin or entry is not None, "hooks": hooks}
-    row |= {f"last_{topic}": state.load(state.client_file(name, topic)) or None for topic in ("run", "error")}
+    row |= {f"last_{topic}": read_json_object(state.client_file(name, topic)) or None for topic in ("run", "error")}
     again = f"Run `hanzo-recall connect {name}{' --hooks' * bool(hooks)}` again."
     if entry and "command" in entry and not shutil.which(entry["command"]):
         row["problem"] = f"{name} starts us with {entry['command']}, which is not there. {again}"

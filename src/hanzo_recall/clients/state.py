@@ -22,14 +22,6 @@ def session_file(client: str, session: str, topic: str) -> Path:
     return data_folder() / "hooks" / "sessions" / f"{labels.digest(client, session)}.{topic}.json"
 
 
-def load(file: Path) -> dict[str, Any]:
-    """Empty if the file is missing or damaged."""
-    with suppress(OSError, ValueError):
-        if isinstance(state := json.loads(when_not_in_use(file.read_bytes)), dict):
-            return state
-    return {}
-
-
 def save(file: Path, state: dict[str, Any]) -> None:
     """Replace the file whole. It is not flushed to disk, since a prompt may be waiting."""
     draft = file.with_name(f"{file.name}.{os.urandom(4).hex()}")

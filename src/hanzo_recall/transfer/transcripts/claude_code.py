@@ -42,7 +42,7 @@ class ClaudeCode(Transcript):
                 if attached.get("type") == "queued_command" and _is_from_user(attached):
                     self.remark(_typed(text_of(attached["prompt"])))
                 elif attached.get("type", "").startswith("hook_"):
-                    self.recalled.note(text_of(attached.get("content")))
+                    self.recalled.collect(text_of(attached.get("content")))
 
     def _user(self, line: dict[str, Any], content: Any) -> None:
         results = [block for block in blocks_of(content) if block.get("type") == "tool_result"]
@@ -66,7 +66,7 @@ class ClaudeCode(Transcript):
         elif name == "AskUserQuestion" and isinstance(details, dict):
             self.remark("\n".join(f"({asked}) {answer}" for asked, answer in details.get("answers", {}).items()))
         elif "recall" in str(name):
-            self.recalled.note(output)
+            self.recalled.collect(output)
 
 
 def _is_from_user(message: dict[str, Any]) -> bool:

@@ -38,7 +38,7 @@ class Codex(Transcript):
             case ("message", "assistant") | ("agent_message", _) if item.get("phase") != "commentary":
                 self.said(text_of(item.get("content") if "role" in item else item.get("message")))
             case "message", "developer":
-                self.recalled.note(text_of(item["content"]))
+                self.recalled.collect(text_of(item["content"]))
             case (("function_call" | "custom_tool_call" | "local_shell_call"), _):
                 self.called(item.get("name", ""))
                 self._commands[item.get("call_id")] = _command(
@@ -64,7 +64,7 @@ class Codex(Transcript):
             self.carry_over(turn)
 
     def _output(self, command: str, output: str) -> None:
-        self.recalled.note(output)
+        self.recalled.collect(output)
         code = int(found[1]) if (found := _EXIT_CODE.search(output, 0, 300)) else None
         with suppress(ValueError, LookupError, TypeError):
             reply = loads(output)

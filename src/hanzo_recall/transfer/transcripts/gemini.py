@@ -40,7 +40,7 @@ class Gemini(Transcript):
     def _user(self, message: dict[str, Any]) -> None:
         text = text_of(message.get("displayContent") or message["content"]).partition(_FILES)[0]
         self.prompt("" if text.startswith(_FROM_GEMINI) else text, message.get("id"), message.get("timestamp"))
-        self.recalled.note(text_of(message["content"]))
+        self.recalled.collect(text_of(message["content"]))
 
     def _call(self, call: dict[str, Any]) -> None:
         name, given = call["name"], call.get("args", {})
@@ -54,4 +54,4 @@ class Gemini(Transcript):
         elif name in ("write_file", "replace") and call.get("status") == "success":
             self.edited(given["file_path"])
         elif "recall" in name:
-            self.recalled.note(output)
+            self.recalled.collect(output)

@@ -24,8 +24,8 @@ class Recalled:
     def __init__(self, digests: Iterable[str] = ()) -> None:
         self.digests = dict.fromkeys(digests)
 
-    def note(self, text: str) -> None:
-        """Take in the memories, if this is a hook's context or a reply of `recall`."""
+    def collect(self, text: str) -> None:
+        """Add the sentences of the memories in a text, if this is a hook's context or a reply of `recall`."""
         for content in _CONTENT.findall(text) if _OUR_OUTPUT.search(text) else ():
             with suppress(ValueError):
                 for sentence in _SENTENCE.findall(re.sub(r"(?m)^(?:User|Agent): ", "", loads(content))):

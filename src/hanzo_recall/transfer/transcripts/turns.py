@@ -101,7 +101,7 @@ class Transcript:
     def prompt(self, text: str, turn_id: Any, at: Any) -> None:
         """A message in the user's role. It starts a turn if any of it is the user's own words."""
         known = len(self.recalled.digests)
-        self.recalled.note(text)
+        self.recalled.collect(text)
         if text := without_insertions(text):
             self.turn = Turn(str(turn_id or labels.digest(self.session, str(at)[:19], text)), at, [text], known)
             self.turns.append(self.turn)
