@@ -32,22 +32,24 @@ def run_hook(arguments: Sequence[str]) -> NoReturn:
     client, name, context = events.SPELLINGS.get(client, client), "", ""
 
     def give_up() -> None:
-        _note(client, name, f"It gave up after {_TIMEOUT_SECONDS} seconds.")
+        _record_run(client, name, f"It gave up after {_TIMEOUT_SECONDS} seconds.")
         _exit(events.render(client, name, ""))
 
     threading.Timer(_TIMEOUT_SECONDS, give_up).start()
+    # Importing NumPy starts a thread for each core, which costs more than the little arithmetic here.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         name = events.event_name(client, arguments[0] if arguments else "")
         event = events.parse(client, name, json.loads(sys.stdin.buffer.read(_MAX_INPUT_BYTES)))
-        if event and not ("--plugin" in arguments and _is_connected_too(name)):
+        if event and not ("--plugin" in arguments and _has_own_hook(name)):
             with redirect_stdout(sys.stderr):
                 context = asyncio.run(_handle(event, _option(arguments, "--config")))
-            _note(client, name)
+            _record_run(client, name)
     except BaseException as error:  # noqa: BLE001
         known = isinstance(error, RecallError)
         if known and name.lower() == "sessionstart":
             context = f"Saved memories are unavailable: {error}"
-        _note(client, name, str(error) if known else f"{type(error).__name__}: {error}")
+        _record_run(client, name, str(error) if known else f"{type(error).__name__}: {error}")
     finally:
         _exit(events.render(client, name, context))
 
@@ -59,13 +61,13 @@ def _option(arguments: Sequence[str], name: str) -> str | None:
     return None
 
 
-def _is_connected_too(name: str) -> bool:
+def _has_own_hook(name: str) -> bool:
     from hanzo_recall.clients.plugin import hook_is_connected
 
     return hook_is_connected(name)
 
 
-def _note(client: str, name: str, error: str | None = None) -> None:
+def _record_run(client: str, name: str, error: str | None = None) -> None:
     """Record the run for `doctor`, since clients hide the errors of a hook that exits with 0."""
     run = {"event": name, "at": times.to_text(times.now())}
     if client in events.EVENTS:

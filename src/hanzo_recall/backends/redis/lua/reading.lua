@@ -79,18 +79,25 @@ function operations.scan()
   return records(docs)
 end
 
+-- The pieces of one label are counted in one go: end to end, against the same spans of ALLOWED.
 function operations.tally()
   local counts, allowed = {}, nil
   for _, prefix in ipairs(prefixed(LABEL, request.prefixes)) do
     local fields = call('ZRANGEBYLEX', TOKENS, '[' .. prefix, '(' .. prefix .. '\255')
+    local held, passed, size = {}, {}, 0
     for at, piece in ipairs(call_many('HMGET', POSTINGS, fields)) do
       allowed = allowed or apply_filter() and call('GET', ALLOWED)
-      local label, block = fields[at]:match('(.*) (%d+)', #LABEL + 1)
-      local start = block * BLOCK_BYTES + piece:byte()
-      call('MSET', LOADED, piece:sub(2), SPARE, allowed:sub(start + 1, start + #piece - 1))
-      call('BITOP', 'AND', SPARE, SPARE, LOADED)
-      local count = call('BITCOUNT', SPARE)
-      if count > 0 then counts[label] = (counts[label] or 0) + count end
+      local field = fields[at]
+      local blank = field:find(' ', 2, true)
+      local start = field:sub(blank + 1) * BLOCK_BYTES + piece:byte()
+      size = size + 1
+      held[size], passed[size] = piece:sub(2), allowed:sub(start + 1, start + #piece - 1)
+      if (fields[at + 1] or ''):sub(1, blank) ~= field:sub(1, blank) then
+        call('MSET', LOADED, table.concat(held, '', 1, size), SPARE, table.concat(passed, '', 1, size))
+        call('BITOP', 'AND', SPARE, SPARE, LOADED)
+        local count = call('BITCOUNT', SPARE)
+        counts[field:sub(#LABEL + 1, blank - 1)], size = count > 0 and count or nil, 0
+      end
     end
   end
   return cjson.encode(counts)
