@@ -11,7 +11,7 @@ from benchmarks.backends import print_header, print_row
 from benchmarks.contenders import Empty, Ours, connected
 from benchmarks.quality import call
 
-SETTLE_SECONDS = 5
+SETTLE_SECONDS = 12
 
 
 def cpu_seconds(home):
