@@ -111,7 +111,7 @@ def measure(options, light, heavy):
     for question in questions[:200]:
         light.call("recall", query=question)
     print_header("The other token's call", "It takes, s", "`recall` p50, ms", "p99", "`remember` p50, ms", "p99")
-    for name, requests in heavy_calls(heavy.call("matching", scope=SCOPE)["ids"]).items():
+    for name, requests in heavy_calls(heavy.call("matching", scope=SCOPE)["ids"][:10_000]).items():
         if options.only in name:
             work = asyncio.to_thread(repeat, heavy, requests, options.seconds)
             waits, took = asyncio.run(waits_during(work, light, questions, texts))

@@ -1,6 +1,6 @@
-"""Two copies of the shared server on one PostgreSQL, under load, while one is killed.
+"""Two instances of the shared server on one PostgreSQL, under load, while one is killed.
 
-Clients call MCP tools as fast as they are answered, one `remember` to four `recall`s, and move to the other copy
+Clients call MCP tools as fast as they are answered, one `remember` to four `recall`s, and move to the other instance
 when theirs dies. The same run against an empty server on the SDK shows what the transport alone allows.
 It fails if a write that was acknowledged is missing afterwards.
 """
@@ -67,8 +67,8 @@ class Load:
         self.texts = corpus.memories(10**9, seed=1)
         self.answers, self.acknowledged, self.moved, self.errors = [], {}, 0, []
 
-    async def run(self, copies):
-        (doomed, first, _), (_, second, _) = copies
+    async def run(self, instances):
+        (doomed, first, _), (_, second, _) = instances
         self.start, self.turns = time.perf_counter(), count()
         asyncio.get_running_loop().call_later(self.options.seconds / 2, doomed.kill)
         await asyncio.gather(*(self.client([first, second][at % 2], second) for at in range(self.options.clients)))
@@ -98,7 +98,7 @@ class Load:
 
     def rows(self, server):
         half = self.options.seconds / 2
-        for phase, low in ("two copies", 0), ("after the kill", half):
+        for phase, low in ("two instances", 0), ("after the kill", half):
             took = [seconds * 1_000 for at, seconds in self.answers if low <= at < low + half]
             p50, p99 = (statistics.quantiles(took, n=100)[at] for at in (49, 98))
             yield f"| {server} | {phase} | {len(took) / half:,.0f} | {p50:,.0f} | {p99:,.0f} |"
@@ -120,8 +120,8 @@ async def lost(config, acknowledged):
 
 def measure(options, token, *arguments, **launch):
     with ExitStack() as stack:
-        copies = [stack.enter_context(process(*arguments, **launch)) for _ in range(2)]
-        return asyncio.run(Load(options, token).run(copies))
+        instances = [stack.enter_context(process(*arguments, **launch)) for _ in range(2)]
+        return asyncio.run(Load(options, token).run(instances))
 
 
 def serve_empty():

@@ -20,7 +20,7 @@ SCENARIOS = {
     "http-header-validation": set(),
     # These two call a tool named test_missing_capability.
     "server-stateless": {"sep-2575-server-rejects-undeclared-capability", "sep-2575-missing-capability-http-400"},
-    "caching": {"sep-2549-prompts-list-caching-hints"},
+    "caching": set(),
 }
 
 

@@ -1,6 +1,6 @@
 """The limit on what one token may store.
 
-A record's label says which token last wrote it and how large it is, so every copy of a server gets the same sum.
+A record's label says which token last wrote it and how large it is, so every instance of a server gets the same sum.
 """
 
 from collections.abc import Sequence

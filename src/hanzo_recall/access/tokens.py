@@ -1,4 +1,4 @@
-"""Bearer tokens. The store keeps their hashes, so every copy of a server sees the same ones."""
+"""Bearer tokens. The store keeps their hashes, so every instance of a server sees the same ones."""
 
 import json
 import re
@@ -13,13 +13,14 @@ from hanzo_recall.access.guard import GuardedStore, Usage
 from hanzo_recall.errors import BackendError, InvalidInput, NotFound
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.state import get_entry
 from hanzo_recall.service import MemoryService
 
 _TOKENS = "shared/token/"
 _SALT = "shared/salt"
 _FORMAT = 1
 _NAME_CHARS = 64
-# The first part is a digest of the name, and finds the note. The second is the secret.
+# The first part is a digest of the name, and finds its state entry. The second is the secret.
 _SHAPE = re.compile(r"hr_([0-9a-f]{16})[0-9a-f]{48}")
 _PERSONAL = ("private", "project", "session")
 
@@ -66,8 +67,8 @@ async def create(
     text = f"hr_{labels.digest(name)}{secrets.token_hex(24)}"
     grants = Grants(private, tuple(dict.fromkeys(read)), tuple(dict.fromkeys(write)), admin, conversations)
     token = Token(name, grants, times.to_text(times.now()), _hash(text), salt)
-    note = {"format": _FORMAT, **token._asdict(), "grants": grants._asdict()}
-    if not await store.swap_state(_TOKENS + labels.digest(name), None, json.dumps(note)):
+    entry = {"format": _FORMAT, **token._asdict(), "grants": grants._asdict()}
+    if not await store.swap_state(_TOKENS + labels.digest(name), None, json.dumps(entry)):
         raise InvalidInput(f"There is already a token named {name}. Revoke it first, or choose another name.")
     return token, text
 
@@ -79,9 +80,9 @@ async def every(store: Store) -> list[Token]:
 async def revoke(store: Store, name: str) -> Token:
     """End a token. Its memories stay."""
     key = _TOKENS + labels.digest(name) if name.isprintable() else _TOKENS
-    while note := (await store.state(key)).get(key):
-        token = _parse(note)
-        if await store.swap_state(key, note, None):
+    while entry := await get_entry(store, key):
+        token = _parse(entry)
+        if await store.swap_state(key, entry, None):
             return token
     raise NotFound(f"There is no token named {name[:_NAME_CHARS]}. `hanzo-recall token list` shows them.")
 
@@ -89,8 +90,8 @@ async def revoke(store: Store, name: str) -> Token:
 async def verify(store: Store, text: str) -> Token | None:
     """The token with this text. The store is asked each time, so revoking takes effect at once."""
     shape = _SHAPE.fullmatch(text)
-    note = shape and (await store.state(key := _TOKENS + shape[1])).get(key)
-    token = _parse(note) if note else None
+    entry = shape and await get_entry(store, _TOKENS + shape[1])
+    token = _parse(entry) if entry else None
     return token if token and secrets.compare_digest(token.hash, _hash(text)) else None
 
 
@@ -100,8 +101,8 @@ def _hash(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _parse(note: str) -> Token:
-    fields = json.loads(note)
+def _parse(entry: str) -> Token:
+    fields = json.loads(entry)
     if fields.pop("format") > _FORMAT:
         raise BackendError("A token in this store was made by a newer hanzo-recall. Upgrade to use it.")
     private, read, write, admin, conversations = map(fields.pop("grants").get, Grants._fields)

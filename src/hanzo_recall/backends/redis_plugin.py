@@ -127,7 +127,7 @@ class RedisBackendPlugin(RecordBackend):
         return dict(counts)
 
     async def match(self, terms: Sequence[str], where: Filter, limit: int, model: str | None = None) -> Matches:
-        request = {"terms": list(terms), "where": wire.condition(where), "model": wire.model_mark(model)}
+        request = {"terms": list(terms), "where": wire.condition(where), "model": wire.model_digest(model)}
         if len(self._layout.shards) == 1:
             [reply] = await self._ask_all("match", limit=limit, scale=_SCALE, **request)
             total, counts, _ = reply.value[2]
@@ -155,7 +155,11 @@ class RedisBackendPlugin(RecordBackend):
         return set().union(*await together(map(terms_of, self._layout.shards)))
 
     async def at_slots(self, slots: Sequence[int], where: Filter, model: str | None = None) -> list[Hit]:
-        request = {"slots": list(map(str, set(slots))), "where": wire.condition(where), "model": wire.model_mark(model)}
+        request = {
+            "slots": list(map(str, set(slots))),
+            "where": wire.condition(where),
+            "model": wire.model_digest(model),
+        }
         return [hit for reply in await self._ask_all("at_slots", **request) for hit in wire.hits(reply)]
 
     async def nearest(self, query: Vectors, where: Filter, limit: int) -> list[Hit]:
@@ -163,7 +167,11 @@ class RedisBackendPlugin(RecordBackend):
             return []
         from hanzo_recall.backends.redis.vectors import VectorCache
 
-        request = {"where": wire.condition(where), "space": wire.space_of(query), "model": wire.model_mark(query.model)}
+        request = {
+            "where": wire.condition(where),
+            "space": wire.space_of(query),
+            "model": wire.model_digest(query.model),
+        }
 
         async def search(shard: Shard) -> list[Hit]:
             if self._layout.vector_sets:

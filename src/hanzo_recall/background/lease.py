@@ -23,7 +23,7 @@ class Busy(Unavailable):
         super().__init__(f"Another process is {doing}. If it is suspended, resume or end it; then try again.")
 
 
-class Notes(Protocol):
+class StateStore(Protocol):
     """The part of a store that a lease needs."""
 
     async def state(self, prefix: str = "") -> dict[str, str]: ...
@@ -56,15 +56,15 @@ async def file_lock(file: Path, doing: str, *, wait: float) -> AsyncIterator[Non
 
 
 class Lease:
-    """It is kept in a note of the store: a JSON object with `holder`, `lease` and any fields of the caller's.
+    """It is kept in an entry of the store's state: a JSON object with `holder`, `lease` and any fields of the caller's.
 
     `lease` is the end of the term, in nanoseconds. Processes that also take a file lock can share a `holder` name,
     so that they need not wait out the term of one that died.
     """
 
-    def __init__(self, store: Notes, key: str, seconds: float, holder: str | None = None) -> None:
+    def __init__(self, store: StateStore, key: str, seconds: float, holder: str | None = None) -> None:
         self.note: str | None = None
-        """The note's text, as this process last read or wrote it."""
+        """The entry's text, as this process last read or wrote it."""
         self._store, self._key = store, key
         self._term = int(seconds * 10**9)
         self._holder = holder or os.urandom(8).hex()
@@ -75,7 +75,7 @@ class Lease:
         return dict(json.loads(self.note or "{}"))
 
     async def is_free(self, *, wait: float = 0) -> bool:
-        """Read the note, for up to `wait` seconds, until no other holder has the lease."""
+        """Read the entry, for up to `wait` seconds, until no other holder has the lease."""
         self._renewed = None
         async for _ in Attempts(pause=0.05, seconds=wait):
             self.note = (await self._store.state(self._key)).get(self._key)
@@ -95,14 +95,14 @@ class Lease:
         return False
 
     async def renew(self, **fields: Any) -> bool:
-        """Start a new term. False if another process has changed the note since this one read or wrote it."""
+        """Start a new term. False if another process has changed the entry since this one read or wrote it."""
         now = _now()
         swapped = await self._swap(json.dumps(fields | {"holder": self._holder, "lease": now + self._term}))
         self._renewed = now if swapped else None
         return swapped
 
     async def release(self, **fields: Any) -> bool:
-        """Give the lease up, if this process has it. The note keeps these fields, or is deleted if there are none."""
+        """Give the lease up, if this process has it. The entry keeps these fields, or is deleted if there are none."""
         held, self._renewed = self._renewed is not None, None
         return held and await self._swap(json.dumps(fields | {"holder": "", "lease": 0}) if fields else None)
 

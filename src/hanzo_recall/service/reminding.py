@@ -56,7 +56,7 @@ def _ends(text: str) -> str:
 
 def _selection(service: MemoryService, thread: str) -> Selection:
     where = select(service.caller.reading(None)).where
-    return Selection(where._replace(without=(labels.thread(service.caller.home, thread),)) if thread else where)
+    return Selection(where.lacking(labels.thread(service.caller.home, thread)) if thread else where)
 
 
 async def _quoted(

@@ -1,4 +1,4 @@
-"""The server for a team. It keeps nothing between requests, so any number of copies can serve one store."""
+"""The server for a team. It keeps nothing between requests, so any number of instances can serve one store."""
 
 import asyncio
 import gc

@@ -1,4 +1,4 @@
-"""The worker: a second copy of the shared server, in a child process, to which the first passes its heavy requests.
+"""The worker: a second instance of the shared server, in a child process, to which the first passes its heavy requests.
 
 A thread would not do: Python runs one at a time, so light requests would still wait.
 """

@@ -180,7 +180,7 @@ BEGIN
     RETURN $schema.recall_finish(call, gone);
 END $$;
 
--- Returns {1} if it set the note.
+-- Returns {1} if it set the entry.
 CREATE FUNCTION $schema.recall_swap(call uuid, name text, was text, becomes text)
 RETURNS integer[] LANGUAGE plpgsql AS $$
 DECLARE

@@ -9,8 +9,8 @@ from pydantic_core import to_json
 
 from hanzo_recall.model.labels import digest
 from hanzo_recall.model.record import Filter, Hit, Record, Vectors
+from hanzo_recall.model.times import FOREVER
 
-_ENDLESS = 2**62
 _SHIFT = 2**63
 
 
@@ -26,11 +26,11 @@ def time_text(kind: str, moment: int) -> str:
 
 
 def space_of(vectors: Vectors) -> str:
-    """Vectors of one space can be compared. It starts with `model_mark`."""
+    """Vectors of one space can be compared. It starts with `model_digest`."""
     return f"{digest(vectors.model)}:{vectors.dims}"
 
 
-def model_mark(model: str | None) -> str | bool:
+def model_digest(model: str | None) -> str | bool:
     return model is not None and digest(model)
 
 
@@ -46,7 +46,7 @@ def arguments(record: Record, vector_sets: bool) -> tuple[bytes, bytes, bytes, b
         record.key,
         str(record.slot),
         time_text("c", record.created_at),
-        record.live_until != _ENDLESS and time_text("e", record.live_until),
+        record.live_until != FOREVER and time_text("e", record.live_until),
         record.labels,
         *((space_of(vectors), len(vectors.data) // vectors.dims) if vectors else (False, 0)),
         vectors and (vectors.model, vectors.dims),
@@ -65,7 +65,7 @@ def condition(where: Filter) -> dict[str, Any]:
     groups = where.labels
     if where.live_at is not None:
         not_below.append(time_text("e", where.live_at + 1))
-        if where.live_at >= _ENDLESS:
+        if where.live_at >= FOREVER:
             groups = ((),)  # Nothing is live so late, but records that never end have no time to compare.
     if where.since is not None:
         not_below.append(time_text("c", where.since))
@@ -87,7 +87,7 @@ def records(reply: Reply) -> list[Record]:
     for hit, rest, data in zip(rows, details, cut(reply.data, sizes), strict=True):
         memory_id, slot, created_at, terms = hit
         revision, key, _, _, ends, labels, _, _, space, body = rest
-        live_until = int(ends[1:], 16) - _SHIFT if ends else _ENDLESS
+        live_until = int(ends[1:], 16) - _SHIFT if ends else FOREVER
         vectors = space and Vectors(space[0], space[1], data)
         found.append(Record(memory_id, revision, key, slot, created_at, live_until, terms, labels, body, vectors))
     return found
