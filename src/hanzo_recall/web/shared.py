@@ -3,6 +3,8 @@
 import asyncio
 import gc
 import logging
+import os
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 
@@ -70,6 +72,8 @@ async def _service_for(context: Context) -> MemoryService:
 def _serve_as_worker(parent: Parent) -> None:
     config, toolset, rate, gc_threshold = parent.arguments
     gc.set_threshold(*gc_threshold)
+    if sys.platform != "win32":
+        os.nice(10)  # When cores are short, light requests come first.
     listening = {"host": "127.0.0.1", "port": 0, "allow_host": (), "rate": rate}
     asyncio.run(serve_http(MemoryService(config), toolset, parent.announce, parent=parent, **listening))
 

@@ -73,7 +73,7 @@ class Worker:
                     # An extra may be installed in a folder that only this process has added.
                     env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                     # Ctrl+C must not reach it: it outlasts the requests that this process is still answering.
-                    start_new_session=True,
+                    process_group=0,
                 )
                 assert process.stdin
                 assert process.stdout
