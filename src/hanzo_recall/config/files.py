@@ -1,6 +1,8 @@
 """Reading the layers of config files."""
 
 import json
+import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -67,13 +69,19 @@ def working_file(origin: Origin) -> Path | None:
 def stamp(origin: Origin) -> list[Any]:
     """A value that changes whenever `load_config` might give another result."""
     marks: list[Any] = []
-    for file in (*layers(origin.explicit, origin.folder), trust_ledger()) if origin.folder else ():
+    for file in _watched(origin.explicit, origin.folder, os.path.expanduser("~")) if origin.folder else ():  # noqa: PTH111
         try:
             status = file.stat()
             marks.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
         except OSError:
             marks.append(None)
     return marks
+
+
+@lru_cache(maxsize=8)
+def _watched(explicit: Path | None, folder: Path, home: str) -> list[Path]:
+    """An idle server asks all day, and building the paths costs more than looking at the files."""
+    return [*layers(explicit, folder), trust_ledger()]
 
 
 def read_layers(origin: Origin) -> Layers:

@@ -8,10 +8,8 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from hanzo_recall.embedding.model_folder import CONFIG_FILES, ModelFolder, find_weights, missing_files
 from hanzo_recall.embedding.protocol import Downloading, EmbeddingError
@@ -62,12 +60,15 @@ async def download(repo: str, file: str | None, downloading: Downloading) -> Mod
     raise EmbeddingError(reason or f"The download of {repo} was cut short. It will be tried again.")
 
 
-def _lock(status: Path, seconds: float) -> FileLock:
+def _lock(status: Path, seconds: float) -> AbstractContextManager[object]:
+    """Entering it raises `TimeoutError` if it is taken. A hook that finds its model cached imports no `filelock`."""
+    from filelock import FileLock
+
     return FileLock(status.with_suffix(".lock"), timeout=seconds)
 
 
 def _is_locked(status: Path) -> bool:
-    with suppress(Timeout), _lock(status, 0):
+    with suppress(TimeoutError), _lock(status, 0):
         return False
     return True
 
@@ -94,7 +95,7 @@ def _fetch(repo: str, file: str | None, status: Path) -> None:
 def _main(repo: str, file: str, status_path: str) -> None:
     """The download process. It writes to the status file that data is arriving, or why it failed."""
     status = Path(status_path)
-    with suppress(Timeout), _lock(status, 1):
+    with suppress(TimeoutError), _lock(status, 1):
         try:
             if not cached(repo, file or None):
                 _fetch(repo, file or None, status)

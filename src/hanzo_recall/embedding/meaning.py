@@ -17,10 +17,11 @@ from hanzo_recall.routing.roles import Progress
 from hanzo_recall.routing.router import Router
 
 POLL_SECONDS = 1.0
-"""How often a server looks for memories to embed."""
+"""How often a server looks for memories to embed. An idle one looks a fifth as often."""
 CATCH_UP_SECONDS = 1.0
 """How long a recall may spend on the backlog."""
 
+_IDLE_AFTER_SECONDS = 10
 _QUIET_SECONDS = 0.02
 _GIVE_WAY_SECONDS = 0.5
 _CHARS_PER_SECOND = 5_000
@@ -41,7 +42,7 @@ class Meaning:
 
     def follow(self) -> None:
         """Turn on the background work of a long-lived server: load the model, and embed what lacks vectors."""
-        self._loader.serving = True
+        self._loader.serving, self._last_call = True, time.monotonic()
         # Imports in a thread would slow the handshake. A call that needs the model starts it sooner.
         self._router.runner.start("Embedding", self._embed_backlog, delay=POLL_SECONDS / 10)
 
@@ -192,7 +193,8 @@ class Meaning:
             await self._loader.current(idle=True)
         if attempt and attempt.state == "loading":
             return POLL_SECONDS / 5
-        return POLL_SECONDS if attempt else 3 * POLL_SECONDS
+        in_use = attempt and time.monotonic() < self._last_call + _IDLE_AFTER_SECONDS
+        return POLL_SECONDS if in_use else 5 * POLL_SECONDS
 
     async def _give_way(self) -> None:
         """Wait for a pause between calls, but not for ever."""

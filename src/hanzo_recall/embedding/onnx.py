@@ -8,6 +8,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -92,13 +93,16 @@ class OnnxEmbedder(Embedder):
         # Texts differ in length, so a memory allocation plan is never reused.
         options.enable_mem_pattern = False
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(folder.path / weights, options, ["CPUExecutionProvider"])
+        # Both release the GIL, so they load side by side.
+        with ThreadPoolExecutor(1) as pool:
+            tokenizer = pool.submit(lambda: Tokenizer.from_file(folder.path / TOKENIZER).compile())
+            self._session = onnxruntime.InferenceSession(folder.path / weights, options, ["CPUExecutionProvider"])
+        self._tokenizer = tokenizer.result()
         self._inputs = [each.name for each in self._session.get_inputs()]
         if unknown := [name for name in self._inputs if name not in _INPUTS]:
             raise EmbeddingError(f"{self.name} takes the input {unknown[0]}. Use an export for feature extraction.")
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs and not self._pooling else outputs[0]
-        self._tokenizer = Tokenizer.from_file(folder.path / TOKENIZER).compile()
 
         query, document = self._prefixes
         self._query_prefix = folder.prefix("query") if query is None else query

@@ -5,7 +5,7 @@ import re
 import select
 from pathlib import Path
 
-_POLL_MILLISECONDS = 1_000
+_POLL_MILLISECONDS = 2_000
 _OUR_COMMAND = re.compile(rb"hanzo[-_]recall\W+serve\b")
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from math import log2
 
-from hanzo_recall.model import labels
+from hanzo_recall.model import labels, times
 from hanzo_recall.model.memory import Memory, kind_of
-from hanzo_recall.model.packing import pack, searchable, words_of
-from hanzo_recall.model.record import Filter, hit_of
+from hanzo_recall.model.packing import searchable, slot_of, words_of
+from hanzo_recall.model.record import Filter, Hit
 from hanzo_recall.model.terms import terms_of
 from hanzo_recall.plugins.protocol import Store
 from hanzo_recall.recall import corrections, pasted
@@ -153,7 +153,8 @@ async def corrections_of(
     The closest `count` are included from an affinity of only `least`.
     """
     found: dict[str, Pair] = {}
-    note = hit_of(pack(memory))
+    # Not from `pack`, whose labels would cost a hook the compiling of their patterns.
+    note = Hit(memory["id"], slot_of(memory), times.to_micros(memory["created_at"]), searchable(memory))
     for _ in range(_LONGEST_CHAIN):
         pairs = (await corrections.subject_of(store, selection.where, note, None)).pairs(newer=True)
         likely = corrections.best(pairs, corrections.MOST_LATER, corrections.LIKELY)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 REFRESH_SECONDS = 0.25
 """No call acts on a config, or a primary, that was checked longer ago than this."""
 _START_SECONDS = 5
+_IDLE_SECONDS = 2
 
 
 class Router:
@@ -242,4 +243,5 @@ class Router:
         if not self.primary.writable or self.roles.mirrors or await self._watch.changed():
             await self.start()
             self.primary.feed_mirrors()
-        return 3 * REFRESH_SECONDS
+            return 3 * REFRESH_SECONDS
+        return _IDLE_SECONDS
