@@ -19,8 +19,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from benchmarks import corpus
-from benchmarks.backends import empty_store, print_header, print_row
+from benchmarks.backends import empty_store
 from benchmarks.shared_server import SCOPE, Connection, fill
+from benchmarks.tables import print_header, print_row
 from hanzo_recall.model import limits
 from tests.web.harness import Api, bearer, new_token, process
 

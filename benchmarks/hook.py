@@ -20,8 +20,9 @@ from statistics import fmean, median
 from tempfile import TemporaryDirectory
 
 from benchmarks import contenders, corpus, locomo
-from benchmarks.backends import Ours, print_header, print_row, service_on
+from benchmarks.backends import Ours, service_on
 from benchmarks.contenders import environment
+from benchmarks.tables import print_header, print_row
 from hanzo_recall import PluginConfig
 from hanzo_recall.embedding.loading import starts_quickly
 from hanzo_recall.service.reminding import relevant

@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.backends import print_header, print_row
 from benchmarks.contenders import Empty, Ours, connected
 from benchmarks.quality import call
+from benchmarks.tables import print_header, print_row
 
 SETTLE_SECONDS = 12
 

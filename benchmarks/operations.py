@@ -24,7 +24,8 @@ from tempfile import TemporaryDirectory
 import httpx2
 
 from benchmarks import corpus
-from benchmarks.backends import BACKENDS, empty_store, print_header, print_row
+from benchmarks.backends import BACKENDS, empty_store
+from benchmarks.tables import print_header, print_row
 from hanzo_recall import MemoryService
 from hanzo_recall.model import times
 from tests.harness import COMMAND, agent, cli, cli_json

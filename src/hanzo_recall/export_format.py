@@ -21,7 +21,7 @@ from hanzo_recall.model.memory import (
     kind_of,
     marked_id,
     marker_id,
-    tidy,
+    without_unset,
 )
 
 VERSION = 2
@@ -130,7 +130,7 @@ def checked(fields: dict[str, Any]) -> Memory:
     given = {name: value for name, value in fields.items() if (value is not None and value != "") or name == "content"}
     if "content" not in given:
         raise InvalidInput("content: is required.")
-    return tidy(_validated(_Fields, given))
+    return without_unset(_validated(_Fields, given))
 
 
 def checked_export(fields: dict[str, Any]) -> Memory:

@@ -86,7 +86,7 @@ async def test_searches_a_large_store_by_its_signs(server, url, pgvector, monkey
             await both.write([record("late", labels="tag:1", vectors=dice.vectors("m", dims=64))])
             scan = store._vectors._by_scan
             monkeypatch.setattr(store._vectors, "_by_scan", None)
-            late = both.model.records["late"].vectors
+            late = both.reference.records["late"].vectors
             assert [hit.id for hit in await store.nearest(late, Filter().having("tag:1"), 1)] == ["late"]
         for where in Filter(), Filter().having("tag:1"), Filter(without=("tag:n3", "tag:n1199")):
             await both.nearest(dice.vectors("m", dims=64), where, 5)

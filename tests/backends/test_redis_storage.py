@@ -90,7 +90,7 @@ async def test_searching_writes_nothing_and_erasing_leaves_only_ids(server):
         for _ in range(5):
             await both.everything(dice)
         assert command(server, "INFO", "persistence")["aof_current_size"] == size
-        await both.erase(list(both.model.records))
+        await both.erase(list(both.reference.records))
     keys = [key for key in command(server, "KEYS", "*") if b"receipt" not in key]
     sizes = {
         key.rpartition(b":")[2]: command(server, "HLEN" if command(server, "TYPE", key) == b"hash" else "ZCARD", key)

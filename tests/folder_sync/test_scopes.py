@@ -9,7 +9,7 @@ from hanzo_recall.model import limits
 from hanzo_recall.model.history import earlier_versions
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.scopes import Scopes
-from hanzo_recall.model.visibility import redact
+from hanzo_recall.model.visibility import restricted
 from tests.folder_sync.machines import settle, text_in
 
 
@@ -45,7 +45,7 @@ async def test_a_key_with_a_trimmed_history_keeps_its_hidden_versions(team):
         memory_id = await a.save(f"secret {number}", scope="mine", key="k")
     await a.call("update", memory_id, content="clean", scope="team/x")
     [record] = await (await a.service.store()).read(ids=[memory_id])
-    assert earlier_versions(redact(unpack(record), Scopes(["team/*"]), ())) == []
+    assert earlier_versions(restricted(unpack(record), Scopes(["team/*"]), ())) == []
     await a.sync()
     assert "clean" in text_in(a.folder)
     assert "secret" not in text_in(a.folder)

@@ -6,7 +6,7 @@ import pytest
 
 from hanzo_recall.errors import ConfigError, Unavailable
 from hanzo_recall.migrations import Migrator
-from hanzo_recall.model.memory import tidy
+from hanzo_recall.model.memory import without_unset
 from hanzo_recall.model.packing import pack
 from hanzo_recall.model.record import Vectors
 from hanzo_recall.routing import mirrors, replication
@@ -19,7 +19,7 @@ from tests.servers.redis import command
 
 
 def embedded(name, *vector, revision=1):
-    memory = tidy({"id": name, "content": name, "scope": "global", "created_at": "2026-01-01T00:00:00+00:00"})
+    memory = without_unset({"id": name, "content": name, "scope": "global", "created_at": "2026-01-01T00:00:00+00:00"})
     return pack(memory, revision, Vectors("model", 2, bytes(vector)))
 
 

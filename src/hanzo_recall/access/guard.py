@@ -81,10 +81,10 @@ class GuardedStore(Store):
         self._store.check_writable(records)
 
     async def read(self, *, ids: Sequence[str] = (), keys: Sequence[str] = ()) -> list[Record]:
-        return await self._redacted(await self._read_stored(ids, keys))
+        return await self._restricted(await self._read_stored(ids, keys))
 
     async def scan(self, where: Filter, limit: int, before: tuple[int, str] | None = None) -> list[Record]:
-        return await self._redacted(await self._call(self._store.scan(self._readable.narrow(where), limit, before)))
+        return await self._restricted(await self._call(self._store.scan(self._readable.narrow(where), limit, before)))
 
     async def tally(self, prefixes: Sequence[str], where: Filter) -> dict[str, int]:
         return await self._call(self._store.tally(prefixes, self._readable.narrow(where)))
@@ -127,7 +127,7 @@ class GuardedStore(Store):
             # Readers take a short page as a sign of the end, so hidden records must not make one.
             size = len(records) + len(erased)
             if not size or len(found) >= limit or (found and size < limit // 2):
-                return Changes(await self._redacted(list(found.values())), [], cursor)
+                return Changes(await self._restricted(list(found.values())), [], cursor)
 
     async def state(self, prefix: str = "") -> dict[str, str]:
         return {}
@@ -145,7 +145,7 @@ class GuardedStore(Store):
             await self._call(self._store.read(ids=[""]))
         return readable
 
-    async def _redacted(self, records: list[Record]) -> list[Record]:
+    async def _restricted(self, records: list[Record]) -> list[Record]:
         self._usage.chars += sum(len(record.body) for record in records)
         if self._readable.everything:
             return records
@@ -154,7 +154,7 @@ class GuardedStore(Store):
         visible = {record.id for record in await self._read_stored(list(named))}
 
         def shown(record: Record) -> Record:
-            memory = visibility.redact(revealing[record.id], self._readable, visible)
+            memory = visibility.restricted(revealing[record.id], self._readable, visible)
             return record if memory == revealing[record.id] else pack(memory, record.revision, record.vectors)
 
         return [shown(record) if record.id in revealing else record for record in records]
@@ -165,7 +165,7 @@ class GuardedStore(Store):
         return [hit._replace(terms=hit.terms.partition(PAST)[0].rstrip()) if PAST in hit.terms else hit for hit in hits]
 
     def _reunited(self, edits: dict[str, Record], stored: list[Record]) -> list[Record]:
-        """The edits of the `stored` records, each with the parts that `_redacted` took out."""
+        """The edits of the `stored` records, each with the parts that `_restricted` took out."""
         return [
             pack(visibility.reunite(unpack(edit), unpack(old)), edit.revision, edit.vectors)
             if visibility.may_reveal(old) and not self._readable.everything

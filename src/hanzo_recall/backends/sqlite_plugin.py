@@ -200,7 +200,7 @@ class SQLiteBackendPlugin(RecordBackend):
 
     async def swap_state(self, key: str, old: str | None, new: str | None) -> bool:
         def work() -> bool:
-            if self._note(key) != old:
+            if self._entry(key) != old:
                 return False
             if new is None:
                 self._db.rows("DELETE FROM recall_state WHERE key = ?", key)
@@ -219,13 +219,13 @@ class SQLiteBackendPlugin(RecordBackend):
 
     async def _changing(self, work: Callable[[], T], copy: bool | str) -> T:
         def checked() -> T:
-            check_fence(self._note(FENCE), copy, f"The SQLite store {self.location}")
+            check_fence(self._entry(FENCE), copy, f"The SQLite store {self.location}")
             self._postings.refresh()
             return work()
 
         return await self._db.writing(checked)
 
-    def _note(self, key: str) -> str | None:
+    def _entry(self, key: str) -> str | None:
         rows = self._db.rows("SELECT value FROM recall_state WHERE key = ?", key)
         return rows[0][0] if rows else None
 

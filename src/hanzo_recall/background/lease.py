@@ -63,7 +63,7 @@ class Lease:
     """
 
     def __init__(self, store: StateStore, key: str, seconds: float, holder: str | None = None) -> None:
-        self.note: str | None = None
+        self.entry: str | None = None
         """The entry's text, as this process last read or wrote it."""
         self._store, self._key = store, key
         self._term = int(seconds * 10**9)
@@ -72,13 +72,13 @@ class Lease:
 
     @property
     def fields(self) -> dict[str, Any]:
-        return dict(json.loads(self.note or "{}"))
+        return dict(json.loads(self.entry or "{}"))
 
     async def is_free(self, *, wait: float = 0) -> bool:
         """Read the entry, for up to `wait` seconds, until no other holder has the lease."""
         self._renewed = None
         async for _ in Attempts(pause=0.05, seconds=wait):
-            self.note = (await self._store.state(self._key)).get(self._key)
+            self.entry = (await self._store.state(self._key)).get(self._key)
             left = self.fields.get("lease", 0) - _now()
             # An end that is too far off was written by a wrong clock.
             if self.fields.get("holder") == self._holder or not 0 < left < 2 * self._term:
@@ -106,9 +106,9 @@ class Lease:
         held, self._renewed = self._renewed is not None, None
         return held and await self._swap(json.dumps(fields | {"holder": "", "lease": 0}) if fields else None)
 
-    async def _swap(self, note: str | None) -> bool:
-        if swapped := await self._store.swap_state(self._key, self.note, note):
-            self.note = note
+    async def _swap(self, entry: str | None) -> bool:
+        if swapped := await self._store.swap_state(self._key, self.entry, entry):
+            self.entry = entry
         return swapped
 
 

@@ -6,7 +6,7 @@ from hanzo_recall.cleanup.findings import VERDICTS, Found
 from hanzo_recall.errors import InvalidInput, NotFound
 from hanzo_recall.model import credentials, history, labels, merge, times
 from hanzo_recall.model.caller import Caller
-from hanzo_recall.model.memory import BOTH_TRUE, EDITABLE, ENDINGS, Link, Memory, is_live, tidy
+from hanzo_recall.model.memory import BOTH_TRUE, EDITABLE, ENDINGS, Link, Memory, is_live, without_unset
 from hanzo_recall.model.packing import stated_at, unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
@@ -78,7 +78,9 @@ async def _remove_credential(store: Store, memory: Memory, caller: Caller, *, ke
     fields = {name: memory.get(name) for name in (*EDITABLE, *ENDINGS, "key", "position", "author")}
     if keep_rest:
         # Saved first, so that a crash loses nothing; and under an id of its own, or it would be a repeat of the old.
-        clean = tidy({"id": labels.digest(caller.salt, memory["id"]), **fields, **credentials.redacted_fields(fields)})
+        clean = without_unset(
+            {"id": labels.digest(caller.salt, memory["id"]), **fields, **credentials.redacted_fields(fields)}
+        )
         await add(store, [Draft(clean)])
         await _relink(store, memory["id"], clean["id"], caller.name)
     await retiring.purge(store, [memory["id"]])

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from hanzo_recall.cli.printing import Progress, Reply, progress_bar, say, show, show_backends
+from hanzo_recall.cli.printing import Reply, progress_bar, say, show, show_backends
 from hanzo_recall.cli.running import command, config_file, run
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.service import MemoryService
 
 

@@ -11,6 +11,8 @@ from typing import Any
 import click
 from pydantic_core import to_json
 
+from hanzo_recall.plugins.scanning import Progress
+
 # Stored text must not move the cursor, retitle the window or reorder the line.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -18,7 +20,6 @@ MOST_LINES = 20
 """Of a list in a report."""
 
 Reply = Mapping[str, Any]
-Progress = Callable[[int, int], None]
 
 
 def printable(text: object) -> str:

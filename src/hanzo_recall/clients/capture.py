@@ -196,7 +196,7 @@ async def _save(service: MemoryService, event: Event, found: Iterable[dict[str, 
         # One turn that cannot be stored must not hold up the rest of the session.
         with suppress(InvalidInput):
             memory = checked(given | (redacted_fields(given, captured=True) if service.config.redact else {}))
-            drafts.append(Draft(memory, mark=labels.source("hook", event.client)))
+            drafts.append(Draft(memory, import_label=labels.source("hook", event.client)))
     if drafts:
         store, project = await service.store(), service.caller.project
         earlier_names = {service.caller.home: project.scopes[1:] if project else []}

@@ -64,7 +64,7 @@ class Backlog:
         self._stepping = asyncio.Lock()
 
     async def read_choice(self) -> str:
-        """The note of the store's model. The first process to ask makes its own model the store's."""
+        """The entry of the store's model. The first process to ask makes its own model the store's."""
         self.choice_read = True
         while not (choice := await get_entry(self.store, _CHOICE)):
             await self.store.swap_state(_CHOICE, None, self._choice)

@@ -17,7 +17,7 @@ from hanzo_recall.plugins.protocol import Store
 RECHECK_SECONDS = 30.0
 
 _PROBE = "On Tuesday the old ferry left early, so we fixed the parser and ate 12 plums."
-_PROBE_NOTES = "shared/embedding-probe/"
+_PROBE_ENTRIES = "shared/embedding-probe/"
 _SAME_MODEL_COSINE = 0.98
 
 Rows = NDArray[np.float32]
@@ -37,12 +37,12 @@ class Encoder:
         """Give this model an id of its own if another had its name. The vector of a fixed probe text tells."""
         self._probe = probe = await self._embed_probe()
         while True:
-            known = await store.state(_PROBE_NOTES + self.model)
-            if same := sorted(key for key, note in known.items() if _same_model(b64decode(note), probe)):
-                self.model = same[0].removeprefix(_PROBE_NOTES)
+            known = await store.state(_PROBE_ENTRIES + self.model)
+            if same := sorted(key for key, entry in known.items() if _same_model(b64decode(entry), probe)):
+                self.model = same[0].removeprefix(_PROBE_ENTRIES)
                 return
             suffix = digest(probe.hex()) if known else ""
-            await store.swap_state(_PROBE_NOTES + self.model + suffix, None, b64encode(probe).decode())
+            await store.swap_state(_PROBE_ENTRIES + self.model + suffix, None, b64encode(probe).decode())
 
     async def encode(self, texts: Sequence[str], *, query: bool) -> list[Vectors]:
         """A memory gets a vector for each of its parts, and a query the mean of those."""

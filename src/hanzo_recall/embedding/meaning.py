@@ -12,8 +12,8 @@ from hanzo_recall.embedding.protocol import EmbeddingError, Rejected
 from hanzo_recall.errors import BackendError
 from hanzo_recall.model.record import Vectors
 from hanzo_recall.notices import notice
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.routing.fence import config_identity, machine
-from hanzo_recall.routing.roles import Progress
 from hanzo_recall.routing.router import Router
 
 POLL_SECONDS = 1.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
 from hanzo_recall.model import history, labels, merge, times, visibility
-from hanzo_recall.model.memory import Event, Memory, marked_id, marker_id, tidy
+from hanzo_recall.model.memory import Event, Memory, marked_id, marker_id, without_unset
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.model.scopes import Scopes
@@ -28,7 +28,7 @@ async def outgoing(store: Store, memories: Sequence[Memory], scopes: Scopes) -> 
         # Otherwise another writer has changed it meanwhile, and the change feed brings it again.
         if (start := _shared_since(memory, scopes)) is not None:
             copies.append(history.rebuilt(memory, memory["events"][start:]) if start else memory)
-    return await _redacted(store, copies, scopes)
+    return await _restricted(store, copies, scopes)
 
 
 async def linking_to_moved_in(store: Store, records: Sequence[Record], scopes: Scopes) -> set[str]:
@@ -46,7 +46,7 @@ async def linking_to_moved_in(store: Store, records: Sequence[Record], scopes: S
 
 async def take_in(store: Store, memories: Sequence[Memory], scopes: Scopes) -> int:
     """Merge others' memories, which have distinct ids and are in the scopes. Returns how many changed here."""
-    offered = {memory["id"]: memory for memory in await _redacted(store, memories, scopes)}
+    offered = {memory["id"]: memory for memory in await _restricted(store, memories, scopes)}
     stored = await store.read(ids=[*offered, *map(marker_id, offered)]) if offered else []
     outside = {marked_id(each.id) or each.id for each in stored if not scopes.cover(each.labels.split())}
     known = offered.keys() & {record.id for record in stored}
@@ -58,7 +58,7 @@ async def take_in(store: Store, memories: Sequence[Memory], scopes: Scopes) -> i
         if (events := _combined(own, history.events_of(copy))) == own:
             return memory
         memory = history.rebuilt(memory, events[: len(own)])
-        copy = tidy({**copy, "source": memory.get("source")})
+        copy = without_unset({**copy, "source": memory.get("source")})
         return merge.merge(memory, history.rebuilt(copy, sorted(events, key=merge.rank)))
 
     changed = await edit(store, sorted(known), merged)
@@ -107,7 +107,7 @@ def _with_references(event: Event, copy: Event) -> Event:
     return history.with_cells(event, written | added, [c for c in unset if c not in added]) if missing else event
 
 
-async def _redacted(store: Store, memories: Sequence[Memory], scopes: Scopes) -> list[Memory]:
+async def _restricted(store: Store, memories: Sequence[Memory], scopes: Scopes) -> list[Memory]:
     """Without local paths, and without any id or version from outside the scopes."""
     removed = {m["id"]: [cell for event in m.get("events", ()) for cell in event.get("unset", ())] for m in memories}
     named = {each for memory in memories for each in visibility.references(memory)}
@@ -118,7 +118,7 @@ async def _redacted(store: Store, memories: Sequence[Memory], scopes: Scopes) ->
     copies = []
     for memory in memories:
         seen = [cell for cell in removed[memory["id"]] if not (target := _linked_id(cell)) or target in named]
-        copies.append(visibility.redact(_without_paths(memory), scopes, named, seen))
+        copies.append(visibility.restricted(_without_paths(memory), scopes, named, seen))
     return copies
 
 
@@ -137,7 +137,7 @@ def _without_paths(memory: Memory) -> Memory:
             events.append(history.with_cells(event, {**event["set"], "thread": name}, event.get("unset", [])))
         else:
             events.append(event)
-    return history.rebuilt(tidy({**memory, "source": None}), events)
+    return history.rebuilt(without_unset({**memory, "source": None}), events)
 
 
 def _shared_since(memory: Memory, scopes: Scopes) -> int | None:

@@ -19,8 +19,8 @@ INSTRUCTIONS = (
 )
 
 _KB = "kb/"
-# A knowledge base with no facts exists only as this note in the store's state.
-_KB_NOTE = "shared/kb/"
+# A knowledge base with no facts exists only as this entry in the store's state.
+_KB_ENTRY = "shared/kb/"
 _UPDATE_ARGUMENTS = ("id", "content", "tags", "metadata", "clear")
 
 Action = Literal["recall", "create", "update", "delete", "manage", "facts", "store", "summarize", "kb", "list"]
@@ -137,7 +137,7 @@ def _with_our_names(item: Reply) -> Reply:
 
 async def _knowledge_bases(service: MemoryService, action: str, name: str | None) -> Reply:
     store = await service.store()
-    counts = {note.removeprefix(_KB_NOTE): 0 for note in await store.state(_KB_NOTE)}
+    counts = {entry.removeprefix(_KB_ENTRY): 0 for entry in await store.state(_KB_ENTRY)}
     scopes = (await service.overview(scope=_KB + "*"))["scopes"]
     counts |= {scope.removeprefix(_KB): count for scope, count in scopes.items()}
     if action == "list":
@@ -145,9 +145,9 @@ async def _knowledge_bases(service: MemoryService, action: str, name: str | None
     name = str(_required(name, "name"))
     check(MemoryService.update, {"id": name, "scope": _KB + name})
     if action == "create":
-        await store.swap_state(_KB_NOTE + name, None, "1")
+        await store.swap_state(_KB_ENTRY + name, None, "1")
         return {"kb": name}
     if name not in counts:
         raise NotFound(f"There is no knowledge base {name!r}. Use kb_action list to see them.")
-    await store.swap_state(_KB_NOTE + name, "1", None)
+    await store.swap_state(_KB_ENTRY + name, "1", None)
     return {"kb": name, **await service.clear([_KB + name])}

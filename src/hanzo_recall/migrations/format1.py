@@ -5,7 +5,7 @@ from typing import Any
 
 from hanzo_recall.model import history, labels, times
 from hanzo_recall.model.kinds import kind_of_import
-from hanzo_recall.model.memory import EDITABLE, ENDINGS, Action, Kind, Memory, tidy
+from hanzo_recall.model.memory import EDITABLE, ENDINGS, Action, Kind, Memory, without_unset
 
 UNDO_NOTES = "shared/import-changes/"
 """Where a store keeps the way back from the changes that a format 1 import made."""
@@ -14,12 +14,14 @@ UNDO_NOTES = "shared/import-changes/"
 def upgrade(old: dict[str, Any]) -> Memory:
     """The same in every store, so that two upgraded copies merge. A memory in format 2 stays as it is."""
     if "events" in old or "purged" in old or "kind" in old:
-        return tidy(old)
+        return without_unset(old)
     versions, updated_at, author = old.get("history", []), old.get("updated_at", ""), old.get("author", "")
     unknown = dict.fromkeys(("history", "updated_at", *ENDINGS, *(["author"] if versions else [])))
-    memory = tidy({**_earlier(old, 0), **unknown})
+    memory = without_unset({**_earlier(old, 0), **unknown})
     # A document's thread follows its file, so the two agree only in the present version.
-    memory = tidy({**memory, "kind": max(_kind(memory), _kind(tidy(old)), key=lambda kind: kind != "note")})
+    memory = without_unset(
+        {**memory, "kind": max(_kind(memory), _kind(without_unset(old)), key=lambda kind: kind != "note")}
+    )
     if "saved_at" not in old and memory["created_at"] > (now := times.to_text(times.now())):
         memory["saved_at"] = now
 
@@ -49,16 +51,18 @@ def upgrade(old: dict[str, Any]) -> Memory:
             # Which ending it undid is not known, and an older copy may still have either.
             memory["events"][-1]["unset"] = lifted
     # A position belongs to the present thread, which the first version may not have had.
-    return tidy({**memory, "position": old.get("position")})
+    return without_unset({**memory, "position": old.get("position")})
 
 
 def undo_import(memory: Memory, step: list[Any]) -> Memory:
     """Take a memory back by a step that a format 1 import noted, unless it has changed since."""
     _, fingerprint, versions, fields = step
-    old = tidy({**memory, "history": history.earlier_versions(memory), "events": None, "kind": None, "saved_at": None})
+    old = without_unset(
+        {**memory, "history": history.earlier_versions(memory), "events": None, "kind": None, "saved_at": None}
+    )
     if labels.digest(json.dumps(old, sort_keys=True)) != fingerprint:
         return memory
-    return upgrade(dict(tidy({**_earlier(dict(old), versions), **fields})))
+    return upgrade(dict(without_unset({**_earlier(dict(old), versions), **fields})))
 
 
 def _earlier(old: dict[str, Any], count: int) -> dict[str, Any]:

@@ -7,7 +7,6 @@ Every write is a compare-and-set, so several processes may migrate at once, and 
 
 import asyncio
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +14,7 @@ from hanzo_recall.errors import BackendError, NeedsMigration
 from hanzo_recall.model import labels
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import FENCE, FORMAT, FORMAT_1_FENCE, Store
+from hanzo_recall.plugins.scanning import Progress
 
 _DONE = json.dumps({"format": FORMAT})
 _PAGE = 2_000
@@ -31,7 +31,7 @@ class Migrator:
     def __init__(self) -> None:
         self.reach: Literal["none", "local", "all"] = "local"
         """Others may share a store on a server, so by default that waits until the user asks."""
-        self.progress: Callable[[int, int], None] | None = None
+        self.progress: Progress | None = None
         self.migrated: list[str] = []
 
     async def prepare(self, store: Store, name: str, location: str) -> None:
@@ -48,7 +48,7 @@ async def ensure_format(
     *,
     allowed: bool,
     advice: str = _SHARED_ADVICE,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> bool:
     """Bring a store that has just opened to the present format, and return whether it had an older one.
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from hanzo_recall.model import labels, limits, times
-from hanzo_recall.model.memory import EDITABLE, ENDINGS, Action, Event, Memory, kind_of, tidy
+from hanzo_recall.model.memory import EDITABLE, ENDINGS, Action, Event, Memory, kind_of, without_unset
 
 Cells = dict[str, Any]
 
@@ -46,7 +46,7 @@ def fields_of(cells: Cells) -> dict[str, Any]:
         fields["tags"] = [name.removeprefix("tags.") for name in _elements(cells, "tags")]
         fields["links"] = [cells[name] for name in _elements(cells, "links")]
         fields["metadata"] = {name.removeprefix("metadata."): cells[name] for name in _elements(cells, "metadata")}
-    return cast(dict[str, Any], tidy(fields))
+    return cast(dict[str, Any], without_unset(fields))
 
 
 def touched(event: Event) -> list[str]:
@@ -110,10 +110,10 @@ def rebuilt(memory: Memory, events: Sequence[Event]) -> Memory:
         cells = replay(events := _trimmed(events))
     events, fields = list(events), fields_of(cells)
     kept = ("id", *UNVERSIONED) if "thread" in fields else ("id", "source")
-    result = tidy({**{name: memory.get(name) for name in kept}, **fields})
+    result = without_unset({**{name: memory.get(name) for name in kept}, **fields})
     if len(events) == 1:
         at = events[0]["at"]
-        if events_of(plain := tidy({**result, "saved_at": at != result["created_at"] and at})) == events:
+        if events_of(plain := without_unset({**result, "saved_at": at != result["created_at"] and at})) == events:
             return plain
     result["events"] = events
     return result
@@ -133,7 +133,7 @@ def revise(
 
     `at` and `clock` are for a change that was not made here and now.
     """
-    wanted, events = tidy({**memory, **changes}), events_of(memory)
+    wanted, events = without_unset({**memory, **changes}), events_of(memory)
     old, new = cells_of(memory), cells_of(wanted)
     written = {name: value for name, value in new.items() if name not in old or not _same(old[name], value)}
     if always and "content" in changes:

@@ -83,7 +83,7 @@ class Memory(TypedDict, total=False):
     """Set only on a marker: a stand-in with no text, which keeps a purged memory from coming back."""
 
 
-def tidy(fields: Mapping[str, Any]) -> Memory:
+def without_unset(fields: Mapping[str, Any]) -> Memory:
     """Drop the fields that are not set."""
     memory = {name: value for name, value in fields.items() if value or type(value) is int}
     if memory.get("kind") == "note":

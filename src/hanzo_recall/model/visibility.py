@@ -23,7 +23,7 @@ def references(memory: Memory) -> set[str]:
     return ids | {version["superseded_by"] for version in versions if "superseded_by" in version}
 
 
-def redact(memory: Memory, readable: Scopes, visible: Container[str], seen: Iterable[str] = ()) -> Memory:
+def restricted(memory: Memory, readable: Scopes, visible: Container[str], seen: Iterable[str] = ()) -> Memory:
     """The memory with only the `visible` ids in it, and only its history since it was last in a hidden scope.
 
     `seen` are cells that the reader may know from elsewhere.
@@ -42,14 +42,14 @@ def redact(memory: Memory, readable: Scopes, visible: Container[str], seen: Iter
         if written or removed or "version" in event:
             shown.append(history.with_cells(event, written, removed))
     for event in shown:
-        # As in an event that was not redacted, or the order of its keys would show that it was.
+        # As in an event that was not restricted, or the order of its keys would show that it was.
         if "base" in event:
             event["base"] = event.pop("base")
     return history.rebuilt(memory, shown)
 
 
 def reunite(edited: Memory, stored: Memory) -> Memory:
-    """The stored memory, with the changes that were made to a redacted copy of it."""
+    """The stored memory, with the changes that were made to a restricted copy of it."""
     version, known = history.version_of(stored), {event["at"] for event in history.events_of(stored)}
     added = [
         event

@@ -7,7 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from hanzo_recall.errors import BackendError, Fenced
 from hanzo_recall.model import labels, times
-from hanzo_recall.model.memory import tidy
+from hanzo_recall.model.memory import without_unset
 from hanzo_recall.model.packing import pack, unpack
 from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vectors, closeness, hit_of, idf
 from hanzo_recall.model.terms import terms_of
@@ -224,7 +224,7 @@ class RecordBackend(Store):
         """Store a global memory directly, without the service's validation."""
         created_at = times.to_text(times.now())
         fields = {"content": content, "scope": "global", "created_at": created_at, "metadata": metadata}
-        record = pack(tidy({"id": labels.digest(repr(fields)), **fields}))
+        record = pack(without_unset({"id": labels.digest(repr(fields)), **fields}))
         await self.write([record])
         return record.id
 

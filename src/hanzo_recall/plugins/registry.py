@@ -71,7 +71,7 @@ class PluginRegistry:
         except RecallError:
             raise
         except Exception as error:  # The constructor is anyone's code.
-            raise stray(error, f"{name} failed to start") from error
+            raise as_backend_error(error, f"{name} failed to start") from error
 
     def _change(self, names: list[str]) -> None:
         self.on_change(names)
@@ -87,7 +87,7 @@ async def start(plugin: MemoryBackendPlugin, prepare: Callable[[], Awaitable[Non
         await asyncio.shield(stop(plugin))
         if isinstance(error, RecallError) or not isinstance(error, Exception):
             raise
-        raise stray(error, f"{plugin.name} failed to start") from error
+        raise as_backend_error(error, f"{plugin.name} failed to start") from error
 
 
 async def stop(plugin: MemoryBackendPlugin) -> None:
@@ -98,7 +98,7 @@ async def stop(plugin: MemoryBackendPlugin) -> None:
         log.exception("%s failed to shut down", plugin.name)
 
 
-def stray(error: Exception, what: str) -> BackendError:
+def as_backend_error(error: Exception, what: str) -> BackendError:
     """Any exception of a plugin's as one of ours, without the password that an address in it may hold."""
     kind = Unavailable if isinstance(error, ConnectionError | TimeoutError) else BackendError
     return kind(f"{what}: {without_logins(repr(error))}. Run `hanzo-recall doctor`.")

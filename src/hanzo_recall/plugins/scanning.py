@@ -1,12 +1,14 @@
 """Going through many records, a batch at a time."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import TypeVar
 
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
 
 T = TypeVar("T")
+Progress = Callable[[int, int], None]
+"""Called with how much is done, and how much there is."""
 
 _BATCH = 1_000
 _LARGEST_PAGE = 2_000

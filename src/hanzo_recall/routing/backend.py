@@ -17,7 +17,7 @@ from hanzo_recall.model.record import Changes, Filter, Hit, Matches, Record, Vec
 from hanzo_recall.plugins import registry
 from hanzo_recall.plugins.protocol import RECORDS, MemoryBackendPlugin, RecordBackend, Store
 from hanzo_recall.retrying import Attempts
-from hanzo_recall.routing.fence import SWITCH_NOTES
+from hanzo_recall.routing.fence import SWITCH_KEYS
 
 T = TypeVar("T")
 Call = Callable[[Store], Awaitable[T]]
@@ -136,9 +136,9 @@ class Backend(Proxy):
         await asyncio.shield(self._closing)
 
     async def probe(self) -> dict[str, str] | None:
-        """Its notes about a switch, or None if it gives no quick answer. Callers share one request at a time."""
+        """Its state about a switch, or None if it gives no quick answer. Callers share one request at a time."""
         if not (probing := running(self._probing)):
-            probing = self._probing = spawn(self.state(SWITCH_NOTES))
+            probing = self._probing = spawn(self.state(SWITCH_KEYS))
             self._probe_ends = monotonic() + PROBE_SECONDS
         await asyncio.wait([probing], timeout=max(self._probe_ends - monotonic(), 0))
         return probing.result() if probing.done() and not (probing.cancelled() or probing.exception()) else None
@@ -178,7 +178,7 @@ class Backend(Proxy):
                 self.failure = error
             raise
         except Exception as error:  # The plugin is anyone's code.
-            self.failure = registry.stray(error, f"{self.name} failed")
+            self.failure = registry.as_backend_error(error, f"{self.name} failed")
             raise self.failure from error
         finally:
             self._calls -= 1

@@ -20,6 +20,7 @@ from hanzo_recall.model.record import Filter
 from hanzo_recall.notices import notice
 from hanzo_recall.plugins import installing
 from hanzo_recall.plugins.catalog import DEFAULTS
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.plugins.state import set_entry
 from hanzo_recall.routing import stranded
 from hanzo_recall.routing.backend import Backend
@@ -28,7 +29,6 @@ from hanzo_recall.routing.fence import RECORDED, config_identity, fence_of
 from hanzo_recall.routing.owners import ScopedStore
 from hanzo_recall.routing.reconcile import merge_store
 from hanzo_recall.routing.replication import COPIER_WAIT_SECONDS, Occupied, copier
-from hanzo_recall.routing.roles import Progress
 from hanzo_recall.routing.router import Router
 from hanzo_recall.routing.switch import switch
 

@@ -21,7 +21,7 @@ FORKED_FROM = "forked-from"
 CHECKPOINT = "replicated/"
 """In a primary, one counter for each mirror. See `Fence.checkpoint`."""
 
-SWITCH_NOTES = "fence"
+SWITCH_KEYS = "fence"
 """The prefix of `FENCE` and of the next three, so that one call reads them all."""
 SUCCESSOR = "fence/successor"
 """Announces a switch, so that other processes open the new primary in time."""

@@ -11,6 +11,7 @@ from hanzo_recall.errors import RecallError
 from hanzo_recall.model import times
 from hanzo_recall.model.paths import data_folder
 from hanzo_recall.notices import notice
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.retrying import Attempts
 from hanzo_recall.routing import stranded
 from hanzo_recall.routing.backend import Backend
@@ -18,7 +19,6 @@ from hanzo_recall.routing.fence import SHARED, Fence, fence_of, is_copy_of, line
 from hanzo_recall.routing.lag import LagCounter
 from hanzo_recall.routing.reconcile import BULK
 from hanzo_recall.routing.replication import Occupied, absent_from, copier, refusal, same_size
-from hanzo_recall.routing.roles import Progress
 
 TICK_SECONDS = 0.25
 """How often the primary is asked for changes while there are some. An idle one is asked a quarter as often."""

@@ -113,7 +113,7 @@ class Primary(Proxy):
         swapped = await super().swap_state(key, old, new)
         primary = self.roles.primary
         self._mark_rewritten()
-        # A fence does not stop notes, so this one may have come too late to be copied to a new primary.
+        # A fence does not stop state entries, so this one may have come too late to be copied to a new primary.
         if swapped and await fence_of(primary):
             self.writable = False
             await self._reconnect()

@@ -9,10 +9,10 @@ from hanzo_recall.model.memory import marked_id, marker_id
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Changes, Record
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.plugins.state import get_entry, set_entry
 from hanzo_recall.routing.backend import Backend
 from hanzo_recall.routing.fence import FORKED_FROM, Fence, fence_of, is_copy_of, lineage_of, set_lineage, swap_fence
-from hanzo_recall.routing.roles import Progress
 from hanzo_recall.writing.merging import merge_records, unmerged
 
 BULK = 2_000

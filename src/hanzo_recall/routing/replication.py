@@ -16,6 +16,7 @@ from hanzo_recall.errors import BackendError, ConfigError, Unavailable
 from hanzo_recall.model import times
 from hanzo_recall.model.record import Changes, Filter, Record
 from hanzo_recall.plugins.protocol import FENCE
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.plugins.state import get_entry
 from hanzo_recall.routing.backend import Backend, local_file
 from hanzo_recall.routing.fence import (
@@ -31,7 +32,6 @@ from hanzo_recall.routing.fence import (
     parse,
 )
 from hanzo_recall.routing.reconcile import BULK, change_pages, count_unmerged, was_mirror_of
-from hanzo_recall.routing.roles import Progress
 
 LEASE_SECONDS = 30
 COPIER_WAIT_SECONDS = 45
@@ -87,7 +87,7 @@ async def copier(source: Backend, target: Backend, *, wait: float) -> AsyncItera
 
 async def _claim(source: Backend, target: Backend, lease: Lease) -> Fence:
     """Take the mirror's lease, and return its fence, which says where copying resumes."""
-    old = parse(lease.note) if lease.note else None
+    old = parse(lease.entry) if lease.entry else None
     # The source is checked second, so that one which has just handed over cannot make the new primary its mirror.
     if await fence_of(source) or (old and old.until):
         raise Unavailable(f"The primary is changing, so nothing was copied to {target.name}. Try again.")
@@ -125,9 +125,9 @@ class Copier:
 
     async def renew(self) -> str:
         """Store the fence with a new term. Returns the fencing token."""
-        if not await self.lease.renew(**self.fence.fields()) or not self.lease.note:
+        if not await self.lease.renew(**self.fence.fields()) or not self.lease.entry:
             raise Unavailable(f"{self.target.name} changed while it was being copied to. Try again.")
-        return self.lease.note
+        return self.lease.entry
 
     async def catch_up(
         self, progress: Progress | None = None, *, page_size: int = BULK, seconds: float = inf, drain: bool = False

@@ -1,6 +1,5 @@
 """Which backend has which role under a config."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from hanzo_recall.config import PluginConfig
@@ -10,9 +9,6 @@ from hanzo_recall.model import labels
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
 from hanzo_recall.plugins.registry import PluginRegistry
 from hanzo_recall.routing.backend import Backend
-
-Progress = Callable[[int, int], None]
-"""Is told how many memories are done, and of how many."""
 
 
 class Roles(NamedTuple):

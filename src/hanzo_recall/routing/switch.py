@@ -12,6 +12,7 @@ from contextlib import suppress
 from time import monotonic, time_ns
 
 from hanzo_recall.errors import BackendError, RecallError, Unavailable
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.plugins.state import set_entry
 from hanzo_recall.retrying import Attempts
 from hanzo_recall.routing import router
@@ -28,7 +29,6 @@ from hanzo_recall.routing.fence import (
     swap_fence,
 )
 from hanzo_recall.routing.replication import COPIER_WAIT_SECONDS, Copier, copier, same_size
-from hanzo_recall.routing.roles import Progress
 
 _FENCE_NS = 5 * 10**9
 """How long writers are held, at most, by a switch that hangs."""

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from hanzo_recall.errors import BackendError
-from hanzo_recall.model.memory import tidy
+from hanzo_recall.model.memory import without_unset
 from hanzo_recall.plugins.protocol import MemoryBackendPlugin
 from hanzo_recall.recall.paging import results_seen
 from hanzo_recall.recall.reply import shown
@@ -33,7 +33,7 @@ async def retrieve(plugin: MemoryBackendPlugin, query: str, limit: int, cursor: 
     try:
         found = [
             ScoredMemory(
-                tidy({**row, "id": str(row.get("id", "")), "content": str(row["content"])}),
+                without_unset({**row, "id": str(row.get("id", "")), "content": str(row["content"])}),
                 float(row.get("score") or 0),
                 {},
                 confidence=1.0,  # The plugin's scores have no known scale, so no match is marked weak.

@@ -18,7 +18,7 @@ from hanzo_recall.notices import gathering
 from hanzo_recall.plugins import catalog, installing
 from hanzo_recall.plugins.protocol import FORMAT, MemoryBackendPlugin, Store
 from hanzo_recall.plugins.registry import PluginRegistry
-from hanzo_recall.routing.roles import Progress
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.routing.router import Router
 from hanzo_recall.service.operation import in_operation
 from hanzo_recall.service.syncing import BackgroundSync

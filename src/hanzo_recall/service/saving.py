@@ -8,7 +8,7 @@ from hanzo_recall.embedding.meaning import Meaning
 from hanzo_recall.errors import BackendError
 from hanzo_recall.model import history, times
 from hanzo_recall.model.caller import Caller
-from hanzo_recall.model.memory import Memory, is_live, tidy
+from hanzo_recall.model.memory import Memory, is_live, without_unset
 from hanzo_recall.model.packing import key_of, unpack
 from hanzo_recall.model.record import Record
 from hanzo_recall.model.results import SavedMemory
@@ -24,7 +24,7 @@ async def save(
 ) -> list[tuple[SavedMemory, Record]]:
     """Each item holds checked arguments of `remember`. If one is refused, none is stored."""
     memories = [
-        tidy({**item, "scope": caller.writing(item["scope"]), "author": caller.name, "supersedes": None})
+        without_unset({**item, "scope": caller.writing(item["scope"]), "author": caller.name, "supersedes": None})
         for item in items
     ]
     if replaced := {memory_id for item in items for memory_id in item["supersedes"] or ()}:

@@ -35,7 +35,7 @@ class SearchTests(Suite):
         for at in moments:
             filters += Filter(since=at), Filter(until=at), Filter(since=at, until=at), Filter(live_at=max(at, 0))
         for where in filters:
-            assert await both.store.scan(where, 10) == await both.model.scan(where, 10), where
+            assert await both.store.scan(where, 10) == await both.reference.scan(where, 10), where
             await both.match(["tea"], where, 10)
 
     async def test_pages_through_equal_times_by_id(self, store: RecordBackend) -> None:
@@ -69,7 +69,7 @@ class SearchTests(Suite):
         for model, dims in sizes.items():
             await both.nearest(dice.vectors(model, dims=dims), Filter(), 3)
             await both.nearest(dice.vectors(model, dims=dims), Filter(), 50)
-            target = both.model.records[f"{model}5"].vectors
+            target = both.reference.records[f"{model}5"].vectors
             assert target
             last_part = Vectors(model, dims, target.data[-dims:])
             assert [hit.id for hit in await both.store.nearest(last_part, Filter(), 1)] == [f"{model}5"]
@@ -78,12 +78,12 @@ class SearchTests(Suite):
     async def test_a_large_store(self, both: Comparison, other: RecordBackend) -> None:
         dice, size, follower = Dice(2), self.large_batch, Follower()
         ids = [f"r{n}" for n in range(size)]
-        watcher = Comparison(other, both.model, ordered_ties=self.ordered_ties)
+        watcher = Comparison(other, both.reference, ordered_ties=self.ordered_ties)
 
         async def compare() -> None:
             for each in [both, watcher] * 3:
                 await each.everything(dice)
-            assert await follower.catch_up(other, 1_000) == both.model.records
+            assert await follower.catch_up(other, 1_000) == both.reference.records
 
         await both.write([dice.record(each) for each in ids])
         assert len(await other.read(ids=ids)) == size

@@ -27,14 +27,14 @@ class _Machine(RuleBasedStateMachine):
 
     def __init__(self, runner: asyncio.Runner, stores: list[RecordBackend], ordered_ties: bool) -> None:
         super().__init__()
-        self._runner, self._model, self._follower = runner, ReferenceBackend(), Follower()
-        self._sides = [Comparison(store, self._model, ordered_ties=ordered_ties) for store in stores]
+        self._runner, self._reference, self._follower = runner, ReferenceBackend(), Follower()
+        self._sides = [Comparison(store, self._reference, ordered_ties=ordered_ties) for store in stores]
         runner.run(_empty(stores[0]))
 
     @rule(seed=_SEEDS, count=st.sampled_from([12, 1, 3]), copy=st.booleans())
     def write(self, seed: int, count: int, copy: bool) -> None:
         dice = Dice(seed)
-        revisions = {each: self._model.revision(each) + dice.choice([1] * 6 + [0, 2]) for each in _IDS}
+        revisions = {each: self._reference.revision(each) + dice.choice([1] * 6 + [0, 2]) for each in _IDS}
         records = [dice.record(each, revisions[each] or 1) for each in dice.sample(_IDS, count)]
         note(f"write({records!s:.2000})")
         self._step(dice, dice.choice(self._sides).write(records, copy=copy))
@@ -42,7 +42,7 @@ class _Machine(RuleBasedStateMachine):
     @rule(seed=_SEEDS)
     def add(self, seed: int) -> None:
         dice = Dice(seed)
-        records = [dice.record(each) for each in dice.sample(_IDS, 6) if each not in self._model.records]
+        records = [dice.record(each) for each in dice.sample(_IDS, 6) if each not in self._reference.records]
         self._step(dice, dice.choice(self._sides).write(records))
 
     @rule(seed=_SEEDS, copy=st.booleans())
@@ -58,7 +58,7 @@ class _Machine(RuleBasedStateMachine):
         async def attempt() -> None:
             assert await fencer.swap_state(FENCE, None, "elsewhere")
             with pytest.raises(Fenced):
-                await writer.write([dice.record("r0", self._model.revision("r0") + 1)])
+                await writer.write([dice.record("r0", self._reference.revision("r0") + 1)])
             assert await fencer.swap_state(FENCE, "elsewhere", None)
 
         self._step(dice, attempt())
@@ -70,7 +70,7 @@ class _Machine(RuleBasedStateMachine):
         if dice.random() < 0.5:
             self._runner.run(self._follower.step(side.store, 3))
         else:
-            assert self._runner.run(self._follower.catch_up(side.store, 15)) == self._model.records
+            assert self._runner.run(self._follower.catch_up(side.store, 15)) == self._reference.records
 
 
 async def _empty(store: RecordBackend) -> None:

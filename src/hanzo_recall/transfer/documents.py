@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.history import events_of, revise
-from hanzo_recall.model.memory import EDITABLE, Link, Memory, tidy
+from hanzo_recall.model.memory import EDITABLE, Link, Memory, without_unset
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import Store
@@ -159,7 +159,7 @@ class Documents:
         if content := self._new_contents.get(memory["id"]):
             described["content"] = content
         if self._is_new(memory) and "events" not in memory:
-            memory = tidy({**memory, **described, "source": source})
+            memory = without_unset({**memory, **described, "source": source})
         else:
             # The file never overrides a person's edit.
             edited = any(cell.partition(".")[0] in EDITABLE for cell in edited_cells(memory))
@@ -167,7 +167,7 @@ class Documents:
             memory = revise(
                 memory, {**changes, "source": source, **({"superseded_at": None} if revived else {})}, "import"
             )
-        return tidy({**memory, "position": part.position}) if memory.get("thread") == part.thread else memory
+        return without_unset({**memory, "position": part.position}) if memory.get("thread") == part.thread else memory
 
     def _links(self, memory: Memory, part: _Part) -> list[Link]:
         targets = [(kind, self._target(name)) for kind, name in part.links]

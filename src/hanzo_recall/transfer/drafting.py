@@ -9,7 +9,7 @@ from hanzo_recall.model import labels, limits, times
 from hanzo_recall.model.caller import Caller
 from hanzo_recall.model.credentials import MARK, redacted_fields
 from hanzo_recall.model.kinds import kind_of_import
-from hanzo_recall.model.memory import Kind, Memory, tidy
+from hanzo_recall.model.memory import Kind, Memory, without_unset
 from hanzo_recall.transfer.client_folders import scope_of_file
 from hanzo_recall.transfer.reading import Entry, Reader
 from hanzo_recall.transfer.renames import ID_SCOPE
@@ -83,7 +83,7 @@ class Drafter:
             memory = checked({**fields, "content": piece, "history": None, "events": None})
             if "id" not in memory:
                 self._identify(memory, entry, number)
-            yield memory if "kind" in fields else tidy({**memory, "kind": self._kind(memory, entry)})
+            yield memory if "kind" in fields else without_unset({**memory, "kind": self._kind(memory, entry)})
 
     def _kind(self, memory: Memory, entry: Entry) -> Kind:
         return "conversation" if entry.chat and not self._reader.document else kind_of_import(memory)

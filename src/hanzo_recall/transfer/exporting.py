@@ -10,11 +10,12 @@ from hanzo_recall.errors import InvalidInput
 from hanzo_recall.export_format import VERSION, line_of
 from hanzo_recall.model.fields import StrictScopes, StrictTags
 from hanzo_recall.model.memory import is_live
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.service import MemoryService
 from hanzo_recall.service.bulk import everything_in
 from hanzo_recall.service.operation import check
 from hanzo_recall.transfer import readable
-from hanzo_recall.transfer.snapshot import Progress, snapshot
+from hanzo_recall.transfer.snapshot import snapshot
 from hanzo_recall.transfer.sources import HEAD_BYTES, store_files
 
 Format = Literal["jsonl", "markdown"]

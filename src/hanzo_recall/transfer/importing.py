@@ -18,6 +18,7 @@ from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.model.scopes import Scopes
 from hanzo_recall.notices import gathering
 from hanzo_recall.plugins.protocol import Store
+from hanzo_recall.plugins.scanning import Progress
 from hanzo_recall.service import MemoryService
 from hanzo_recall.transfer import journal
 from hanzo_recall.transfer.client_folders import scope_of_file
@@ -27,7 +28,6 @@ from hanzo_recall.transfer.planning import Work, plan
 from hanzo_recall.transfer.reading import MALFORMED, UNREADABLE, Entries, Entry, Problem, Reader, explain
 from hanzo_recall.transfer.renames import first_scopes, id_scopes, imported_before, with_stored_dates
 from hanzo_recall.transfer.report import Report
-from hanzo_recall.transfer.snapshot import Progress
 from hanzo_recall.transfer.sources import Listing, Source, full_name, store_files
 from hanzo_recall.transfer.transcripts.known import as_first_saved, is_captured
 from hanzo_recall.writing.adding import Added, Draft, add
@@ -191,7 +191,7 @@ class _Run:
                 if reader.document:
                     self._documents.add_part(memory, entry)
                     documents.add(memory["source"]["file"])
-                self._batch.append(Draft(memory, mark=self._journal.label, exported=is_exported(entry)))
+                self._batch.append(Draft(memory, import_label=self._journal.label, exported=is_exported(entry)))
                 self._batch_places.append((source.name, entry.place))
                 self._batch_chars += len(memory["content"])
             if replaced:
@@ -234,7 +234,7 @@ class _Run:
                     self._dry_run_ids.add(added.record.id)
             elif added.record.id in moved:
                 await self._journal.record([(unpack(added.before), unpack(added.record))] if added.before else [])
-            elif added.before and draft.mark and draft.mark not in added.before.labels:
+            elif added.before and draft.import_label and draft.import_label not in added.before.labels:
                 changes[added.record.id] = added.before, added.record
             else:
                 report.unchanged += 1

@@ -8,7 +8,7 @@ from typing import Any
 from hanzo_recall.errors import NotFound
 from hanzo_recall.migrations import format1
 from hanzo_recall.model import history, labels, times
-from hanzo_recall.model.memory import Memory, tidy
+from hanzo_recall.model.memory import Memory, without_unset
 from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Filter
 from hanzo_recall.plugins.protocol import Store
@@ -113,7 +113,7 @@ def _apply_step(memory: Memory, step: list[Any]) -> Memory:
     events = [event for event in history.events_of(memory) if history.digest_of(event) not in added]
     if _fingerprint(memory) != fingerprint or "content" not in history.replay(events):
         return memory
-    return history.rebuilt(tidy({**memory, **bookkeeping}), events)
+    return history.rebuilt(without_unset({**memory, **bookkeeping}), events)
 
 
 async def _apply_steps(store: Store, steps: list[list[Any]], apply_step: Callable[[Memory, list[Any]], Memory]) -> int:

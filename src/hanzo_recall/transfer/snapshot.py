@@ -13,10 +13,7 @@ from hanzo_recall.model.packing import unpack
 from hanzo_recall.model.record import Changes, Filter, Record
 from hanzo_recall.notices import gathering
 from hanzo_recall.plugins.protocol import Store
-from hanzo_recall.plugins.scanning import pages
-
-Progress = Callable[[int, int], None]
-"""Called with how much is done, and how much there is."""
+from hanzo_recall.plugins.scanning import Progress, pages
 
 _PAGE = 1_000
 _SHORT_PAGES = 3

@@ -22,7 +22,7 @@ class Draft(NamedTuple):
 
     memory: Memory
     vectors: Vectors | None = None
-    mark: str | None = None
+    import_label: str | None = None
     """The label of the import that brings it, which a new record carries. An import never undoes a person's change."""
     exported: bool = False
     """It is a whole copy of a memory, from one of our exports."""
@@ -84,7 +84,7 @@ class _Batch:
         ids, wanted = list[str](), list(filter(None, keys))
         for draft, key in zip(drafts, keys, strict=True):
             memory_id = draft.memory.get("id") or self._id_for(key, draft.memory, 0)
-            if draft.mark or not key:
+            if draft.import_label or not key:
                 ids += memory_id, marker_id(memory_id)
             else:
                 # By key, since that asks only the backend which holds the scope.
@@ -101,7 +101,7 @@ class _Batch:
             try:
                 self._combine(stored, draft, key)
             except InvalidInput as error:
-                if not draft.mark:
+                if not draft.import_label:
                     raise
                 return stored.id, False, str(error)
             return stored.id, False, None
@@ -118,7 +118,7 @@ class _Batch:
             if not (left := _surviving_import(unpack(marker), memory)):
                 return marker.id, False, None
             memory = left
-        self._change(memory, draft.vectors, draft.mark)
+        self._change(memory, draft.vectors, draft.import_label)
         return memory["id"], True, None
 
     def _combine(self, stored: Record, draft: Draft, key: str) -> None:
@@ -127,7 +127,7 @@ class _Batch:
             new = repeats.with_copy(old, offered)
         elif "id" in offered:
             new = repeats.following_source(old, offered)
-        elif stored.key != key or (draft.mark and "key" in offered and repeats.edited_cells(old)):
+        elif stored.key != key or (draft.import_label and "key" in offered and repeats.edited_cells(old)):
             return
         elif "key" in offered:
             new = within_limits(old, repeats.saved_again(old, offered))
@@ -135,14 +135,16 @@ class _Batch:
                 new["position"] = self._next_position(new)
         elif stored.live_until > self._now:
             # Saved on purpose, it no longer belongs to the import that brought it.
-            confirm = not draft.mark and labels.SOURCES in stored.labels and '"repeat"' not in stored.body
-            new = within_limits(old, repeats.repeated(old, offered, imported=bool(draft.mark), confirm=confirm))
+            confirm = not draft.import_label and labels.SOURCES in stored.labels and '"repeat"' not in stored.body
+            new = within_limits(old, repeats.repeated(old, offered, imported=bool(draft.import_label), confirm=confirm))
         else:
             return
         if new is not old:
             vectors = stored.vectors if new["content"] == old["content"] else None
             vectors = vectors or (draft.vectors if new["content"] == offered["content"] else None)
-            self._change(new, vectors, draft.mark if draft.mark and draft.mark in stored.labels else None)
+            self._change(
+                new, vectors, draft.import_label if draft.import_label and draft.import_label in stored.labels else None
+            )
 
     def _stored_as(self, key: str, draft: Draft) -> Record | None:
         memory = draft.memory
@@ -160,7 +162,7 @@ class _Batch:
             alike = (record for record in same.values() if all(unpack(record).get(e) == memory.get(e) for e in ends))
             if ended := next(alike, None):
                 return ended
-        if not draft.mark:
+        if not draft.import_label:
             return None
         # An import also repeats a forgotten memory, found by its key, and an edited one, found by its id.
         return next(iter(same.values()), None) or self.records.get(self._id_for(key, memory, 0))
@@ -175,7 +177,7 @@ class _Batch:
                 markers = [purge_key(marker_id(each)) for each in ahead]
                 # An edited memory keeps its id under another key, which only a refused write reveals.
                 await self._read([draft.memory["scope"]], ahead if self._taken else [], markers)
-            purged = marker_id(memory_id) in self.records and not draft.mark
+            purged = marker_id(memory_id) in self.records and not draft.import_label
             if not (purged or memory_id in self.records or memory_id in self._taken):
                 break
         return memory_id
@@ -189,13 +191,13 @@ class _Batch:
         for record in await self._store.read_for(scopes, ids=ids, keys=keys):
             self._know(record)
 
-    def _change(self, memory: Memory, vectors: Vectors | None, mark: str | None) -> None:
+    def _change(self, memory: Memory, vectors: Vectors | None, import_label: str | None) -> None:
         known = self.records.get(memory["id"])
         if known and known.id not in self.changed:
             self.before[known.id] = known
         record = pack(memory, known.revision + (known.id not in self.changed) if known else 1, vectors)
-        if mark and mark not in record.labels:
-            record = record._replace(labels=f"{record.labels} {mark}")
+        if import_label and import_label not in record.labels:
+            record = record._replace(labels=f"{record.labels} {import_label}")
         self.changed[record.id] = record
         self._know(record)
 

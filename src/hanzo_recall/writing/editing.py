@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from hanzo_recall.errors import Conflict, Forbidden, InvalidInput, NotFound
 from hanzo_recall.model import history, limits, merge
-from hanzo_recall.model.memory import Memory, marked_id, tidy
+from hanzo_recall.model.memory import Memory, marked_id, without_unset
 from hanzo_recall.model.packing import key_of, pack, unpack
 from hanzo_recall.model.record import Record, Vectors
 from hanzo_recall.plugins.protocol import Store
@@ -99,7 +99,7 @@ async def update(
     stored: Record | None = None,
 ) -> Memory:
     """Replace fields of one memory, and return it as it then is. Giving its `stored` record saves a read."""
-    moved = tidy({**before, **changes})
+    moved = without_unset({**before, **changes})
     if "key" in moved and moved["scope"] != before["scope"] and await store.read(keys=[key_of(moved)]):
         raise InvalidInput(f"{moved['scope']} already has a memory with the key {moved['key']!r}. Purge one of them.")
     if "thread" in moved and (place := (moved["scope"], moved["thread"])) != (before["scope"], before.get("thread")):

@@ -16,7 +16,7 @@ from hanzo_recall.backends.sqlite.recovery import damage, open_to_read
 from hanzo_recall.errors import InvalidInput
 
 _BACKUP_ID = b"hrbk"  # The application id of a backup. A store's changes at its first write.
-_ACCESS_NOTES = "recall_state WHERE key GLOB 'shared/token/*' OR key = 'shared/salt'"
+_ACCESS_ENTRIES = "recall_state WHERE key GLOB 'shared/token/*' OR key = 'shared/salt'"
 _DAMAGED = (apsw.CorruptError, apsw.NotADBError)
 
 
@@ -52,7 +52,7 @@ async def restore(store: Path, source: Path) -> Path | None:
 
 def _replace(store: Path, backup: apsw.Connection, kept: Path | None) -> None:
     with ExitStack() as write_lock:
-        access_notes = []
+        access_entries = []
         try:
             live = write_lock.enter_context(closing(StoreFile(store, lambda opened: has_tables(opened, store))))
             # From here until the file is replaced, servers wait to write, so `kept` misses nothing.
@@ -61,7 +61,7 @@ def _replace(store: Path, backup: apsw.Connection, kept: Path | None) -> None:
                 with closing(open_to_read(store)) as current:
                     _write_backup(current, kept)
                 with suppress(apsw.SQLError):  # The file has no tables of ours.
-                    access_notes = live.connection.execute(f"SELECT * FROM {_ACCESS_NOTES}").fetchall()
+                    access_entries = live.connection.execute(f"SELECT * FROM {_ACCESS_ENTRIES}").fetchall()
         except _DAMAGED:
             if kept:
                 shutil.copy(store, kept)
@@ -78,9 +78,9 @@ def _replace(store: Path, backup: apsw.Connection, kept: Path | None) -> None:
                         " Nothing was changed. Close the clients and servers that use it, and try again."
                     )
             with replacing(store) as draft, closing(_copy(backup, draft.name)) as copy:
-                if access_notes:  # A token that was revoked must not come back.
-                    copy.execute(f"DELETE FROM {_ACCESS_NOTES}")
-                    copy.executemany("INSERT INTO recall_state VALUES (?, ?)", access_notes)
+                if access_entries:  # A token that was revoked must not come back.
+                    copy.execute(f"DELETE FROM {_ACCESS_ENTRIES}")
+                    copy.executemany("INSERT INTO recall_state VALUES (?, ?)", access_entries)
             for file in wal.companions(store):
                 file.unlink(missing_ok=True)
 

@@ -41,8 +41,8 @@ async def recover(path: Path, target: Path) -> int:
         with closing(open_to_read(path)) as connection:
             # With this set, SQLite reads on in a file that has been cut short.
             connection.execute("PRAGMA writable_schema = ON")
-            notes = dict(_readable(connection, "SELECT key, value FROM recall_state"))
-            migrated = json.loads(notes.get(FORMAT_1_FENCE, "{}")) == {"format": FORMAT}
+            entries = dict(_readable(connection, "SELECT key, value FROM recall_state"))
+            migrated = json.loads(entries.get(FORMAT_1_FENCE, "{}")) == {"format": FORMAT}
             records = filter(None, (_record(body, migrated) for body in _bodies(connection)))
             while batch := {record.id: record for record in islice(records, 2_000)}:
                 if not count:
@@ -50,7 +50,7 @@ async def recover(path: Path, target: Path) -> int:
                     await ensure_format(store, str(target), allowed=True)
                 await store.write(list(batch.values()), copy=True)
                 count += len(batch)
-            for key, value in notes.items():
+            for key, value in entries.items():
                 if count and key.startswith("shared/"):
                     await store.swap_state(key, None, value)
     except apsw.Error as error:

@@ -174,7 +174,7 @@ function operations.swap()
   if request.new then call('HSET', NOTES, field, request.new) else call('HDEL', NOTES, field) end
   call('HSET', META, 'seq', next_seq())
   if request.fence then set_fence(request.key, seq, request.new) end
-  -- A note may hold a mirror's position, which is wrong if a shard later loses writes. So record each shard's seq as
+  -- An entry may hold a mirror's position, which is wrong if a shard later loses writes. So record each shard's seq as
   -- its 'floor': a shard that is found below its floor counts as damaged.
   for at, seen in ipairs(request.seen) do
     if seen > tonumber(call('HGET', META, 'floor ' .. at) or 0) then call('HSET', META, 'floor ' .. at, seen) end
