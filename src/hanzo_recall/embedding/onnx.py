@@ -40,8 +40,8 @@ _INPUTS: dict[str, Callable[[Any], Any]] = {
     "token_type_ids": np.zeros_like,
     "position_ids": lambda ids: np.arange(ids.size, dtype=np.int64)[None],
 }
-# Shorter work runs on the event loop, since handing it to a thread would cost more than it saves.
-_INLINE_SECONDS = 0.005
+# Shorter work runs on the event loop, since handing it to a thread would add about a millisecond.
+_INLINE_SECONDS = 0.015
 
 
 class OnnxEmbedder(Embedder):
