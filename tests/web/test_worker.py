@@ -3,14 +3,15 @@
 import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import pytest
 
 from hanzo_recall.web.triage import Triage
 from tests.harness import cli
 from tests.servers.process import wait_until
-from tests.web.harness import Api, http_agent, new_token, process
+from tests.web.harness import Api, bearer, http_agent, new_token, process
 
 psutil = pytest.importorskip("psutil", reason="install the `documents` extra")
 
@@ -73,6 +74,19 @@ async def test_light_calls_are_answered_while_a_heavy_one_hangs():
         assert export.result().headers.get_list("cache-control") == ["no-store"]
         cli("token", "revoke", "heavy")
         assert api.post("tidy").status_code == 401
+
+
+def test_a_path_with_no_route_is_answered_by_the_server_itself():
+    with server_and_api() as (server, api):
+        for path in "/mcp", "/api/tidy":
+            assert api.send("POST", f"{path}/", json={}).headers["location"] == api.url + path
+        address = api.url.removeprefix("http://")
+        # Joined to the worker's URL, the first would name another host.
+        for target in f"@{address}/health", "/api/whoami%3Fx", "/api/%00":
+            with closing(HTTPConnection(address)) as connection:
+                connection.request("GET", target, headers=bearer(api.token))
+                assert connection.getresponse().status == 404
+        assert not server.children()
 
 
 def test_a_token_that_read_much_moves_to_the_worker():

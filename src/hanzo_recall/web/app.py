@@ -59,8 +59,10 @@ def build_app(
     # These hold no memory and nothing of the config, so they need no token.
     public = [Route("/health", health), Route("/openapi.json", description), *_page(), *public]
     handlers = dict.fromkeys((HTTPException, RecallError, Exception), on_error)
-    app = Starlette(routes=[*guarded, *api.routes(), *public], exception_handlers=handlers)
-    return Gate(app, hosts, authenticate, {route.path for route in public}, rate, worker)
+    guarded = [*guarded, *api.routes()]
+    app = Starlette(routes=[*guarded, *public], exception_handlers=handlers)
+    public_paths, guarded_paths = ({route.path for route in routes} for routes in (public, guarded))
+    return Gate(app, hosts, authenticate, public_paths, rate, worker, guarded_paths)
 
 
 def _page() -> list[Route]:

@@ -67,10 +67,14 @@ class Gate:
         public: Collection[str],
         rate: int,
         worker: ASGIApp | None = None,
+        routed: Collection[str] = (),
     ) -> None:
-        """Heavy requests go to `worker`, if there is one."""
+        """Heavy requests go to `worker`, if there is one, and if their path is in `routed`.
+
+        Any other path is only refused or redirected, and a redirect from the worker would name the worker's port.
+        """
         self._app, self._hosts, self._authenticate, self._public = app, hosts, authenticate, public
-        self._worker, self._triage = worker, Triage()
+        self._worker, self._routed, self._triage = worker, routed, Triage()
         self._rate = RateLimit(rate)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -96,7 +100,7 @@ class Gate:
             return unread.pop() if unread else await receive()
 
         visitor: Visitor | None = request.user
-        if not (self._worker and visitor and visitor.usage):
+        if not (self._worker and visitor and visitor.usage and scope["path"] in self._routed):
             await self._app(scope, replay, send_with_headers)
         elif self._triage.is_heavy(name := visitor.service.caller.name, scope["path"], body):
             await self._worker(scope, replay, send_with_headers)

@@ -37,9 +37,11 @@ class Worker:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         given = Request(scope, receive)
-        url, body = await self._started() + scope["path"], await given.body()
+        url, body = await self._started(), await given.body()
+        # The caller's path is never joined to the URL, where one like `@example.com/` would name another host.
+        target = scope["raw_path"] + b"?" + scope["query_string"]
         request = httpx2.Request(
-            given.method, url, params=str(given.query_params), headers=_passed(scope["headers"]), content=body
+            given.method, url, headers=_passed(scope["headers"]), content=body, extensions={"target": target}
         )
         try:
             reply = await self._http.handle_async_request(request)
