@@ -43,6 +43,9 @@ async def compact(service, summary):
         "Ask the owner before deleting a branch",
         "Use uv, not pip",
         "Vor dem Commit immer die Tests ausführen",
+        "«Всегда запускай тесты»",
+        "¡Nunca subas secretos!",
+        "Règle\xa0:\xa0toujours lancer les tests",
         "提交前必须运行测试",
     ],
 )

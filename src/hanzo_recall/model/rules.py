@@ -14,7 +14,7 @@ _TAGS = ("rule", "pref", "convention", "polic", "guideline", "style", "feedback"
 
 # A pattern that begins with a plain space is searched several times faster than one that begins with `\b`. So each
 # sign below is matched after a space, and a space is put before the text and after each of these characters.
-_BEFORE_WORDS = '\n\t("“*`[—'
+_BEFORE_WORDS = '\n\t\xa0("“„«¡*`[—'
 _TEXT_START = r"(?<=^ )"
 _SENTENCE_START = rf"(?:{_TEXT_START}|(?<=[.:;] ))"
 _CLAUSE_START = rf"(?:{_TEXT_START}|(?<=[.:;!,\n(—-] )|(?<=please )|(?<=and )|(?<=but ))"
