@@ -1,5 +1,4 @@
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -102,7 +101,7 @@ async def test_errors_that_stay_and_routine_turns_are_left_out(service):
 
 async def test_a_submodule_is_left_out_with_its_parent(service):
     for folder in ".", "vendor/lib", "unrelated":
-        subprocess.run(["git", "init", "-q", folder], check=True)
+        write(f"{folder}/.git/HEAD", "ref: refs/heads/main\n")  # This file also runs under Wine, which has no git.
     write(".gitmodules", '[submodule "lib"]\n\tpath = vendor/lib\n')
     service.config.no_capture = [scope_of_folder(str(Path.cwd()))]
     for folder in "vendor/lib", "unrelated":
