@@ -124,6 +124,7 @@ async def test_a_mirror_waits_for_its_migration_and_then_carries_on(old_server):
     assert "hanzo-recall migrate" in mirror["error"]
     assert cli_json("migrate")["migrated"] == ["redis"]
     exported = cli("export").stdout
+    cli("enable", "redis", "--set", "conversations=true")  # The old store holds imported chats.
     cli("use", "redis")
     assert cli("export").stdout == exported
     assert len(exported.splitlines()) == len(old.held["export"]) + 1
