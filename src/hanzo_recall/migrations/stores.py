@@ -15,6 +15,7 @@ from hanzo_recall.model import labels
 from hanzo_recall.model.record import Filter, Record
 from hanzo_recall.plugins.protocol import FENCE, FORMAT, FORMAT_1_FENCE, Store
 from hanzo_recall.plugins.scanning import Progress
+from hanzo_recall.plugins.state import get_entry
 
 _DONE = json.dumps({"format": FORMAT})
 _PAGE = 2_000
@@ -55,7 +56,7 @@ async def ensure_format(
     Unless that is `allowed`, an older store is left as it is, with `NeedsMigration`. An empty one is always allowed.
     """
     migrated, done = False, 0
-    while (text := await _format_entry(store)) != _DONE:
+    while (text := await get_entry(store, FORMAT_1_FENCE)) != _DONE:
         entry: dict[str, Any] = json.loads(text) if text else {"format": 1}
         if entry["format"] > FORMAT:
             raise BackendError(f"{name} was migrated by a newer hanzo-recall, and was left as it is. Upgrade.")
@@ -71,7 +72,7 @@ async def ensure_format(
         if page and not allowed:
             raise NeedsMigration(f"The migration of {name} is not finished. Run `hanzo-recall migrate` to finish it.")
         # If another process finished meanwhile, the page may hold new records, which must not be converted.
-        if await _format_entry(store) == text and await _advance(store, text or "", entry, page):
+        if await get_entry(store, FORMAT_1_FENCE) == text and await _advance(store, text or "", entry, page):
             migrated, done = migrated or bool(page), done + len(page)
             # An embedded store never waits, and a server must go on answering its client.
             await asyncio.sleep(0.002)
@@ -96,7 +97,3 @@ async def _advance(store: Store, text: str, entry: dict[str, Any], page: list[Re
     return await store.swap_state(
         FORMAT_1_FENCE, text, json.dumps(entry | {"before": (page[-1].created_at, page[-1].id)})
     )
-
-
-async def _format_entry(store: Store) -> str | None:
-    return (await store.state(FORMAT_1_FENCE)).get(FORMAT_1_FENCE)

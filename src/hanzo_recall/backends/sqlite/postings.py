@@ -143,19 +143,17 @@ class Postings:
         return self._expired
 
     def replace(self, doc: int, old: set[str], new: set[str]) -> None:
-        if doc <= self._indexed:
-            gained, lost = self._added, self._removed
-            for token in old - new:
-                lost[token].append(doc)
-        else:
-            gained = self._tail
-            for token in old - new:
-                gained[token].remove(doc)
-        for token in new - old:
-            gained[token].append(doc)
-        for token in self._cached.keys() & (old - new):
+        lost, gained, in_table = old - new, new - old, doc <= self._indexed
+        for token in lost:
+            if in_table:
+                self._removed[token].append(doc)
+            else:
+                self._tail[token].remove(doc)
+        for token in gained:
+            (self._added if in_table else self._tail)[token].append(doc)
+        for token in self._cached.keys() & lost:
             self._cached[token].discard(doc)
-        for token in self._cached.keys() & (new - old):
+        for token in self._cached.keys() & gained:
             self._cached[token].add(doc)
 
     def commit(self, seq: int, *, rewritten: bool) -> None:
