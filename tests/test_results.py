@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from pydantic import TypeAdapter
 
 from hanzo_recall import MemoryService
@@ -39,6 +40,7 @@ async def test_every_field_of_a_result_is_declared(service):
 
 
 def test_a_users_type_checker_knows_arguments_and_results(tmp_path):
+    pytest.importorskip("mypy", reason="install the `lint` dependency group")
     program = tmp_path / "program.py"
     program.write_text(
         "from hanzo_recall import MemoryService, SyncMemoryService\n"

@@ -217,6 +217,7 @@ async def test_a_clone_and_its_original_both_go_on(machine, tmp_path):
 
 
 async def test_a_scope_owner_takes_part_and_its_outage_withdraws_nothing(machine):
+    pytest.importorskip("asyncpg", reason="install the postgres extra")
     with postgres_server() as server:
         owner = {"postgres": {"url": server.url, "scopes": ["team"]}}
         a, b = machine("a", enabled_backends=["sqlite", "postgres"], backend_configs=owner), machine("b")

@@ -15,6 +15,8 @@ from tests.harness import contents
 from tests.transfer.making import PICTURE, docx, paragraph, pdf, zipped
 from tests.transfer.stored import everything, live, write
 
+pytest.importorskip("pypdfium2", reason="install the `documents` extra")
+
 KEY = "ghp_" + "a1B2" * 9
 
 
